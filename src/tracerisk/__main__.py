@@ -1,0 +1,3 @@
+from tracerisk.cli import main
+
+main()

@@ -1,0 +1,174 @@
+"""One function per command. Each takes paths or data frames, and refuses bad input before any long work."""
+
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+import polars as pl
+
+from tracerisk import defaults
+from tracerisk.assessment.audit import AuditSettings, run_audit
+from tracerisk.errors import Refusal
+from tracerisk.io.names import words
+from tracerisk.io.options import Reading, ReadOptions, Source
+from tracerisk.io.output import check_writable, write_table
+from tracerisk.io.pairs import read_pairs
+from tracerisk.io.reader import Dataset, read
+from tracerisk.io.summary import Inspection
+from tracerisk.linkage.attack import Assumptions
+from tracerisk.linkage.linking import link_people
+from tracerisk.linkage.registry import make_attack
+from tracerisk.messages import collected_notices, notice, progress
+from tracerisk.report.report import FILES, Report
+from tracerisk.simulate import City, simulate_checkins
+
+Target = str | PathLike[str]
+
+
+def inspect(data: Source, **reading: Unpack[Reading]) -> Inspection:
+    """What tracerisk reads in a file: the columns it chose, the time span, the extent, and what it excluded."""
+    return read(data, ReadOptions(**reading)).inspection
+
+
+def link(
+    release: Source,
+    background: Source,
+    *,
+    attack: str = defaults.ATTACK,
+    top: int = defaults.TOP,
+    known_pairs: Source | None = None,
+    several_ids: bool = False,
+    present: float | None = None,
+    seed: int = 0,
+    out: Target | None = None,
+    **reading: Unpack[Reading],
+) -> pl.DataFrame:
+    """Rank the release's people for each person of the background.
+
+    Returns `background_id, rank, release_id, score, probability`. `present` is the share of the background who
+    are in the release at all. People in `known_pairs` are learnt from, and left out of the result.
+    """
+    options, attacker = ReadOptions(**reading), make_attack(attack, seed)
+    _check_range("--top", top, 1, 1_000)
+    _check_share(present)
+    check_writable([Path(out)] if out else [], (release, background, known_pairs, options.places))
+    people, queries = _read_both(release, background, options)
+    known = None if known_pairs is None else read_pairs(known_pairs, queries, people, options.encoding)
+    assumptions = Assumptions(top, present or 1.0, joint=not several_ids)
+    asked, found = link_people(attacker, people.local, queries.local, known, assumptions)
+    row, place = np.nonzero(found.listed)
+    probability = (
+        pl.lit(None, pl.Float64) if found.probability is None else found.probability[row, place].round(6)
+    )
+    links = pl.select(
+        background_id=queries.ids.gather(asked[row]),
+        rank=place + 1,
+        release_id=people.ids.gather(found.person[row, place]),
+        score=found.score[row, place].round(6),
+        probability=probability,
+    ).sort("background_id", "rank")
+    if out:
+        write_table(links, out)
+    return links
+
+
+def audit(
+    release: Source,
+    *,
+    known: int = defaults.KNOWN,
+    background: Source | None = None,
+    key: Source | None = None,
+    attack: str = defaults.ATTACK,
+    present: float | None = None,
+    several_ids: bool = False,
+    sample: int = defaults.SAMPLE,
+    seed: int = 0,
+    out: Target | None = None,
+    **reading: Unpack[Reading],
+) -> Report:
+    """Measure a release's risk. With `out`, also write `report.html` and `report.json` into that folder.
+
+    `known` is how many visits the attacker has, and `sample` the most people to test in a scenario.
+    """
+    options = ReadOptions(**reading)
+    make_attack(attack, seed)
+    _check_range("--known", known, 1, 500)
+    _check_range("--sample", sample, 10, 100_000)
+    _check_share(present)
+    if key is not None and background is None:
+        raise Refusal(
+            "A key pairs background ids with release ids, so it needs a background. Pass --background FILE."
+        )
+    check_writable(_report_files(out), (release, background, key, options.places))
+    with collected_notices() as notes:
+        if background is None:
+            people, queries, truth = _read(release, options), None, None
+        else:
+            people, others = _read_both(release, background, options)
+            queries, truth = (
+                others.local,
+                None if key is None else read_pairs(key, others, people, options.encoding),
+            )
+        files = {"background": background, "key": key, "places": options.places}
+        settings = AuditSettings(
+            known, attack, present, several_ids, sample, options.timezone, options.date_order, options.crs,
+            **{name: name.upper() for name, file in files.items() if file is not None},
+        )  # fmt: skip
+        return _finished(run_audit(people, queries, truth, settings, seed), notes, out)
+
+
+def demo(*, seed: int = 0, out: Target | None = None) -> Report:
+    """Audit the check-ins of a simulated city."""
+    check_writable(_report_files(out), ())
+    progress("Simulating a city")
+    people = read(simulate_checkins(City.build(defaults.DEMO_PEOPLE, seed)))
+    settings = AuditSettings(simulated=True)
+    return _finished(run_audit(people, None, None, settings, seed), [], out)
+
+
+def _report_files(out: Target | None) -> list[Path]:
+    return [Path(out, name) for name in FILES] if out else []
+
+
+def _finished(fields: dict[str, Any], notes: list[str], out: Target | None) -> Report:
+    report = Report(**fields, notes=list(notes))
+    if out:
+        progress("Writing the report")
+        report.write(Path(out))
+    return report
+
+
+def _read(source: Source, options: ReadOptions) -> Dataset:
+    progress("Reading")
+    return read(source, options)
+
+
+def _read_both(release: Source, background: Source, options: ReadOptions) -> tuple[Dataset, Dataset]:
+    """Both files on one clock. An option that names a column applies to whichever file has that column."""
+    both = {
+        "release": _read(release, replace(options, shared=True)),
+        "background": read(background, replace(options, shared=True)),
+    }
+    used = {words(name) for data in both.values() for name in data.account.used}
+    if unused := [name for name in options.named_columns if words(name) not in used]:
+        raise Refusal(f"Neither file has a column {unused[0]!r}. Check the option that names it.")
+    if both["release"].traces.zoned != both["background"].traces.zoned:
+        role = "background" if both["release"].traces.zoned else "release"
+        both[role] = both[role].with_instants()
+        notice(
+            f"The {role} has wall-clock times and the other file has instants. The wall-clock times were read as "
+            "local time at each record's place. If they are not, pass --timezone."
+        )
+    return both["release"], both["background"]
+
+
+def _check_range(option: str, value: int, least: int, most: int) -> None:
+    if not least <= value <= most:
+        raise Refusal(f"{option} must be between {least:,} and {most:,}, not {value}.")
+
+
+def _check_share(present: float | None) -> None:
+    if present is not None and not 0 < present <= 1:
+        raise Refusal(f"--present is a share above 0 and at most 1, not {present}. For 31%, pass 0.31.")

@@ -1,0 +1,1 @@
+"""Runs the scenarios and gathers findings."""

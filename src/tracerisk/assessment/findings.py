@@ -1,0 +1,74 @@
+"""What an audit finds. Everything here is an aggregate, safe to pass on."""
+
+from dataclasses import dataclass, field
+
+from tracerisk.stats import Rate
+
+
+@dataclass(frozen=True)
+class NotAssessed:
+    name: str
+    not_assessed: str
+    """Why."""
+
+
+@dataclass(frozen=True)
+class Finding(Rate):
+    name: str
+
+
+@dataclass(frozen=True)
+class Band(Rate):
+    """The rate among people with `least` to `most` visits; `most` is None in the last band."""
+
+    least: int
+    most: int | None
+
+
+@dataclass(frozen=True)
+class Point(Rate):
+    """The rate when the attacker knows up to `known` visits."""
+
+    known: int
+
+
+@dataclass(frozen=True)
+class Confident(Rate):
+    """The share correctly linked by an attacker who speaks only when sure, and how often they were right."""
+
+    precision: float | None
+
+
+@dataclass(frozen=True)
+class Linkage(Finding):
+    """A measured scenario. `rate` is the share whose true match ranks first."""
+
+    known: int | None
+    candidates: int
+    eligible: int
+    """`people` is smaller where a random sample was tested."""
+    too_few_records: int
+    top10: Rate
+    at_90_precision: Confident
+    by_activity: list[Band]
+    by_known: list[Point] = field(default_factory=list)
+    basis: str = "measured"
+
+
+@dataclass(frozen=True)
+class Claim:
+    """If `present` of the background are in the release, first-ranked matches are right for about this many."""
+
+    present: float
+    expected_right: float
+    confident_claims: int
+    """Matches with a probability of 0.9 or more."""
+
+
+@dataclass(frozen=True)
+class Claimed(NotAssessed):
+    """A background without a key: nothing is measured, so there is no rate."""
+
+    background_people: int
+    claims: list[Claim]
+    basis: str = "claimed"

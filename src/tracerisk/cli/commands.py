@@ -1,0 +1,120 @@
+"""Each command is a thin call to the function of the same name."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import tracerisk
+from tracerisk import defaults
+from tracerisk.cli.shell import command, progress_shown, say
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+Release = Annotated[str, Argument(help="The data to be shared: a file, a folder or a quoted pattern.")]
+AttackName = Annotated[str, Option(metavar="NAME", help="The linkage attack.")]
+Present = Annotated[
+    float | None, Option(metavar="SHARE", help="The share of the background who are in the release at all.")
+]
+SeveralIds = Annotated[bool, Option("--several-ids", help="One person may hold several ids in either file.")]
+Seed = Annotated[int, Option(help="The same seed gives the same result.")]
+ReportFolder = Annotated[Path, Option(metavar="DIR", help="The folder for report.html and report.json.")]
+TableFile = Annotated[
+    Path, Option(metavar="FILE", help="The table to write: .csv, .csv.gz, .tsv, .parquet or .xlsx.")
+]
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        say(f"tracerisk {tracerisk.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _overview(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Measure how many people in location data could be singled out, linked or profiled, before sharing it."""
+
+
+@app.command()
+@command
+def demo(out: ReportFolder = Path("demo"), seed: Seed = 0) -> None:
+    """Audit a simulated city, to see what a report looks like."""
+    with progress_shown():
+        report = tracerisk.demo(seed=seed, out=out)
+    say(f"{report}\nReport: {out / 'report.html'}")
+
+
+@app.command()
+@command
+def inspect(
+    file: Annotated[str, Argument(help="A file, a folder or a quoted pattern.")],
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    **reading: Any,
+) -> None:
+    """Show how a file is read: columns, people, time span, extent and excluded rows."""
+    with progress_shown():
+        inspection = tracerisk.inspect(file, **reading)
+    say(json.dumps(inspection.to_dict(), indent=2) if as_json else inspection)
+
+
+@app.command()
+@command
+def audit(
+    release: Release,
+    out: ReportFolder,
+    known: Annotated[int, Option(metavar="N", help="How many visits the attacker knows.")] = defaults.KNOWN,
+    background: Annotated[
+        str | None, Option(metavar="FILE", help="Records that an attacker could hold.")
+    ] = None,
+    key: Annotated[
+        str | None, Option(metavar="FILE", help="background_id, release_id: used only to score.")
+    ] = None,
+    attack: AttackName = defaults.ATTACK,
+    present: Present = None,
+    several_ids: SeveralIds = False,
+    sample: Annotated[
+        int, Option(metavar="N", help="The most people to test in a scenario.")
+    ] = defaults.SAMPLE,
+    seed: Seed = 0,
+    **reading: Any,
+) -> None:
+    """Measure a release's risk and write a report."""
+    with progress_shown():
+        report = tracerisk.audit(
+            release, known=known, background=background, key=key, attack=attack, present=present,
+            several_ids=several_ids, sample=sample, seed=seed, out=out, **reading,
+        )  # fmt: skip
+    say(f"{report}\nReport: {out / 'report.html'}")
+
+
+@app.command()
+@command
+def link(
+    release: Release,
+    background: Annotated[str, Argument(help="What the attacker already knows.")],
+    out: TableFile,
+    attack: AttackName = defaults.ATTACK,
+    top: Annotated[int, Option(metavar="K", help="Candidates per background person.")] = defaults.TOP,
+    known_pairs: Annotated[
+        str | None, Option(metavar="FILE", help="background_id, release_id: people matched already.")
+    ] = None,
+    several_ids: SeveralIds = False,
+    present: Present = None,
+    seed: Seed = 0,
+    **reading: Any,
+) -> None:
+    """Rank the release's people for each person of a background."""
+    with progress_shown():
+        links = tracerisk.link(
+            release, background, attack=attack, top=top, known_pairs=known_pairs, several_ids=several_ids,
+            present=present, seed=seed, out=out, **reading,
+        )  # fmt: skip
+    say(
+        f"Candidates for {links['background_id'].n_unique():,} people are in {out}. It is personal data: keep it private."
+    )

@@ -1,0 +1,105 @@
+"""What every command shares: the options for reading files, progress, and how a refusal ends."""
+
+import inspect
+import logging
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import wraps
+from typing import Annotated, Any
+
+import typer
+
+from tracerisk.errors import Refusal
+from tracerisk.messages import LOGGER
+
+REFUSED = 2
+READING = {
+    "id": ("COLUMN", "The column that says who."),
+    "time": ("COLUMN", "The column that says when; DATE+CLOCK names two."),
+    "lat": ("COLUMN", "Latitude, or northing with --crs."),
+    "lon": ("COLUMN", "Longitude, or easting with --crs."),
+    "place": ("COLUMN", "A column of place codes, H3 cells, geohashes or geometries."),
+    "end_time": ("COLUMN", "When a trip or stay ends."),
+    "end_lat": ("COLUMN", "Where a trip ends."),
+    "end_lon": ("COLUMN", "Where a trip ends."),
+    "end_place": ("COLUMN", "Where a trip ends, as a code."),
+    "places": ("FILE", "Coordinates for place codes: a table, or a GTFS feed."),
+    "timezone": ("ZONE", "The zone of wall-clock times and of local time, such as Europe/Berlin."),
+    "date_order": ("dmy|mdy|ymd", "How to read dates such as 03/04/2024."),
+    "crs": ("CODE", "The system of projected coordinates, such as EPSG:32633."),
+    "sheet": ("NAME", "The sheet of a workbook, or the layer of a GeoPackage."),
+    "encoding": ("NAME", "The text encoding, if it is not UTF-8."),
+    "one_person": (None, "A file without an id column is all one person's."),
+}
+
+
+def command(function: Callable[..., None]) -> Callable[..., None]:
+    """Give a `**reading` parameter its options, show progress, and turn a refusal into exit status 2."""
+
+    @wraps(function)
+    def run(**arguments: Any) -> None:
+        try:
+            function(**arguments)
+        except Refusal as refusal:
+            say(str(refusal), err=True)
+            raise typer.Exit(REFUSED) from None
+
+    parameters = list(inspect.signature(function).parameters.values())
+    if parameters[-1].kind is inspect.Parameter.VAR_KEYWORD:
+        parameters[-1:] = [_reading_option(name, *about) for name, about in READING.items()]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
+
+
+def _reading_option(name: str, metavar: str | None, text: str) -> inspect.Parameter:
+    option = typer.Option(
+        f"--{name.replace('_', '-')}", metavar=metavar, help=text, rich_help_panel="Reading files"
+    )
+    kind: Any = Annotated[str | None if metavar else bool, option]
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None if metavar else False, annotation=kind
+    )
+
+
+def say(text: object, *, err: bool = False) -> None:
+    """Print text that may quote a user's file: control characters must not reach their terminal."""
+    stream = sys.stderr if err else sys.stdout
+    plain = re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", str(text))
+    print(plain.encode(stream.encoding, "backslashreplace").decode(stream.encoding), file=stream, flush=True)
+
+
+class _Progress(logging.Handler):
+    def __init__(self, show: Callable[[str], None]) -> None:
+        super().__init__()
+        self.show = show
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno >= logging.WARNING:
+            say(f"Note: {record.getMessage()}", err=True)
+        else:
+            self.show(record.getMessage())
+
+
+@contextmanager
+def progress_shown() -> Iterator[None]:
+    """A spinner with the elapsed time on a terminal, and a line per step in a log."""
+    with ExitStack() as stack:
+        if sys.stderr.isatty():
+            from rich.console import Console
+            from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+            columns = (SpinnerColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
+            spinner = stack.enter_context(Progress(*columns, console=Console(stderr=True), transient=True))
+            task = spinner.add_task("Starting")
+            handler = _Progress(lambda step: spinner.update(task, description=step))
+        else:
+            # Reading is where refusals arise, and a refusal should be the only thing in the log.
+            handler = _Progress(lambda step: None if step == "Reading" else say(step, err=True))
+        LOGGER.addHandler(handler)
+        stack.callback(LOGGER.removeHandler, handler)
+        stack.callback(LOGGER.setLevel, LOGGER.level)
+        LOGGER.setLevel(logging.INFO)
+        yield

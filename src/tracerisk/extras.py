@@ -1,0 +1,16 @@
+"""Optional dependencies."""
+
+from importlib import import_module
+from typing import Any
+
+from tracerisk.errors import Refusal
+
+
+def optional(module: str, extra: str, purpose: str) -> Any:
+    """Import a module from an extra, or name the command that installs it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise Refusal(
+            f"{purpose} needs the {extra} extra. In a clone of tracerisk, run: pip install '.[{extra}]'"
+        ) from error

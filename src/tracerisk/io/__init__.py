@@ -1,0 +1,1 @@
+"""Files and frames become validated traces, and results become files."""

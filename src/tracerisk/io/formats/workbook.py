@@ -1,0 +1,59 @@
+"""Excel and OpenDocument workbooks."""
+
+import io
+import re
+
+import polars as pl
+
+from tracerisk.errors import Refusal
+from tracerisk.io import limits
+from tracerisk.io.files import File, damage_refused, open_archive
+from tracerisk.io.options import ReadOptions
+from tracerisk.io.table import HEADER_ROWS, Table, column_names, find_header
+
+
+def read_workbook(file: File, options: ReadOptions) -> Table:
+    import fastexcel
+
+    data = file.read()
+    if data.startswith(b"PK"):
+        _check_size(data)
+    try:
+        book = fastexcel.read_excel(data)
+        if options.sheet and options.sheet not in book.sheet_names and not options.shared:
+            raise Refusal(f"it has no sheet {options.sheet!r}. Pass --sheet one of {book.sheet_names}.")
+        names = [options.sheet] if options.sheet in book.sheet_names else book.sheet_names
+        sheets = {name: book.load_sheet(name, header_row=None, dtypes="string").to_polars() for name in names}
+    except fastexcel.FastExcelError as error:
+        raise Refusal("it is damaged, protected by a password or no workbook. Save it again.") from error
+    tops = {
+        name: [list(row) for row in cells.head(HEADER_ROWS).fill_null("").rows()]
+        for name, cells in sheets.items()
+    }
+    headers = {name: find_header(rows, options) for name, rows in tops.items() if rows}
+    if not headers:
+        raise Refusal("it is empty. Export it again.")
+    best = max(headers, key=lambda name: headers[name][1])
+    at, score = headers[best]
+    if len(rivals := [name for name in headers if headers[name][1] >= max(3, min(score, 4))]) > 1:
+        raise Refusal(f"the sheets {rivals} could each hold the data. Pass --sheet NAME.")
+    header = column_names(tops[best][at], score, options)
+    cells = sheets[best].slice(at + bool(header))
+    cells.columns = header or [str(number) for number in range(1, cells.width + 1)]
+    return Table(pl.LazyFrame(cells))
+
+
+def _check_size(data: bytes) -> None:
+    """A sheet is loaded as a full rectangle, so one far-off cell in a tiny file could exhaust memory."""
+    archive = open_archive(io.BytesIO(data))
+    for member in archive.namelist():
+        with damage_refused():
+            xml = archive.read(member)  # also proves that the sizes which the archive declares are true
+        if "worksheets/" in member and (cells := re.findall(rb' r="[A-Z]+(\d+)"', xml[-100_000:])):
+            letters = set(re.findall(rb' r="([A-Z]{2,3})\d+"[^>]*[^/]>', xml))
+            width = max(
+                (int(name, 36) - int("A" * len(name), 36) + 27 * len(name) for name in letters), default=26
+            )
+            limits.check(
+                width * max(map(int, cells)), limits.SHEET_CELLS, "cells in one sheet", "Save it as CSV."
+            )

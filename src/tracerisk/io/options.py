@@ -1,0 +1,71 @@
+"""What a user can say about a file where its own contents leave doubt."""
+
+import codecs
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any, TypeAlias, TypedDict
+from zoneinfo import available_timezones
+
+from tracerisk.errors import Refusal
+
+Source: TypeAlias = str | PathLike[str] | Any
+"""A file, a folder, a glob pattern, or a pandas, Polars or GeoPandas frame."""
+
+COLUMN_OPTIONS = ("id", "time", "lat", "lon", "place", "end_time", "end_lat", "end_lon", "end_place")
+
+
+class Reading(TypedDict, total=False):
+    """The keyword arguments that every function takes for `ReadOptions`."""
+
+    id: str | None
+    time: str | None
+    lat: str | None
+    lon: str | None
+    place: str | None
+    end_time: str | None
+    end_lat: str | None
+    end_lon: str | None
+    end_place: str | None
+    places: Source | None
+    one_person: bool
+    timezone: str | None
+    date_order: str | None
+    crs: str | None
+    sheet: str | None
+    encoding: str | None
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    id: str | None = None
+    time: str | None = None
+    lat: str | None = None
+    lon: str | None = None
+    place: str | None = None
+    end_time: str | None = None
+    end_lat: str | None = None
+    end_lon: str | None = None
+    end_place: str | None = None
+    places: Source | None = None
+    one_person: bool = False
+    timezone: str | None = None
+    date_order: str | None = None
+    crs: str | None = None
+    sheet: str | None = None
+    encoding: str | None = None
+    shared: bool = False
+    """The options were given for several files, so each applies only where it fits."""
+
+    def __post_init__(self) -> None:
+        if self.date_order not in (None, "dmy", "mdy", "ymd"):
+            raise Refusal(f"--date-order must be dmy, mdy or ymd, not {self.date_order!r}.")
+        if self.timezone is not None and self.timezone not in available_timezones():
+            raise Refusal(f"{self.timezone!r} is no time zone. Pass --timezone a name such as Europe/Berlin.")
+        try:
+            codecs.lookup(self.encoding or "utf-8")
+        except LookupError:
+            raise Refusal(f"{self.encoding!r} is no encoding. Try --encoding cp1252 or utf-16.") from None
+
+    @property
+    def named_columns(self) -> list[str]:
+        return [part for role in COLUMN_OPTIONS if (name := getattr(self, role)) for part in name.split("+")]

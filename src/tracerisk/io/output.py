@@ -1,0 +1,114 @@
+"""Results are written whole or not at all, and never over an input."""
+
+import gzip
+import io
+import os
+import secrets
+import tempfile
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from os import PathLike
+from pathlib import Path
+
+import polars as pl
+
+from tracerisk.errors import Refusal
+from tracerisk.io.options import Source
+from tracerisk.io.sources import files_of
+from tracerisk.messages import notice
+
+SHEET_ROWS = 1_048_575
+_FORMULA = r"^'*[=+\-@\t\r]"
+_NUMBER = r"^[+-]?\d+(\.\d+)?$"
+
+
+def check_writable(targets: Iterable[Path], inputs: Iterable[Source | None]) -> None:
+    """Refuse now what would fail after the long work. Creates nothing."""
+    read = [file for source in inputs if source is not None for file in files_of(source)]
+    for target in targets:
+        if target.is_dir():
+            raise Refusal(f"{target} is a folder. Pass --out the name of a file.")
+        if target.exists() and any(target.samefile(file) for file in read):
+            raise Refusal(f"{target} is an input, and would be overwritten. Pass --out another name.")
+        if target.exists() and not target.is_file():
+            raise Refusal(f"{target} is not a regular file. Pass --out the name of a file.")
+        try:
+            with tempfile.TemporaryFile(
+                dir=next(folder for folder in target.absolute().parents if folder.exists())
+            ):
+                pass
+        except OSError as error:
+            raise Refusal(
+                f"{target} cannot be written ({error.strerror}). Pass --out another place."
+            ) from error
+
+
+def write_files(files: Mapping[Path, bytes], *, private: bool = False) -> None:
+    """All are written beside their targets first, then renamed. `private` files are for their owner alone."""
+    staged: dict[Path, Path] = {}
+    try:
+        for target, content in files.items():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            staged[target] = target.with_name(f".tracerisk-{secrets.token_hex(6)}.part")
+            mode = 0o600 if private else 0o666
+            with open(
+                staged[target], "xb", opener=lambda path, flags, mode=mode: os.open(path, flags, mode)
+            ) as stream:
+                stream.write(content)
+                stream.flush()
+                os.fsync(stream.fileno())
+        for target, draft in staged.items():
+            draft.replace(target)
+    except OSError as error:
+        raise Refusal(
+            f"{target} cannot be written ({error.strerror}). Free some space, or pass --out another place."
+        ) from error
+    finally:
+        for draft in staged.values():
+            with suppress(OSError):
+                draft.unlink()
+
+
+def write_table(table: pl.DataFrame, target: str | PathLike[str]) -> None:
+    """Per-person output, in the format that the name's ending asks for."""
+    path, buffer = Path(target), io.BytesIO()
+    endings = [ending.lower() for ending in path.suffixes[-2:]]
+    if endings[-1:] == [".parquet"]:
+        table.write_parquet(buffer)
+    elif endings[-1:] == [".xlsx"]:
+        if len(table) > SHEET_ROWS:
+            raise Refusal(f"{len(table):,} rows do not fit in a workbook. Pass --out a name ending in .csv.")
+        from xlsxwriter import Workbook
+
+        with Workbook(buffer, {"in_memory": True}) as book:
+            sheet = book.add_worksheet()
+            sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
+            for number, row in enumerate([tuple(table.columns), *table.iter_rows()]):
+                sheet.write_row(number, 0, row)
+    else:
+        _escaped(table).write_csv(buffer, separator="\t" if ".tsv" in endings else ",")
+    content = buffer.getvalue()
+    write_files(
+        {path: gzip.compress(content, 3, mtime=0) if endings[-1:] == [".gz"] else content}, private=True
+    )
+
+
+def _escaped(table: pl.DataFrame) -> pl.DataFrame:
+    """An apostrophe before each text that a spreadsheet would run as a formula. `unescaped` undoes it."""
+    risky = {
+        c.name: c.str.contains(_FORMULA) & ~c.str.contains(_NUMBER) for c in table if c.dtype == pl.String
+    }
+    if count := sum(marks.sum() for marks in risky.values()):
+        notice(
+            f"{count:,} cells would be formulas in a spreadsheet, so each starts with an added apostrophe. "
+            "To get them unchanged, write .parquet or .xlsx."
+        )
+    return table.with_columns(
+        pl.when(marks).then("'" + table[name]).otherwise(table[name]).alias(name)
+        for name, marks in risky.items()
+        if marks.any()
+    )
+
+
+def unescaped(texts: pl.Series) -> pl.Series:
+    return texts.str.replace(r"^'('*[=+\-@\t\r])", "$1")

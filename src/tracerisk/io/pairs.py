@@ -1,0 +1,58 @@
+"""Keys and known pairs: which background id is which release id."""
+
+import numpy as np
+import polars as pl
+
+from tracerisk.errors import Refusal
+from tracerisk.io.identifiers import identity
+from tracerisk.io.layout import listing
+from tracerisk.io.names import words
+from tracerisk.io.options import ReadOptions, Source
+from tracerisk.io.output import unescaped
+from tracerisk.io.reader import Dataset
+from tracerisk.io.sources import blamed_on, open_table
+from tracerisk.kernels import Array
+from tracerisk.tasks import NOBODY
+
+
+def read_pairs(source: Source, background: Dataset, release: Dataset, encoding: str | None = None) -> Array:
+    """Per background person: their number in the release, or `NOBODY`."""
+    with blamed_on(source):
+        table = open_table(source, ReadOptions(encoding=encoding))
+        columns = {}
+        for side in ("background", "release"):
+            named = [name for name in table.names if words(name) in ((side, "id"), (side,))]
+            if not named:
+                raise Refusal(
+                    f"it needs the columns background_id and release_id, and has: {listing(table)}."
+                )
+            columns[side] = table.text(named[0])
+        pairs = table.rows.select(**columns).drop_nulls().unique().collect()
+        if not len(pairs):
+            raise Refusal("it has no rows. Add one for each pair of ids.")
+        queries, people = (
+            _numbers(pairs[side], data.ids)
+            for side, data in (("background", background), ("release", release))
+        )
+        truth = np.full(background.traces.people, NOBODY)
+        truth[queries] = people
+        if len(torn := np.flatnonzero(truth[queries] != people)):
+            raise Refusal(
+                f"it pairs the background id {pairs['background'][int(torn[0])]!r} with several release ids. Keep one."
+            )
+        return truth
+
+
+def _numbers(named: pl.Series, ids: pl.Series) -> Array:
+    known, numbers = identity(ids), pl.int_range(len(ids), eager=True)
+    exact, from_csv = (
+        identity(text).replace_strict(known, numbers, default=None) for text in (named, unescaped(named))
+    )
+    found = exact.fill_null(from_csv)
+    if found.has_nulls():
+        unknown = named.filter(found.is_null())
+        raise Refusal(
+            f"it names {len(unknown):,} unknown {named.name} ids, such as {unknown.min()!r}. "
+            f"Check that its columns are not swapped and that it belongs to this {named.name}."
+        )
+    return found.to_numpy()

@@ -1,0 +1,263 @@
+"""Tables become rows in one standard form, each with a person, a time and a place or the reason why not."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from tracerisk.errors import Refusal
+from tracerisk.io.codes import Places, decode
+from tracerisk.io.layout import Layout, find_layout
+from tracerisk.io.names import words
+from tracerisk.io.options import ReadOptions
+from tracerisk.io.positions import LOOKED_UP, MISSING, in_degrees, position_fields
+from tracerisk.io.table import SURPLUS, Table
+from tracerisk.io.times import DAY, SECOND, parse_texts, time_fields
+
+ENDS = ("", "end_")
+"""The prefixes of a row's own fields and of its end's."""
+BLANKS = ("blank id", "blank time", "blank place")
+FAULTS = (
+    "more cells than the header",
+    "unreadable time",
+    "place code not in the table of places",
+    "unreadable place",
+    "impossible coordinates",
+    "missing fix at 0, 0",
+)
+REASONS = (*BLANKS, *FAULTS)
+USABLE = 255
+
+
+@dataclass(frozen=True)
+class Rows:
+    frame: pl.DataFrame
+    """`id, us, zoned, lat, lon, reason`, and the same with `end_` where rows have an end."""
+    layouts: list[Layout]
+    unassessed: list[str]
+
+    @property
+    def trips(self) -> bool:
+        return self.layouts[0].end_position is not None
+
+
+def standard_rows(tables: list[Table], options: ReadOptions, carry: dict[str, str] | None = None) -> Rows:
+    """`carry` names further columns to keep as text, each under the name that it is given."""
+    tables = [table for table in tables if table.names and len(table.head)]
+    if not tables:
+        raise Refusal("it has no records. Export it again.")
+    places = Places.read(options.places, options) if options.places is not None else None
+    layouts = [find_layout(table, options, places.labels.columns if places else ()) for table in tables]
+    if len({(layout.end_position is None, layout.person is None) for layout in layouts}) > 1:
+        raise Refusal(
+            "its files mix trips with other records, or have ids only in part. Read them separately."
+        )
+    ids = pl.Categorical(pl.Categories.random())
+    parts = [_extract(*pair, options, places, ids, carry or {}) for pair in zip(tables, layouts, strict=True)]
+    frame = _with_times(pl.concat(parts, how="diagonal"), options.date_order)
+    if "end_us" in frame and any(
+        len(lay.end_time) == 2 and lay.end_time[0] == lay.time[0] for lay in layouts
+    ):
+        end = pl.col("end_us")  # a clock time that shares the start's date may be past midnight
+        frame = frame.with_columns(end_us=end + DAY * (end < pl.col("us")))
+    if layouts[0].end_position and not layouts[0].end_time:
+        frame = frame.with_columns(
+            end_us=pl.col("us") + pl.col("duration_us").fill_null(0), end_zoned="zoned", end_text="text"
+        )
+    reasons = {
+        f"{end}reason": _reason(frame, end, layouts[0].person is not None)
+        for end in ENDS
+        if f"{end}lat" in frame
+    }
+    unassessed = [
+        name
+        for table, layout in zip(tables, layouts, strict=True)
+        for name in table.names
+        if name not in layout.used() and not _is_padding(table, name)
+    ]
+    return Rows(frame.with_columns(**reasons), layouts, list(dict.fromkeys(unassessed)))
+
+
+def _is_padding(table: Table, name: str) -> bool:
+    return name.startswith("column ") and not len(table.sample(name))
+
+
+def _extract(
+    table: Table,
+    layout: Layout,
+    options: ReadOptions,
+    places: Places | None,
+    ids: pl.DataType,
+    carry: dict[str, str],
+) -> pl.DataFrame:
+    fields = {"id": table.text(layout.person).cast(ids)} if layout.person else {}
+    fields |= {"slipped": table.text(SURPLUS).is_not_null()} if SURPLUS in table.schema else {}
+    for end, times, position in zip(
+        ENDS, (layout.time, layout.end_time), (layout.position, layout.end_position), strict=True
+    ):
+        fields |= {end + name: field for name, field in (time_fields(table, times) if times else {}).items()}
+        fields |= {
+            end + name: field
+            for name, field in (position_fields(table, position) if position else {}).items()
+        }
+    if layout.end_position and not layout.end_time:
+        fields["duration_us"] = _duration_us(table, layout.duration)
+    fields |= {alias: table.text(name) for alias, name in carry.items()}
+    frame = _without_non_rows(table, layout).select(**fields).collect(engine="streaming")
+    for end, position in zip(ENDS, (layout.position, layout.end_position), strict=True):
+        if position and position.kind in LOOKED_UP:
+            points = decode(frame.select(pl.col(end + position.kind).alias(position.kind)), places)
+        elif position:
+            points = in_degrees(
+                frame.select(lat=end + "lat", lon=end + "lon"), table.crs, options.crs, options.shared
+            )
+        else:
+            continue
+        frame = frame.with_columns(points.select(pl.all().name.prefix(end)))
+    return frame
+
+
+def _duration_us(table: Table, name: str | None) -> pl.Expr:
+    if name is None:
+        return pl.lit(0, pl.Int64)
+    if table.schema[name] == pl.Duration:
+        return table.column(name).dt.total_microseconds()
+    units = {"min": 60, "mins": 60, "minutes": 60, "h": 3_600, "hours": 3_600, "ms": 0.001}
+    unit_s = next((units[word] for word in words(name) if word in units), 1)
+    return (
+        (table.text(name).cast(pl.Float64, strict=False) * unit_s * SECOND)
+        .cast(pl.Int64, strict=False)
+        .clip(0, 365 * DAY)
+    )
+
+
+def _without_non_rows(table: Table, layout: Layout) -> pl.LazyFrame:
+    """Empty lines, repeated headers, a row of units and a row of totals are not rows of data."""
+    time = layout.time[-1]
+    if table.schema[time] != pl.String:
+        return table.rows.filter(pl.any_horizontal(pl.all().is_not_null()))
+    names = [name for name in table.names if table.schema[name] == pl.String]
+
+    def is_row(cells: pl.Series) -> pl.Series:
+        # Nearly every row has a time that starts with a digit; only the others need a closer look.
+        frame = cells.struct.unnest()
+        keep = frame[time].is_between(pl.lit("0"), pl.lit(":")).fill_null(False)
+        doubtful = frame.filter(~keep)
+        verdicts = [_is_data(row, names, row[names.index(time)] or "") for row in doubtful.iter_rows()]
+        return keep.scatter((~keep).arg_true(), verdicts) if verdicts else keep
+
+    columns = pl.struct(table.column(name) for name in names)
+    typed = [table.column(name).is_not_null() for name in table.names if name not in names]
+    return table.rows.filter(
+        pl.any_horizontal(columns.map_batches(is_row, pl.Boolean, is_elementwise=True), *typed)
+    )
+
+
+def _is_data(row: tuple[str | None, ...], names: list[str], time: str) -> bool:
+    if any(character.isdigit() for character in time) and not time.lower().startswith("iso"):
+        return True
+    cells = [text for cell in row if cell and (text := cell.strip())]
+    if (
+        not cells
+        or cells[0].lower().rstrip(":") in ("total", "totals", "sum", "grand total")
+        or cells[0].startswith(("#", "```"))
+    ):
+        return False
+    first = (row[0] or "").strip()
+    units = {
+        "-",
+        "°",
+        "deg",
+        "degree",
+        "degrees",
+        "utc",
+        "s",
+        "m",
+        "wgs84",
+        "iso",
+        "8601",
+        "n",
+        "e",
+        "north",
+        "east",
+    }
+    return first != names[0] and not all(set(words(cell)) <= units for cell in cells)
+
+
+def _with_times(frame: pl.DataFrame, order: str | None) -> pl.DataFrame:
+    """Read the times that are still text, all columns together so that they share one day order."""
+    ends = [end for end in ENDS if f"{end}text" in frame]
+    for end in ends:
+        text = pl.col(f"{end}text")
+        if frame[f"{end}text"].count():
+            frame = frame.with_columns(pl.when(~text.str.to_lowercase().is_in(MISSING)).then(text))
+    left = {end: frame[f"{end}text"].is_not_null().arg_true() for end in ends}
+    if not any(map(len, left.values())):
+        return frame
+    parsed = parse_texts(pl.concat([frame[f"{end}text"].gather(rows) for end, rows in left.items()]), order)
+    for end, rows in left.items():
+        mine, parsed = parsed.head(len(rows)), parsed.slice(len(rows))
+        zoned = frame[f"{end}zoned"]
+        frame = frame.with_columns(
+            frame[f"{end}us"].scatter(rows, mine["us"]),
+            zoned.scatter(rows, zoned.gather(rows) | mine["zoned"]),
+        )
+    return frame
+
+
+def _reason(frame: pl.DataFrame, end: str, has_ids: bool) -> pl.Expr:
+    """The place in `REASONS` of the first that applies, or `USABLE`."""
+    lat, lon, us, text = (pl.col(end + name) for name in ("lat", "lon", "us", "text"))
+    optional = {
+        name: pl.col(name) if name in frame else pl.lit(False) for name in ("slipped", f"{end}unlisted")
+    }
+    tests = (
+        pl.col("id").is_null() if has_ids else pl.lit(False),
+        us.is_null() & text.is_null(),
+        lat.is_null() | lon.is_null(),
+        optional["slipped"],
+        us.is_null(),
+        optional[f"{end}unlisted"],
+        lat.is_nan() | lon.is_nan(),
+        (lat.abs() > 90) | (lon.abs() > 180),
+        (lat == 0) & (lon == 0),
+    )
+    return pl.coalesce(
+        *(pl.when(test).then(pl.lit(n, pl.UInt8)) for n, test in enumerate(tests)), pl.lit(USABLE, pl.UInt8)
+    )
+
+
+def excluded_rows(rows: Rows) -> dict[str, int]:
+    """Count by reason. A trip is excluded only if neither end is usable. Too many faults are refused."""
+    frame = rows.frame
+    if not len(frame):
+        raise Refusal("it has no records. Export it again.")
+    reasons = [frame[f"{end}reason"].to_numpy() for end in ENDS if f"{end}reason" in frame]
+    for end, reason in zip(ENDS, reasons, strict=False):
+        counts = np.bincount(reason[reason != USABLE], minlength=len(REASONS))
+        if 10 * counts[len(BLANKS) :].sum() > len(frame):
+            worst = len(BLANKS) + int(counts[len(BLANKS) :].argmax())
+            raise Refusal(_too_many(frame, end, worst, int(counts[len(BLANKS) :].sum())))
+    counts = np.bincount(reasons[0][np.maximum.reduce(reasons) != USABLE], minlength=len(REASONS))
+    if counts.sum() == len(frame):
+        raise Refusal(
+            f"it has no records that can be used, mostly for a {REASONS[counts.argmax()]}. Check the columns."
+        )
+    return {reason: int(count) for reason, count in zip(REASONS, counts, strict=True) if count}
+
+
+def _too_many(frame: pl.DataFrame, end: str, worst: int, count: int) -> str:
+    first = int((frame[f"{end}reason"] == worst).arg_true()[0])
+    example = f": {frame[f'{end}text'][first][:40]!r}" if REASONS[worst] == "unreadable time" else ""
+    remedies = (
+        "Quote the cells that hold the separator, or save it with semicolons.",
+        "Write times like 2024-03-14 06:00:00, or check --time and --date-order.",
+        "Pass --places a table that has them, or name the column of codes with --place.",
+        "Write coordinates as decimal degrees, or check --lat and --lon.",
+        "Check --lat, --lon and --crs.",
+        "If those rows truly have no position, remove them or leave their coordinates blank.",
+    )
+    return (
+        f"{count:,} of {len(frame):,} rows cannot be used, which is over a tenth. The main cause is: "
+        f"{REASONS[worst]} (first in data row {first + 1:,}{example}). {remedies[worst - len(BLANKS)]}"
+    )

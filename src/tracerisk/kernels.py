@@ -1,0 +1,71 @@
+"""Compile hot loops with Numba and spread them over the cores.
+
+Kernels release the GIL and run on plain threads. Against `parallel=True` that compiles several times
+faster, balances uneven work, lets Ctrl-C through between chunks and is safe inside a caller's threads.
+"""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Function = TypeVar("Function", bound=Callable[..., Any])
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+THREADS: int = numba.config.NUMBA_NUM_THREADS
+
+
+def _compile(function: Function, **options: bool) -> Function:
+    settings = {"nogil": True, "error_model": "numpy", **options}
+    try:
+        return cast(Function, numba.njit(cache=True, **settings)(function))
+    except RuntimeError:  # neither the package's folder nor the user's cache can be written
+        return cast(Function, numba.njit(**settings)(function))
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use and cache on disk."""
+    return _compile(function, fastmath=False)
+
+
+def vector_kernel(function: Function) -> Function:
+    """Like `kernel`, but sums may be reordered so that they vectorise. No NaN or infinity may reach it."""
+    return _compile(function, fastmath=True)
+
+
+def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`work(item)` for every item, in order."""
+    pool = ThreadPoolExecutor(THREADS)
+    try:
+        return list(pool.map(work, items))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def in_chunks(work: Callable[..., Result], count: int, *arguments: Any, least: int = 64) -> list[Result]:
+    """`work(start, stop, *arguments)` over slices of `range(count)` of at least `least` items each."""
+    chunks = min(count // least, 16 * THREADS)
+    if chunks <= 1:
+        return [work(0, count, *arguments)]
+    edges = [count * chunk // chunks for chunk in range(chunks + 1)]
+    return in_threads(lambda edge: work(*edge, *arguments), pairwise(edges))
+
+
+def offsets_of(counts: Array) -> Array:
+    """Where each group starts, and where the last one ends."""
+    offsets = np.zeros(len(counts) + 1, np.int64)
+    np.cumsum(counts, out=offsets[1:])
+    return offsets
+
+
+def ranges(starts: Array, counts: Array) -> Array:
+    """`start, start + 1, ...` for `count` steps, for every pair, end to end."""
+    offsets = offsets_of(counts)
+    indexes: Array = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], counts)
+    return indexes

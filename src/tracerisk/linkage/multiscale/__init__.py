@@ -1,0 +1,1 @@
+"""The default attack, one file per step."""

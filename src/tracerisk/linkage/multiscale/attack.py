@@ -1,0 +1,114 @@
+"""`multiscale`: the default linkage attack. It needs no labelled pairs and no settings.
+
+The attacker knows any records of a person, from any source: exact or noisy, from the release's period or not.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tracerisk.draws import Draws
+from tracerisk.kernels import Array
+from tracerisk.linkage.attack import Assumptions, Attack, Hints
+from tracerisk.linkage.joint import with_probabilities
+from tracerisk.linkage.multiscale.clock import clock_offset_s
+from tracerisk.linkage.multiscale.evidence import Evidence, gather_evidence
+from tracerisk.linkage.multiscale.network import ABSENT, UNLISTED
+from tracerisk.linkage.multiscale.ranker import Lessons, Ranker
+from tracerisk.linkage.regimes import Mix, estimate_mix
+from tracerisk.linkage.rehearsal import MOST_RECORDS, Rehearsal
+from tracerisk.linkage.multiscale.search import QueryKeys, count_keys, search_keys
+from tracerisk.linkage.shortlist import Shortlists
+from tracerisk.messages import notice, progress
+from tracerisk.shards import Shards
+from tracerisk.tasks import Task, VisitOrder
+from tracerisk.traces import HOUR_S, Traces
+
+SHORTLIST = 48
+MOST_QUERY_RECORDS = 500
+TRAINING_QUERIES = 5_000
+TRAINING_RECORDS = 24_000
+EVIDENCE_RECORDS = 10_000
+"""Evidence takes 7.5 kB per query record, so it is gathered for this many at a time."""
+LEAST_TO_ADAPT = 80
+
+
+class Multiscale(Attack[QueryKeys]):
+    name = "multiscale"
+    ranker: Ranker
+    offset_s = 0.0
+
+    def fit(self, release: Shards, background: Traces, hints: Hints) -> None:
+        draws = Draws(self.seed).about(self.name)
+        if hints.regime is None:
+            self.offset_s = clock_offset_s(release, background)
+        if self.offset_s:
+            notice(
+                f"The background's clock seems to be off, so {self.offset_s / HOUR_S:+g} h was added to its times."
+            )
+        rehearsal = Rehearsal.of(release, background.shifted(self.offset_s))
+        mix = {hints.regime: 1.0} if hints.regime else rehearsal.prior
+        adapt = len(mix) > 1 and background.people >= LEAST_TO_ADAPT
+        queries = int(min(TRAINING_QUERIES, TRAINING_RECORDS / rehearsal.sizes.mean()))
+        progress("Rehearsing on the release")
+        lessons = self._rehearse(rehearsal, mix, queries * 3 // 4 if adapt else queries, draws.about("first"))
+        self.ranker = Ranker.train(lessons, list(mix.values()), draws.about("train"), 0.6 if adapt else 1)
+        if adapt:
+            progress("Adapting to the background")
+            _, real = self._evidence(release, self.describe(next(background.batches(EVIDENCE_RECORDS // 2))))
+            rehearsed = self.ranker.portray(lessons.evidence)
+            mix = estimate_mix(mix, rehearsed, lessons.regime, self.ranker.portray(real))
+            lessons = Lessons.join([lessons, self._rehearse(rehearsal, mix, queries, draws.about("second"))])
+        shares = list(mix.values())
+        if pairs := hints.known_pairs:
+            # Real pairs are one more regime, and the best there is; their number limits how much they count.
+            shortened = replace(pairs, background=self._prepared(pairs.background, MOST_RECORDS))
+            lessons = Lessons.join(
+                [lessons, self._lessons(shortened, np.full(len(pairs.truth), len(shares)))]
+            )
+            shares.append(sum(shares) / 2)
+        if adapt or pairs:
+            self.ranker = self.ranker.retrain(lessons, shares, draws.about("retrain"))
+
+    def _rehearse(self, rehearsal: Rehearsal, mix: Mix, queries: int, draws: Draws) -> Lessons:
+        return Lessons.join(
+            [self._lessons(task, regime) for task, regime in rehearsal.tasks(mix, queries, draws)]
+        )
+
+    def _lessons(self, task: Task, regime: Array) -> Lessons:
+        found, evidence = self._evidence(task.release, QueryKeys.of(task.background))
+        hit = found.person == task.truth[:, None]
+        missed = np.where(task.release.holds(task.truth), UNLISTED, ABSENT)
+        return Lessons(evidence, np.where(hit.any(axis=1), hit.argmax(axis=1), missed), regime)
+
+    def _evidence(self, release: Shards, keys: QueryKeys) -> tuple[Shortlists, Evidence]:
+        statistics, found = self.shortlist(release, keys, SHORTLIST)
+        return found, gather_evidence(release, keys.queries, found, keys.context(statistics))
+
+    def _prepared(self, queries: Traces, most_records: int) -> Traces:
+        if queries.counts.max() > most_records:
+            queries = VisitOrder.of(queries, Draws(self.seed), grouped=False).known(most_records)
+        return queries.shifted(self.offset_s)
+
+    def describe(self, queries: Traces) -> QueryKeys:
+        return QueryKeys.of(self._prepared(queries, MOST_QUERY_RECORDS))
+
+    def count(self, shard: Traces, queries: QueryKeys) -> Array:
+        return count_keys(shard, queries)
+
+    def search(self, shard: Traces, queries: QueryKeys, statistics: Array, top: int) -> Shortlists:
+        return search_keys(shard, queries, statistics, max(top, SHORTLIST))
+
+    def rescore(
+        self, release: Shards, queries: QueryKeys, statistics: Array, found: Shortlists
+    ) -> Shortlists:
+        context, traces, parts = queries.context(statistics), queries.queries, []
+        for run in traces.slices(EVIDENCE_RECORDS):
+            batch, rows = traces.select(np.arange(run.start, run.stop)), found.rows(run)
+            its_context = context[traces.offsets[run.start] : traces.offsets[run.stop]]
+            score, unlisted = self.ranker.score(gather_evidence(release, batch, rows, its_context))
+            parts.append(replace(rows, score=score, unlisted=unlisted))
+        return Shortlists.stack(parts)
+
+    def finish(self, found: Shortlists, candidates: int, assumptions: Assumptions) -> Shortlists:
+        return with_probabilities(found, candidates, assumptions)

@@ -1,0 +1,51 @@
+"""Step 5: whether the background's clock is off from the release's, as it is when time zones are mixed up."""
+
+import numpy as np
+
+from tracerisk.kernels import Array
+from tracerisk.linkage.index import Visitors
+from tracerisk.linkage.multiscale.keys import BLOCK, cell_keys
+from tracerisk.shards import Shards
+from tracerisk.traces import DAY_S, HOUR_S, Traces
+
+STEP_S = 900
+PEAK_WIDTH = 3 * HOUR_S // STEP_S
+FURTHEST = 26 * HOUR_S // STEP_S
+REACH = FURTHEST + DAY_S // STEP_S
+MOST_RECORDS = 100_000
+FIXED_POINT = 2**20
+
+
+def clock_offset_s(release: Shards, background: Traces) -> float:
+    """What to add to the background's times; zero unless the evidence is clear."""
+    sample = next(background.batches(MOST_RECORDS))
+    wanted, slot = np.unique(cell_keys(sample.xyz, sample.time_s, BLOCK, 0.25), return_inverse=True)
+    weight = FIXED_POINT // np.maximum(release.sum(_popularity, wanted), 1)
+    meetings = release.sum(_meetings, wanted, slot, sample.time_s, weight[slot]) / FIXED_POINT
+    meetings = np.convolve(meetings, [0.5, 0.75, 1, 0.75, 0.5], "same")
+    lag = int(np.argmax(meetings[REACH - FURTHEST : REACH + FURTHEST + 1])) - FURTHEST
+    # Chance and daily habits also make peaks, but never one that stands alone.
+    lags = np.arange(-REACH, REACH + 1)
+    rivals = meetings[(np.abs(lags - lag) > PEAK_WIDTH) | (np.abs(lags) <= 1)]
+    least = max(5, 3 * np.median(meetings), 2 * rivals.max())
+    return float(lag * STEP_S) if meetings[REACH + lag] > least else 0.0
+
+
+def _popularity(shard: Traces, wanted: Array) -> Array:
+    visitors = Visitors.of(shard.offsets, cell_keys(shard.xyz, shard.time_s, BLOCK, 0.25), wanted)
+    return np.bincount(visitors.slot, minlength=len(wanted))
+
+
+def _meetings(shard: Traces, wanted: Array, slot: Array, time_s: Array, weight: Array) -> Array:
+    """Weighted pairs of a background and a release record in one block, by the time between them."""
+    each_record = np.arange(shard.records + 1)
+    found = Visitors.of(each_record, cell_keys(shard.xyz, shard.time_s, BLOCK, 0.25), wanted)
+    visits = np.sort((found.slot.astype(np.int64) << 40) + shard.time_s[found.position].astype(np.int64))
+    asked = (slot << 40) + time_s.astype(np.int64)
+    edges = np.arange(-REACH, REACH + 2) * STEP_S - STEP_S // 2
+    near = np.flatnonzero(
+        np.searchsorted(visits, asked + edges[0]) < np.searchsorted(visits, asked + edges[-1])
+    )
+    near = near[np.argsort(asked[near])]
+    asked, weight = asked[near], weight[near]
+    return np.diff([np.searchsorted(visits, asked + edge) @ weight for edge in edges])

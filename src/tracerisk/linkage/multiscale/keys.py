@@ -1,0 +1,61 @@
+"""Place keys and place-and-time keys at several scales.
+
+Cells are cubes in space, cut by the Earth's surface. They need no trigonometry per scale and have no seam.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tracerisk.kernels import Array, kernel
+from tracerisk.traces import DAY_S, HOUR_S
+
+
+@dataclass(frozen=True)
+class Scale:
+    cell_m: float
+    bin_s: float = np.inf
+    weight: float = 1.0
+    """In the first score."""
+
+    @property
+    def timed(self) -> bool:
+        return self.bin_s < np.inf
+
+
+BLOCK = Scale(120, weight=0.9)
+SCALES = (
+    Scale(24, weight=3.3),
+    BLOCK,
+    Scale(480, weight=1.7),
+    Scale(1_900, weight=2.2),
+    Scale(7_700, weight=1.9),
+    Scale(60_000, weight=1.5),
+    Scale(24, 60, 2.0),
+    Scale(1_900, 3 * HOUR_S, 0.8),
+    Scale(1_900, DAY_S, 2.0),
+    Scale(7_700, 8 * HOUR_S, 1.8),
+    Scale(480, 14 * DAY_S, 0.4),
+    Scale(60_000, 3 * DAY_S, 3.3),
+)
+GRIDS = tuple((scale, shift) for scale in SCALES for shift in (0.25, 0.75))
+"""Every scale twice, half a cell apart, so that no border hides a near miss."""
+
+
+def cell_keys(xyz: Array, time_s: Array, scale: Scale, shift: float) -> Array:
+    return _cell_keys(xyz[0], xyz[1], xyz[2], time_s, 1 / scale.cell_m, 1 / scale.bin_s, shift)
+
+
+@kernel
+def _cell_keys(
+    x: Array, y: Array, z: Array, time_s: Array, per_m: float, per_s: float, shift: float
+) -> Array:
+    keys = np.empty(len(x), np.uint64)
+    for i in range(len(x)):
+        cube = np.int64(np.floor(x[i] * per_m + shift))
+        cube = (cube << 21) + np.int64(np.floor(y[i] * per_m + shift))
+        cube = (cube << 21) + np.int64(np.floor(z[i] * per_m + shift))
+        key = np.uint64(cube) * np.uint64(0xBF58476D1CE4E5B9)
+        key = (key ^ (key >> np.uint64(32))) + np.uint64(np.int64(np.floor(time_s[i] * per_s + shift)))
+        keys[i] = key * np.uint64(0x9E3779B97F4A7C15)
+    return keys

@@ -1,0 +1,133 @@
+"""Step 3: train the network on rehearsed tasks, and score real shortlists with it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from tracerisk.draws import Draws
+from tracerisk.kernels import Array, in_threads
+from tracerisk.linkage.multiscale.evidence import Evidence
+from tracerisk.linkage.multiscale.network import ABSENT, UNLISTED, Pass, Weights, initial_weights, softmax
+
+MEMBERS = 2
+BATCH_QUERIES = 32
+BATCH_RECORDS = 160
+STEPS = 500
+EPOCHS = 5
+RATE = 0.01
+DECAY = 0.1
+
+
+@dataclass(frozen=True)
+class Lessons:
+    """Rehearsed queries with their answers: a place on the shortlist, `UNLISTED` or `ABSENT`."""
+
+    evidence: Evidence
+    answer: Array
+    regime: Array
+
+    @classmethod
+    def join(cls, parts: Sequence["Lessons"]) -> "Lessons":
+        answer, regime = (np.concatenate([getattr(p, name) for p in parts]) for name in ("answer", "regime"))
+        return cls(Evidence.join([part.evidence for part in parts]), answer, regime)
+
+    def chances(self, shares: Sequence[float]) -> Array:
+        """How often to train on each query so that the regimes come in these shares."""
+        seen = np.bincount(self.regime, minlength=len(shares))
+        # A regime with few queries does not get its full share, or the network would learn them by heart.
+        chance: Array = (np.array(shares) / (seen + len(self.regime) / 25))[self.regime] + 1e-12
+        return chance / chance.sum()
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Centres and scales the inputs, and keeps real ones within the range that training saw."""
+
+    tables: dict[str, tuple[Array, Array, Array, Array]]
+
+    @classmethod
+    def of(cls, evidence: Evidence) -> "Scaling":
+        tables = {"context": evidence.context, "pairs": evidence.pairs.reshape(-1, evidence.pairs.shape[-1])}
+        return cls(
+            {name: (t.min(0), t.max(0), t.mean(0), 1 / (t.std(0) + 0.3)) for name, t in tables.items()}
+        )
+
+    def apply(self, evidence: Evidence) -> Evidence:
+        context, pairs = (
+            (np.clip(getattr(evidence, name), low, high) - centre) * factor
+            for name, (low, high, centre, factor) in self.tables.items()
+        )
+        return replace(evidence, context=context, pairs=pairs)
+
+
+@dataclass(frozen=True)
+class Ranker:
+    scaling: Scaling
+    members: list[Weights]
+    absent_odds: float = 1.0
+    """How often the training queries were absent from the release, against present."""
+
+    @classmethod
+    def train(cls, lessons: Lessons, shares: Sequence[float], draws: Draws, effort: float = 1) -> "Ranker":
+        members = [
+            initial_weights(lessons.evidence, draws.about(("start", m)).generator()) for m in range(MEMBERS)
+        ]
+        return cls(Scaling.of(lessons.evidence), members).retrain(lessons, shares, draws, effort)
+
+    def retrain(self, lessons: Lessons, shares: Sequence[float], draws: Draws, effort: float = 1) -> "Ranker":
+        chance, scaled = lessons.chances(shares), self.scaling.apply(lessons.evidence)
+
+        def train(member: int) -> Weights:
+            return _descend(self.members[member], scaled, lessons.answer, chance, effort, draws.about(member))
+
+        with threadpool_limits(1, "blas"):
+            members = in_threads(train, range(MEMBERS))
+        absent = float(np.clip(chance[lessons.answer == ABSENT].sum(), 0.01, 0.99))
+        return Ranker(self.scaling, members, absent / (1 - absent))
+
+    def score(self, evidence: Evidence) -> tuple[Array, Array]:
+        """Log-odds against "not in the release", at even prior odds: per candidate, and for the unlisted."""
+        logits = self._in_batches(
+            evidence, lambda b: np.mean([Pass(m, b).logits for m in self.members], axis=0)
+        )
+        # Rounding lets candidates with the same evidence tie, whatever order their sums were taken in.
+        logits = (logits.astype(np.float64) + np.log(self.absent_odds)).round(4)
+        return np.where(evidence.listed, logits[:, :UNLISTED], -np.inf), logits[:, UNLISTED]
+
+    def portray(self, evidence: Evidence) -> Array:
+        """Per query: the evidence for its likely match, which shows how the two sources differ."""
+
+        def portrait(batch: Evidence) -> Array:
+            result = Pass(self.members[0], batch)
+            likely: Array = np.einsum("qk,qkf->qf", softmax(result.logits[:, :UNLISTED]), result.plain)
+            return likely
+
+        return self._in_batches(evidence, portrait).astype(np.float64)
+
+    def _in_batches(self, evidence: Evidence, work: Callable[[Evidence], Array]) -> Array:
+        count = min(evidence.queries, 1 + len(evidence.weight) // BATCH_RECORDS + evidence.queries // 64)
+        batches = np.array_split(np.arange(evidence.queries), count)
+        with threadpool_limits(1, "blas"):
+            return np.concatenate(in_threads(lambda b: work(self.scaling.apply(evidence.select(b))), batches))
+
+
+def _descend(
+    start: Weights, evidence: Evidence, answers: Array, chance: Array, effort: float, draws: Draws
+) -> Weights:
+    """AdamW, with a rate that warms up and then falls to zero."""
+    flat = np.concatenate([values.ravel() for values in start.values()])
+    pieces = np.split(flat, np.cumsum([values.size for values in start.values()])[:-1])
+    weights = {name: piece.reshape(start[name].shape) for name, piece in zip(start, pieces, strict=True)}
+    mean, square = np.zeros_like(flat), np.zeros_like(flat)
+    size = int(np.clip(BATCH_RECORDS / (chance @ np.diff(evidence.offsets)), 12, BATCH_QUERIES))
+    steps = int(effort * np.clip(EPOCHS / (chance @ chance) / size, 80, STEPS))
+    for step, picked in enumerate(draws.generator().choice(len(answers), (steps, size), p=chance), 1):
+        slopes = Pass(weights, evidence.select(picked)).gradient(answers[picked])
+        slope = np.concatenate([slopes[name].ravel() for name in weights])
+        mean += 0.1 * (slope - mean)
+        square += 0.02 * (slope * slope - square)
+        direction = mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.98**step)) + 1e-6)
+        flat -= RATE * min(step / 20, (steps - step + 1) / steps) * (direction + DECAY * flat)
+    return weights

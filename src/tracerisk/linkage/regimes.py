@@ -1,0 +1,86 @@
+"""The ways in which a background can differ from a release, and how much of each a real background shows."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+import numpy as np
+
+from tracerisk.kernels import Array
+from tracerisk.traces import HOUR_S
+
+
+class Source(Enum):
+    """Where an attacker's records come from."""
+
+    COPIES = "records that the release has too"
+    SOME_COPIES = "some of the release's records among others"
+    OTHER_RECORDS = "other records, perhaps of the same stays and trips"
+    OTHER_VISITS = "other visits from the same period"
+    EARLIER = "an earlier period"
+    LATER = "a later period"
+
+
+@dataclass(frozen=True)
+class Regime:
+    """A source, seen with errors. Each query draws its own errors from the two ranges."""
+
+    source: Source
+    noise_m: tuple[float, float] = (0, 0)
+    delay_s: tuple[float, float] = (0, 0)
+
+
+Mix = dict[Regime, float]
+
+_NOISES = ((0, 0), (20, 200), (200, 700), (700, 2_500))
+_DELAYS = ((10, 600), (600, 2 * HOUR_S), (2 * HOUR_S, 16 * HOUR_S))
+_ROUGH = (100, 1_000)
+
+OVERLAPPING: Mix = {
+    **{Regime(Source.COPIES, noise, delay): 2.5 for noise in _NOISES for delay in _DELAYS},
+    Regime(Source.SOME_COPIES, (0, 0), _DELAYS[0]): 4,
+    Regime(Source.SOME_COPIES, (0, 0), _DELAYS[2]): 4,
+    Regime(Source.SOME_COPIES, _ROUGH, _DELAYS[1]): 4,
+    Regime(Source.OTHER_RECORDS): 16,
+    Regime(Source.OTHER_VISITS): 12,
+    Regime(Source.OTHER_VISITS, _NOISES[1]): 4,
+    Regime(Source.OTHER_VISITS, _NOISES[2]): 4,
+    Regime(Source.EARLIER): 9,
+    Regime(Source.EARLIER, _ROUGH): 2,
+    Regime(Source.LATER): 9,
+    Regime(Source.LATER, _ROUGH): 2,
+}
+"""What to expect of a background from the release's own period, before looking at it."""
+
+
+def apart(source: Source) -> Mix:
+    """What to expect of a background from before or after the release."""
+    mirror = Source.LATER if source is Source.EARLIER else Source.EARLIER
+    return {
+        Regime(source): 55,
+        Regime(source, _NOISES[1]): 6,
+        Regime(source, (200, 1_500)): 6,
+        Regime(mirror): 25,
+        Regime(Source.OTHER_VISITS): 8,
+    }
+
+
+def estimate_mix(prior: Mix, rehearsed: Array, regime: Array, real: Array) -> Mix:
+    """The blend of regimes whose queries look, on average, like the real ones. No labels are needed.
+
+    `rehearsed` and `real` describe one query per row; `regime` is each rehearsed query's place in `prior`.
+    """
+    from scipy.optimize import nnls
+
+    seen, regime = np.unique(regime, return_inverse=True)
+    means = np.array([rehearsed[regime == r].mean(axis=0) for r in range(len(seen))])
+    spread = np.cov(rehearsed - means[regime], rowvar=False)
+    whiten = np.linalg.inv(np.linalg.cholesky(spread + 0.05 * np.diag(np.diag(spread) + 1e-3)))
+    sum_to_one = 100.0
+    shares, _ = nnls(
+        np.vstack([whiten @ means.T, np.full(len(seen), sum_to_one)]),
+        np.append(whiten @ real.mean(axis=0), sum_to_one),
+    )
+    trust = 0.85 * len(real) / (len(real) + 30)
+    mix = np.array(list(prior.values())) * (1 - trust) / sum(prior.values())
+    mix[seen] += trust * shares / shares.sum()
+    return dict(zip(prior, mix.round(3).tolist(), strict=True))

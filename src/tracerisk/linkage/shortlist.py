@@ -1,0 +1,90 @@
+"""The best few candidates for each query, and how lists from several shards merge."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+
+from tracerisk.kernels import Array, kernel
+from tracerisk.tasks import NOBODY
+from tracerisk.traces import Traces
+
+
+@dataclass(frozen=True)
+class Shortlists:
+    """One row per query. Unused places hold `NOBODY` with a score of minus infinity."""
+
+    person: Array
+    fingerprint: Array
+    score: Array
+    probability: Array | None = None
+    unlisted: Array | None = None
+    """Per query: the score of all candidates that missed the list, taken together."""
+
+    @classmethod
+    def in_shard(cls, shard: Traces, positions: Array, score: Array) -> "Shortlists":
+        listed = positions >= 0
+        return cls(
+            np.where(listed, shard.person[positions], NOBODY),
+            shard.fingerprint[positions] * listed,
+            np.where(listed, score, -np.inf),
+        )
+
+    @classmethod
+    def merge(cls, shards: Sequence["Shortlists"]) -> "Shortlists":
+        """The same queries, searched in different shards."""
+        if len(shards) == 1:
+            return shards[0]
+        return cls._concatenate(shards, axis=1).ranked().cut(shards[0].person.shape[1])
+
+    @classmethod
+    def stack(cls, batches: Sequence["Shortlists"]) -> "Shortlists":
+        """Different queries, one batch after another."""
+        return cls._concatenate(batches, axis=0)
+
+    @classmethod
+    def _concatenate(cls, parts: Sequence["Shortlists"], axis: int) -> "Shortlists":
+        return cls(
+            **{name: np.concatenate([p._arrays()[name] for p in parts], axis) for name in parts[0]._arrays()}
+        )
+
+    @property
+    def listed(self) -> Array:
+        listed: Array = self.person != NOBODY
+        return listed
+
+    def rows(self, queries: Array | slice) -> "Shortlists":
+        return Shortlists(**{name: values[queries] for name, values in self._arrays().items()})
+
+    def ranked(self) -> "Shortlists":
+        return self.columns(np.lexsort((self.fingerprint, -self.score), axis=1))
+
+    def cut(self, top: int) -> "Shortlists":
+        return self.columns(np.arange(min(top, self.person.shape[1]))[None])
+
+    def columns(self, order: Array) -> "Shortlists":
+        tables: dict[str, Any] = {
+            name: np.take_along_axis(values, order, axis=1)
+            for name, values in self._arrays().items()
+            if values.ndim == 2
+        }
+        return replace(self, **tables)
+
+    def _arrays(self) -> dict[str, Array]:
+        return {f.name: values for f in fields(self) if (values := getattr(self, f.name)) is not None}
+
+
+@kernel
+def offer(positions: Array, scores: Array, position: int, score: float) -> None:
+    """Put a candidate on one query's sorted list if they belong there.
+
+    A shard stands in fingerprint order, so the lower position wins a tie, as it does in a merge.
+    """
+    at = len(scores)
+    while at and (score > scores[at - 1] or (score == scores[at - 1] and position < positions[at - 1])):
+        if at < len(scores):
+            positions[at], scores[at] = positions[at - 1], scores[at - 1]
+        at -= 1
+    if at < len(scores):
+        positions[at], scores[at] = position, score

@@ -1,0 +1,43 @@
+"""Progress and notices. Both go through `logging`, because the library never prints."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+LOGGER = logging.getLogger("tracerisk")
+_STAGES: ContextVar[tuple[str, ...]] = ContextVar("stages", default=())
+_NOTICES: ContextVar[list[str] | None] = ContextVar("notices", default=None)
+
+
+def progress(step: str) -> None:
+    """Name the work that is starting. Silent unless the caller asks for INFO messages."""
+    LOGGER.info(": ".join([*_STAGES.get(), step]))
+
+
+@contextmanager
+def stage(name: str) -> Iterator[None]:
+    """A longer piece of work, whose name goes before each of its steps."""
+    progress(name)
+    token = _STAGES.set((*_STAGES.get(), name))
+    try:
+        yield
+    finally:
+        _STAGES.reset(token)
+
+
+def notice(fact: str) -> None:
+    """State something that changes how a result should be read. Shown by default."""
+    LOGGER.warning(fact)
+    if (notices := _NOTICES.get()) is not None:
+        notices.append(fact)
+
+
+@contextmanager
+def collected_notices() -> Iterator[list[str]]:
+    notices: list[str] = []
+    token = _NOTICES.set(notices)
+    try:
+        yield notices
+    finally:
+        _NOTICES.reset(token)

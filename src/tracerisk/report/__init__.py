@@ -1,0 +1,1 @@
+"""A result becomes HTML, JSON and a few lines for the terminal."""

@@ -1,0 +1,95 @@
+"""Charts as inline SVG. Each is drawn at a phone's width and scales up from there."""
+
+import re
+from typing import Any
+
+import altair as alt
+import vl_convert
+from markupsafe import Markup
+
+from tracerisk.assessment.findings import Linkage
+from tracerisk.report.wording import TITLES, band_label, percent
+
+WIDTH = 340
+COLOURS = {
+    "exact": "#a52a1f",
+    "sightings": "#c77700",
+    "same-period": "#1f6fb2",
+    "other-period": "#3b7d5a",
+    "background": "#6b4fa0",
+}
+INK, FAINT = "#1d2430", "#dfe3e8"
+THEME = {
+    "font": "Helvetica, Arial, sans-serif",
+    "background": "transparent",
+    "view": {"stroke": None},
+    "axis": {"labelFontSize": 12, "titleFontSize": 12, "titleFontWeight": "normal", "gridColor": FAINT,
+             "labelColor": INK, "titleColor": INK, "domainColor": "#9aa3af", "tickColor": "#9aa3af"},
+    "legend": {"labelFontSize": 12, "orient": "bottom", "columns": 2, "title": None, "labelLimit": 170},
+    "text": {"fontSize": 12, "color": INK},
+}  # fmt: skip
+SHARE_AXIS = alt.Axis(format="%", values=[0, 0.25, 0.5, 0.75, 1])
+
+
+def to_svg(chart: Any, label: str, height: int) -> Markup:
+    spec = chart.properties(width=WIDTH, height=height).to_dict(validate=False)
+    spec |= {"config": THEME, "autosize": {"type": "fit-x", "contains": "padding"}}
+    svg = vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
+    box = re.search(r'viewBox="[^"]*"', svg)
+    assert box
+    # Vega escapes the texts that it draws.
+    return Markup('<svg role="img" aria-label="{}" ').format(label) + Markup(box[0] + svg[svg.index(">") :])
+
+
+def data(rows: list[dict[str, Any]]) -> Any:
+    return alt.Chart({"values": rows})
+
+
+def share(channel: Any, field: str, title: str | None) -> Any:
+    return channel(f"{field}:Q", title=title, scale=alt.Scale(domain=[0, 1]), axis=SHARE_AXIS)
+
+
+def by_known(findings: list[Linkage], unit: str) -> Markup:
+    curves = [finding for finding in findings if finding.by_known]
+    rows = [{"scenario": TITLES[f.name], **vars(point)} for f in curves for point in f.by_known]
+    names = [TITLES[finding.name] for finding in curves]
+    amounts = sorted({row["known"] for row in rows})
+    base = data(rows).encode(
+        x=alt.X(
+            "known:Q",
+            title="Visits that the attacker knows (up to)",
+            scale=alt.Scale(type="log", nice=False),
+            axis=alt.Axis(values=amounts, grid=False, format="d"),
+        ),
+        color=alt.Color("scenario:N", scale=alt.Scale(domain=names, range=[COLOURS[f.name] for f in curves])),
+    )
+    y = share(alt.Y, "rate", f"{unit.capitalize()} ranked first")
+    band = base.mark_area(opacity=0.15).encode(y="low:Q", y2="high:Q")
+    # Shapes tell the lines apart in black and white.
+    points = base.mark_point(filled=True, size=55, opacity=1).encode(
+        y=y, shape=alt.Shape("scenario:N", scale=alt.Scale(domain=names))
+    )
+    return to_svg(
+        alt.layer(base.mark_line().encode(y=y), band, points), "Share ranked first, by visits known", 210
+    )
+
+
+def by_activity(finding: Linkage) -> Markup:
+    rows = [
+        {"band": band_label(band), "label": percent(band.rate), **vars(band)} for band in finding.by_activity
+    ]
+    label = f"{TITLES[finding.name]}: share ranked first, by visits recorded"
+    return bars(rows, "band", "Visits recorded per person", COLOURS[finding.name], label)
+
+
+def bars(rows: list[dict[str, Any]], field: str, title: str, colour: str, label: str) -> Markup:
+    """Rates with their intervals. Each row has `rate, low, high, label` and `field`."""
+    base = data(rows).encode(
+        x=alt.X(f"{field}:N", title=title, sort=[row[field] for row in rows], axis=alt.Axis(labelAngle=0))
+    )
+    layers = (
+        base.mark_bar(color=colour, opacity=0.85, width=34).encode(y=share(alt.Y, "rate", None)),
+        base.mark_rule(color=INK).encode(y="low:Q", y2="high:Q"),
+        base.mark_text(dy=-8).encode(y="high:Q", text="label:N"),
+    )
+    return to_svg(alt.layer(*layers), label, 110)

@@ -1,0 +1,82 @@
+"""An audit in the three forms that people read."""
+
+import json
+import shlex
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+from tracerisk.assessment.audit import Audit, AuditSettings
+from tracerisk.assessment.findings import Claimed, NotAssessed
+from tracerisk.io.output import write_files
+from tracerisk.report import wording
+from tracerisk.report.wording import percent
+
+FILES = ("report.html", "report.json")
+CAUTION = "An attacker with this knowledge can do at least this well. A low figure does not show that the data is anonymous."
+
+
+@dataclass(frozen=True, repr=False)
+class Report(Audit):
+    """The result of `tracerisk.audit`."""
+
+    @property
+    def unit(self) -> str:
+        return "trips" if self.input["trips_stand_alone"] else "people"
+
+    @property
+    def command(self) -> str:
+        """The command that repeats the run, with placeholders for files."""
+        settings, usual = self.run["settings"], vars(AuditSettings())
+        if settings["simulated"]:
+            return f"tracerisk demo --seed {self.run['seed']}"
+        words = ["tracerisk audit RELEASE"]
+        for name, value in settings.items():
+            if value != usual[name]:
+                words.append(
+                    f"--{name.replace('_', '-')}" + ("" if value is True else f" {shlex.quote(str(value))}")
+                )
+        return " ".join([*words, f"--seed {self.run['seed']} --out DIR"])
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict(), indent=2, allow_nan=False) + "\n"
+
+    def to_html(self) -> str:
+        import jinja2
+
+        from tracerisk.report import charts
+
+        templates = jinja2.Environment(
+            loader=jinja2.PackageLoader("tracerisk.report"),
+            autoescape=True,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        templates.filters |= {"percent": percent, "count": "{:,}".format}
+        return templates.get_template("report.html").render(
+            report=self, say=wording, charts=charts, caution=CAUTION
+        )
+
+    def write(self, folder: Path) -> None:
+        page, data = (folder / name for name in FILES)
+        write_files({page: self.to_html().encode(), data: self.to_json().encode()})
+
+    def __repr__(self) -> str:
+        worst = wording.worst(self.linkage)
+        opening = (
+            wording.sentence(worst, self.unit) if worst else "Linkage could not be assessed on this data."
+        )
+        lines = [textwrap.fill("Simulated data. " * self.run["settings"]["simulated"] + opening, 100), ""]
+        for finding in self.linkage:
+            if isinstance(finding, Claimed):
+                text = wording.claim(finding)
+            elif isinstance(finding, NotAssessed):
+                text = f"not assessed: {finding.not_assessed}"
+            else:
+                interval = f"{percent(finding.low)} to {percent(finding.high)}"
+                text = f"{percent(finding.rate):>6} ranked first ({interval}; {finding.people:,} tested; chance {wording.one_in(finding.chance)})"
+            lines.append(f"  {finding.name:<14}{text}")
+        return "\n".join(
+            [*lines, "", *(textwrap.fill(text, 100) for text in (*self.input["flags"], CAUTION))]
+        )

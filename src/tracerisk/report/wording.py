@@ -1,0 +1,86 @@
+"""Findings in plain words. The page and the terminal say the same sentences."""
+
+from tracerisk.assessment.findings import Band, Claimed, Finding, Linkage, NotAssessed
+
+TITLES = {
+    "exact": "Exact visits",
+    "sightings": "Rough sightings",
+    "same-period": "Another app, same period",
+    "other-period": "An earlier period",
+    "background": "Your background file",
+}
+EXAMPLES = {
+    "exact": "as from receipts or geotagged photos",
+    "sightings": "as a colleague or neighbour might know them",
+    "same-period": "as a second app would have them",
+    "other-period": "as from an older leak or release",
+    "background": "scored against your key",
+}
+
+
+def percent(share: float) -> str:
+    """Never rounds to none or all unless it is."""
+    if 0 < share < 0.001:
+        return "<0.1%"
+    if 0.999 < share < 1:
+        return ">99.9%"
+    return f"{share:.1%}" if 0 < share < 0.01 or 0.99 < share < 1 else f"{share:.0%}"
+
+
+def in_100(share: float) -> str:
+    if 0 < share < 0.01:
+        return "fewer than 1 in 100"
+    return "more than 99 in 100" if 0.99 < share < 1 else f"{round(share * 100)} in 100"
+
+
+def one_in(chance: float) -> str:
+    return f"1 in {round(1 / chance):,}"
+
+
+def knowledge(finding: Linkage, unit: str) -> str:
+    """What the attacker has, to follow "someone who"."""
+    count = finding.known
+    visits = (
+        f"{count} of a person's visits"
+        if unit == "people"
+        else "both ends of a trip"
+        if count == 2
+        else "one end of a trip"
+    )
+    return {
+        "exact": f"knows {visits} exactly",
+        "sightings": f"knows {visits} to about 500 m and 2 hours",
+        "same-period": f"knows {count} other visit{'s' * (count != 1)} from the same period, not in this data,",
+        "other-period": f"knows {visits} from an earlier period",
+        "background": "holds your background file",
+    }[finding.name]
+
+
+def sentence(finding: Linkage, unit: str) -> str:
+    return (
+        f"Someone who {knowledge(finding, unit)} picks the right record for {in_100(finding.rate)} {unit}; "
+        f"guessing gives 1 in {finding.candidates:,}."
+    )
+
+
+def claim(finding: Claimed) -> str:
+    first = finding.claims[0]
+    return (
+        f"If {percent(first.present)} of the {finding.background_people:,} people in your background file are in "
+        f"this data, about {first.expected_right:,.0f} of the attack's first picks should be right. "
+        "That is claimed, not measured."
+    )
+
+
+def band_label(band: Band) -> str:
+    if band.most is None:
+        return f"{band.least:,}+"
+    return f"{band.least:,}" if band.least == band.most else f"{band.least:,}\u2013{band.most:,}"
+
+
+def measured(findings: list[Finding | NotAssessed]) -> list[Linkage]:
+    return [finding for finding in findings if isinstance(finding, Linkage)]
+
+
+def worst(findings: list[Finding | NotAssessed]) -> Linkage | None:
+    return max(measured(findings), key=lambda finding: finding.rate, default=None)

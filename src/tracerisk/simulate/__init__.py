@@ -1,0 +1,7 @@
+"""A city of made-up people, for the demo, the tests and the benchmarks."""
+
+from tracerisk.simulate.checkins import simulate_checkins
+from tracerisk.simulate.city import City
+from tracerisk.simulate.tracks import simulate_tracks
+
+__all__ = ["City", "simulate_checkins", "simulate_tracks"]

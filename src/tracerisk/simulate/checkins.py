@@ -1,0 +1,74 @@
+"""Sparse records, as a check-in app or a fare card leaves them: exploration and preferential return."""
+
+import numpy as np
+import polars as pl
+
+from tracerisk.kernels import Array, in_chunks, kernel, offsets_of
+from tracerisk.simulate.city import City
+from tracerisk.traces import DAY_S, HOUR_S
+
+ACTIVITY_SPREAD = 1.0
+"""Of the logarithm of a person's number of records."""
+MOST_RECORDS = 5_000
+
+
+def simulate_checkins(city: City, records_each: float = 40, days: int = 180) -> pl.DataFrame:
+    """`id, time, lat, lon`. `records_each` is the mean; a few people have many times more."""
+    rng = np.random.default_rng([city.seed, 1])
+    counts = rng.lognormal(np.log(records_each) - ACTIVITY_SPREAD**2 / 2, ACTIVITY_SPREAD, city.people)
+    counts = np.clip(counts.round(), 1, MOST_RECORDS).astype(np.int64)
+    offsets = offsets_of(counts)
+    place, local_s = np.empty(offsets[-1], np.int32), np.empty(offsets[-1])
+    in_chunks(
+        _wander, city.people, rng.integers(2**32, size=city.people), offsets, float(days), city.home_district,
+        city.work_district, city.night_worker, city.venue_district, city.district_offsets,
+        city.cumulative_popularity, place, local_s,
+    )  # fmt: skip
+    lat, lon = city.degrees(np.concatenate([city.venue, city.home, city.work]))
+    return city.records(
+        np.repeat(np.arange(city.people, dtype=np.int32), counts), local_s, lat[place], lon[place]
+    )
+
+
+@kernel
+def _wander(
+    start: int, stop: int, seeds: Array, offsets: Array, days: float, home_district: Array, work_district: Array,
+    night_worker: Array, venue_district: Array, district_offsets: Array, popularity: Array, place: Array,
+    local_s: Array,
+) -> None:  # fmt: skip
+    """Places are numbered venues first, then homes, then workplaces."""
+    venues, people, random = len(venue_district), len(seeds), np.random.random
+    haunts = np.empty(MOST_RECORDS, np.int64)
+    for p in range(start, stop):
+        np.random.seed(seeds[p])
+        at_home, at_work, curiosity = 0.3 * random() ** 3, 0.35 * random() ** 2, 0.55 + 0.45 * random()
+        active_days = days * min(0.2 + 1.3 * random(), 1.0)
+        day, shift_h = (days - active_days) * random(), 12 * night_worker[p] + 2 * random() - 1
+        count, outings, distinct, district = offsets[p + 1] - offsets[p], 0, 0, -1
+        for i in range(offsets[p], offsets[p + 1]):
+            day += 2 * random() * active_days / count
+            date, kind, onward = int(day % days), random(), district >= 0 and random() < 0.2
+            if not onward and kind < at_home:
+                place[i], hour, district = (
+                    venues + p,
+                    19 + 5 * random() if random() < 0.7 else 6 + 2 * random(),
+                    -1,
+                )
+            elif not onward and kind < at_home + at_work and date % 7 < 5:
+                place[i], hour, district = venues + people + p, 8 + 9 * random() ** 2, work_district[p]
+            else:
+                if not onward and random() > curiosity * (1.0 + distinct) ** -0.21 and outings:
+                    place[i] = haunts[int(outings * random() ** 0.6)]  # recent haunts a little more often
+                else:
+                    near = random()
+                    if not onward:
+                        district = home_district[p] if near < 0.25 else work_district[p] if near < 0.5 else -1
+                    low = popularity[district_offsets[district]] if district >= 0 else 0.0
+                    high = popularity[district_offsets[district + 1]] if district >= 0 else popularity[-1]
+                    place[i] = min(np.searchsorted(popularity[1:], low + (high - low) * random()), venues - 1)
+                    distinct += 1
+                haunts[outings], district = place[i], venue_district[place[i]]
+                outings += 1
+                hour = 8 + place[i] * 0.618 % 1 * 12 + 5 * (random() - random())  # each venue has its hours
+            when_s = date * DAY_S + (hour + shift_h) * HOUR_S
+            local_s[i] = local_s[i - 1] + (0.2 + 2.5 * random()) * HOUR_S if onward else when_s

@@ -1,0 +1,120 @@
+"""A release becomes a linkage task with its key, for training and for scoring."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tracerisk.draws import Draws
+from tracerisk.geo import displace
+from tracerisk.kernels import Array
+from tracerisk.periods import Period
+from tracerisk.shards import Shards
+from tracerisk.stays import group_starts
+from tracerisk.traces import Traces, build_traces
+
+NOBODY = -1
+
+
+@dataclass(frozen=True)
+class Task:
+    """An attack is given `release` and `background`. The rest is the key."""
+
+    release: Shards
+    background: Traces
+    truth: Array
+    """Per query: the person it was made from."""
+    part: Array
+    """Per query: which of the parts given to `of` it came from."""
+
+    @classmethod
+    def of(cls, release: Shards, parts: Sequence[Traces]) -> "Task":
+        """Each person of each part becomes one query, stripped of everything that says who they were."""
+        counts = np.concatenate([part.counts for part in parts])
+        columns = [replace(part, row=None, trip=None).columns() for part in parts]
+        if any("end_s" in part for part in columns):
+            columns = [{**named, "end_s": part.until_s} for named, part in zip(columns, parts, strict=True)]
+        background, source = build_traces(
+            np.repeat(np.arange(len(counts)), counts),
+            zoned=parts[0].zoned,
+            **{name: np.concatenate([part[name] for part in columns]) for name in columns[0]},
+        )
+        truth = np.concatenate([part.person for part in parts])
+        part = np.repeat(np.arange(len(parts)), [part.people for part in parts])
+        return cls(release, background, truth[source], part[source])
+
+
+@dataclass(frozen=True)
+class VisitOrder:
+    """Each person's visits in a random order. An attacker who knows `n` knows the first `n`."""
+
+    people: Traces
+    turn: Array
+    """Per record: its visit's place in the order."""
+    lead: Array
+    """Per record: whether it is the one that stands for its visit."""
+
+    @classmethod
+    def of(cls, people: Traces, draws: Draws, *, grouped: bool | Array) -> "VisitOrder":
+        """For the people who are `grouped`, a whole trip or stay is one visit; for others every record is."""
+        starts = people.spread(~np.broadcast_to(grouped, people.people))
+        if np.any(grouped):
+            starts |= group_starts(people)
+        first, group = np.flatnonzero(starts), starts.cumsum() - 1
+        keys, owner = people.record_keys[first], people.owner[first]
+        turn = np.empty(len(first), np.int64)
+        turn[np.lexsort((draws.about("turn").uniform(keys), owner))] = np.arange(len(first))
+        turn -= np.searchsorted(owner, owner)
+        sizes = np.diff(first, append=people.records)
+        lead = np.zeros(people.records, bool)
+        lead[first + (draws.about("lead").uniform(keys) * sizes).astype(np.int64)] = True
+        return cls(people, turn[group], lead)
+
+    @property
+    def visits(self) -> Array:
+        return self.people.total(self.lead)
+
+    def among_first(self, count: int | Array) -> Array:
+        """Per record: whether it belongs to one of its person's first `count` visits."""
+        limit = self.people.spread(np.broadcast_to(count, self.people.people))
+        among: Array = self.turn < limit
+        return among
+
+    def known(self, count: int | Array) -> Traces:
+        return self.people.keep(self.lead & self.among_first(count))
+
+    def withheld_from(self, release: Shards, count: int | Array) -> Shards:
+        """The release without every record of those visits."""
+        return release.with_changed(self.people.person, self.people.keep(~self.among_first(count)))
+
+
+def visits_each(traces: Traces, period: Period | None = None) -> Array:
+    """Per person: how many visits could be withheld separately, in all or wholly within a period."""
+    starts = group_starts(traces)
+    return traces.total(starts & _whole_visits(traces, starts, period) if period else starts)
+
+
+def wholly_within(traces: Traces, period: Period) -> Traces:
+    """The visits that lie in the period from start to end, so that none continues in another."""
+    return traces.keep(_whole_visits(traces, group_starts(traces), period))
+
+
+def _whole_visits(traces: Traces, starts: Array, period: Period) -> Array:
+    inside = period.holds(traces) & (traces.until_s < period.stop_s)
+    whole: Array = np.logical_and.reduceat(inside, np.flatnonzero(starts))[starts.cumsum() - 1]
+    return whole
+
+
+def sighted(traces: Traces, draws: Draws, noise_m: float | Array, delay_s: float | Array) -> Traces:
+    """The records as an observer would note them: one moment of each, off in place and time.
+
+    Noise is Gaussian along each axis, and the delay exponential in either direction. The result may be out
+    of time order, which `Task.of` mends.
+    """
+    keys = traces.record_keys
+    metres = noise_m * np.sqrt(2 * draws.about("distance").exponential(keys))
+    lat, lon = displace(traces.lat, traces.lon, metres, 2 * np.pi * draws.about("bearing").uniform(keys))
+    moment_s = traces.time_s + (traces.until_s - traces.time_s) * draws.about("moment").uniform(keys)
+    sign = np.where(draws.about("sign").uniform(keys) < 0.5, -1, 1)
+    time_s = moment_s + sign * delay_s * draws.about("delay").exponential(keys)
+    return replace(traces, lat=lat, lon=lon, time_s=time_s, end_s=None)

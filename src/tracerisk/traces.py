@@ -1,0 +1,247 @@
+"""The one data type: records sorted by person and time, as arrays with offsets.
+
+Traces hold no ids. People stand in the order of a fingerprint of their records, so nothing computed from
+them can depend on row order, id spelling or file format.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from tracerisk.draws import scramble
+from tracerisk.geo import to_space
+from tracerisk.kernels import Array, in_chunks, in_threads, kernel, offsets_of, ranges
+
+RECORD_FIELDS = ("time_s", "lat", "lon", "utc_offset_s", "end_s", "precision_m", "trip", "row")
+HOUR_S = 3_600
+DAY_S = 86_400
+WEEK_S = 7 * DAY_S
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Traces:
+    """Person `p` has the records `offsets[p]:offsets[p + 1]`, and at least one."""
+
+    offsets: Array
+    person: Array
+    """Per person: a number that stays with them in every subset."""
+    fingerprint: Array
+    """Per person: a hash of their records, for tie-breaks and random draws."""
+    time_s: Array
+    """Seconds since 1970: in UTC if `zoned`, otherwise on the wall clock."""
+    lat: Array
+    lon: Array
+    zoned: bool = True
+    utc_offset_s: Array | None = None
+    """What to add to `time_s` for local time."""
+    end_s: Array | None = None
+    """When the stay that the record stands for ended."""
+    precision_m: Array | None = None
+    """How far from the point the person may have been."""
+    trip: Array | None = None
+    """Equal for one person's records of one trip; negative outside trips."""
+    row: Array | None = None
+    """The record's row in its source table."""
+
+    def __repr__(self) -> str:
+        return f"<Traces: {self.people:,} people, {self.records:,} records>"
+
+    @property
+    def people(self) -> int:
+        return len(self.person)
+
+    @property
+    def records(self) -> int:
+        return len(self.time_s)
+
+    @property
+    def counts(self) -> Array:
+        return np.diff(self.offsets)
+
+    @property
+    def owner(self) -> Array:
+        """Per record: the position of its person."""
+        return self.spread(np.arange(self.people))
+
+    @property
+    def local_s(self) -> Array:
+        return self.time_s if self.utc_offset_s is None else self.time_s + self.utc_offset_s
+
+    @property
+    def until_s(self) -> Array:
+        return self.time_s if self.end_s is None else self.end_s
+
+    @cached_property
+    def xyz(self) -> Array:
+        """Each record's point in space, as three rows."""
+        return to_space(self.lat, self.lon)
+
+    @property
+    def record_keys(self) -> Array:
+        """Per record: a key for random draws."""
+        start = self.fingerprint - self.offsets[:-1].astype(np.uint64)
+        keys: Array = self.spread(start) + np.arange(self.records, dtype=np.uint64)
+        return keys
+
+    def spread(self, per_person: Array) -> Array:
+        """Repeat each person's value for each of their records."""
+        return np.repeat(per_person, self.counts)
+
+    def total(self, per_record: Array) -> Array:
+        """Sum over each person's records."""
+        kind = np.int64 if per_record.dtype == bool else per_record.dtype
+        return np.add.reduceat(per_record, self.offsets[:-1], dtype=kind)
+
+    def columns(self) -> dict[str, Array]:
+        return {name: values for name in RECORD_FIELDS if (values := getattr(self, name)) is not None}
+
+    def keep(self, records: Array) -> "Traces":
+        """The records marked true. People left with none are dropped."""
+        counts = self.total(records)
+        return self._subset(np.flatnonzero(counts), counts[counts > 0], np.flatnonzero(records))
+
+    def select(self, positions: Array) -> "Traces":
+        """The people at these positions, in this order."""
+        starts = self.offsets[positions]
+        counts = self.offsets[positions + 1] - starts
+        return self._subset(positions, counts, ranges(starts, counts))
+
+    def slices(self, records: int) -> Iterator[slice]:
+        """Runs of people with about that many records each."""
+        edges = np.unique(np.searchsorted(self.offsets, np.arange(0, self.records, records)))
+        return (slice(*edge) for edge in pairwise(np.union1d(edges, [self.people]).tolist()))
+
+    def batches(self, records: int) -> Iterator["Traces"]:
+        if self.records <= records:
+            return iter([self])
+        return (self.select(np.arange(run.start, run.stop)) for run in self.slices(records))
+
+    def find(self, persons: Array) -> Array:
+        """The position of each person number, or -1 for those who are not here."""
+        if not self.people:
+            return np.full(persons.shape, -1)
+        order = np.argsort(self.person, kind="stable")
+        positions = order[np.searchsorted(self.person, persons, sorter=order).clip(max=self.people - 1)]
+        return np.where(self.person[positions] == persons, positions, -1)
+
+    def shifted(self, seconds: float | Array) -> "Traces":
+        end_s = None if self.end_s is None else self.end_s + seconds
+        return replace(self, time_s=self.time_s + seconds, end_s=end_s)
+
+    def _subset(self, positions: Array, counts: Array, records: Array) -> "Traces":
+        columns: dict[str, Any] = {name: values.take(records) for name, values in self.columns().items()}
+        person, fingerprint = self.person[positions], self.fingerprint[positions]
+        subset = replace(self, offsets=offsets_of(counts), person=person, fingerprint=fingerprint, **columns)
+        if "xyz" in vars(self):
+            vars(subset)["xyz"] = self.xyz.take(records, axis=1)
+        return subset
+
+
+def build_traces(owner: Array, *, zoned: bool = True, **columns: Array) -> tuple[Traces, Array]:
+    """Sort records, given in any order, into traces. `owner` holds a small whole number per record.
+
+    Also returns the owner of each trace. People with identical records stand in the order of their owners.
+    """
+    owner = np.array(owner, np.int64, copy=None)
+    time_s, lat, lon = (_frozen(columns[name]) for name in ("time_s", "lat", "lon"))
+    counts, hashes = _count_and_hash(_frozen(owner, np.int64), time_s, lat, lon)
+    owners = np.flatnonzero(counts)
+    fingerprint = _distinct(hashes[owners])
+    by_fingerprint = np.argsort(fingerprint)
+    owners, fingerprint = owners[by_fingerprint], fingerprint[by_fingerprint]
+    offsets = offsets_of(counts[owners])
+    cursor = np.zeros(len(counts), np.int64)
+    cursor[owners] = offsets[:-1]
+    order, sorted_s = _group(_frozen(owner, np.int64), time_s, cursor)
+    in_chunks(_sort_each, len(owners), offsets, order, sorted_s, lat, lon, least=256)
+    others = {
+        name: values for name, values in {**columns, "lat": lat, "lon": lon}.items() if name != "time_s"
+    }
+    gathered: list[Any] = in_threads(lambda values: values.take(order), others.values())
+    fields = dict(zip(others, gathered, strict=True))
+    return Traces(offsets, np.arange(len(owners)), fingerprint, sorted_s, zoned=zoned, **fields), owners
+
+
+def join_traces(parts: Sequence[Traces]) -> Traces:
+    """Put different people together, in fingerprint order."""
+    if len(parts) == 1:
+        return parts[0]
+    names = ("person", "fingerprint", *parts[0].columns())
+    fields: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+    joined = replace(parts[0], offsets=offsets_of(np.concatenate([part.counts for part in parts])), **fields)
+    return joined.select(np.argsort(joined.fingerprint, kind="stable"))
+
+
+def _frozen(values: Array, kind: type = np.float64) -> Array:
+    """A read-only view: Numba would otherwise compile once for writable arrays and once for the rest."""
+    view: Array = np.ascontiguousarray(values, kind).view()
+    view.flags.writeable = False
+    return view
+
+
+def _distinct(hashes: Array) -> Array:
+    """Tell people with identical records apart, so that they get independent draws."""
+    order = np.argsort(hashes, kind="stable")
+    ordered = hashes[order]
+    repeat = np.empty(len(hashes), np.uint64)
+    repeat[order] = np.arange(len(hashes)) - np.searchsorted(ordered, ordered)
+    return scramble(hashes + repeat)
+
+
+@kernel
+def _count_and_hash(owner: Array, time_s: Array, lat: Array, lon: Array) -> tuple[Array, Array]:
+    size = 0
+    for who in owner:
+        size = max(size, who + 1)
+    counts, hashes = np.zeros(size, np.int64), np.zeros(size, np.uint64)
+    for i in range(len(owner)):
+        mixed = np.uint64(0x9E3779B97F4A7C15)
+        # Rounded, because formats differ in their last digits.
+        for value in (time_s[i] * 1e3, lat[i] * 1e7, lon[i] * 1e7):
+            mixed = (mixed ^ np.uint64(np.int64(np.floor(value + 0.4321)))) * np.uint64(0xBF58476D1CE4E5B9)
+            mixed ^= mixed >> np.uint64(29)
+        counts[owner[i]] += 1
+        hashes[owner[i]] += mixed
+    return counts, hashes
+
+
+@kernel
+def _group(owner: Array, time_s: Array, cursor: Array) -> tuple[Array, Array]:
+    order, grouped_s = np.empty(len(owner), np.int64), np.empty(len(owner))
+    for i in range(len(owner)):
+        at = cursor[owner[i]]
+        order[at], grouped_s[at] = i, time_s[i]
+        cursor[owner[i]] = at + 1
+    return order, grouped_s
+
+
+@kernel
+def _sort_each(
+    start: int, stop: int, offsets: Array, order: Array, time_s: Array, lat: Array, lon: Array
+) -> None:
+    """Shell sort by time, latitude and longitude: in place, and one pass where a trace is already sorted."""
+    for p in range(start, stop):
+        first, last = offsets[p], offsets[p + 1]
+        step = 1
+        for i in range(first + 1, last):
+            if time_s[i] < time_s[i - 1] or (i >= first + 32 and time_s[i] == time_s[i - 32]):
+                while step < (last - first) // 9:
+                    step = 3 * step + 1
+                break
+        while step:
+            for i in range(first + step, last):
+                when, record, at = time_s[i], order[i], i
+                while at - step >= first and time_s[at - step] >= when:
+                    other = order[at - step]
+                    if time_s[at - step] == when and (
+                        lat[other] < lat[record] or (lat[other] == lat[record] and lon[other] <= lon[record])
+                    ):
+                        break
+                    time_s[at], order[at] = time_s[at - step], other
+                    at -= step
+                time_s[at], order[at] = when, record
+            step //= 3
