@@ -152,8 +152,9 @@ def assess_background(
 ) -> Linkage | Claimed | NotAssessed:
     """The user's own background: measured if they have a key, otherwise claimed."""
     attack, candidates = make_attack(attack_name, seed), release.people
+    assumptions = replace(assumptions, present=present or 1.0)
     with stage("Scenario background"):
-        attack.fit(release, background, Hints())
+        attack.fit(release, background, Hints(present=assumptions.share_present(background.people, candidates)))
         scored = attack.score(release, background, assumptions.top)
     if truth is None:
         possible = min(candidates / background.people, 1) if assumptions.joint else 1
@@ -173,7 +174,7 @@ def assess_background(
             claims,
         )
     found, linked = (
-        attack.finish(scored, candidates, replace(assumptions, present=present or 1)),
+        attack.finish(scored, candidates, assumptions),
         truth != NOBODY,
     )
     standing = Standing.of(found.rows(linked), truth[linked], candidates)

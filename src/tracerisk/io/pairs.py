@@ -12,6 +12,7 @@ from tracerisk.io.output import unescaped
 from tracerisk.io.reader import Dataset
 from tracerisk.io.sources import blamed_on, open_table
 from tracerisk.kernels import Array
+from tracerisk.messages import notice
 from tracerisk.tasks import NOBODY
 
 
@@ -30,10 +31,13 @@ def read_pairs(source: Source, background: Dataset, release: Dataset, encoding: 
         pairs = table.rows.select(**columns).drop_nulls().unique().collect()
         if not len(pairs):
             raise Refusal("it has no rows. Add one for each pair of ids.")
-        queries, people = (
-            _numbers(pairs[side], data.ids)
-            for side, data in (("background", background), ("release", release))
-        )
+        queries, people = _numbers(pairs["background"], background), _numbers(pairs["release"], release)
+        usable = (queries < background.traces.people) & (people < release.traces.people)
+        if not usable.any():
+            raise Refusal("none of the people whom it pairs has usable records in both files. Check them with inspect.")
+        if not usable.all():
+            notice(f"{np.sum(~usable):,} pairs name someone whose rows were all excluded, and are left out.")
+        pairs, queries, people = pairs.filter(usable), queries[usable], people[usable]
         truth = np.full(background.traces.people, NOBODY)
         truth[queries] = people
         if len(torn := np.flatnonzero(truth[queries] != people)):
@@ -43,7 +47,8 @@ def read_pairs(source: Source, background: Dataset, release: Dataset, encoding: 
         return truth
 
 
-def _numbers(named: pl.Series, ids: pl.Series) -> Array:
+def _numbers(named: pl.Series, data: Dataset) -> Array:
+    ids = pl.concat([data.ids, data.unusable_ids])
     known, numbers = identity(ids), pl.int_range(len(ids), eager=True)
     exact, from_csv = (
         identity(text).replace_strict(known, numbers, default=None) for text in (named, unescaped(named))

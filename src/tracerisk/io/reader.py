@@ -41,6 +41,8 @@ class Dataset:
     ids: pl.Series
     """Per person number."""
     account: Account
+    unusable_ids: pl.Series
+    """Of people who are in the file, but with no usable row."""
     timezone: str | None = None
     carried: pl.DataFrame | None = None
     """Further columns that were asked for, as text, per source row."""
@@ -142,7 +144,8 @@ def read(source: Source, options: ReadOptions | None = None, carry: Sequence[str
         and not rows.layouts[0].names_people,
     )
     carried = rows.frame.select(*aliases).rename(aliases) if aliases else None
-    return Dataset(traces, ids.gather(owners), account, options.timezone, carried)
+    unusable = ids.filter(np.bincount(owners, minlength=len(ids)) == 0)
+    return Dataset(traces, ids.gather(owners), account, unusable, options.timezone, carried)
 
 
 def _owners(rows: Rows, only_id: str) -> tuple[Array, pl.Series]:

@@ -26,6 +26,10 @@ class Assumptions:
     joint: bool = True
     """One person has one id in each file, so queries compete for candidates."""
 
+    def share_present(self, queries: int, candidates: int) -> float:
+        """With one id each, no more queries can be present than there are candidates."""
+        return min(self.present, candidates / queries) if self.joint else self.present
+
 
 @dataclass(frozen=True)
 class Hints:
@@ -33,6 +37,7 @@ class Hints:
 
     regime: Regime | None = None
     """How their own source differs from the release, where a scenario states it."""
+    present: float = 1.0
     known_pairs: Task | None = None
     """People whom they have matched already."""
 

@@ -1,4 +1,4 @@
-"""Probabilities from scores, letting queries compete for candidates where one person has one id."""
+"""Probabilities from scores. Where one person has one id, the queries also compete for candidates."""
 
 from dataclasses import replace
 
@@ -13,16 +13,33 @@ LEAST_SLACK = 0.03
 
 
 def with_probabilities(found: Shortlists, candidates: int, assumptions: Assumptions) -> Shortlists:
-    """Scores must be log-odds against "not in the release" at even prior odds. They become log-odds outright."""
+    """Scores come as log-odds against "not in the release" at even prior odds, and leave as log-odds outright."""
     assert found.unlisted is not None
-    queries = len(found.person)
-    present = min(assumptions.present, candidates / queries) if assumptions.joint else assumptions.present
-    absent = np.log((1 - present) / present) if present < 1 else -np.inf
-    score, nobody = found.score, np.logaddexp(found.unlisted, absent)
+    queries, score = len(found.person), found.score
+    present = assumptions.share_present(queries, candidates)
+    evidence = np.logaddexp(np.logaddexp.reduce(score, axis=1), found.unlisted)
+    nobody = found.unlisted
+    if present < 1:
+        nobody = np.logaddexp(nobody, _absence(evidence, present, assumptions.joint))
     if assumptions.joint and queries > 1:
-        score = score + _availability(found, nobody, queries * present / candidates)
+        listed = 1 - np.exp(found.unlisted - evidence).mean()
+        score = score + _availability(found, nobody, 1 - listed * present * queries / candidates)
     odds = _log_odds(score, nobody)
     return replace(found, score=odds, probability=np.exp(-np.logaddexp(0, -odds)), unlisted=None)
+
+
+def _absence(evidence: Array, present: float, joint: bool) -> float:
+    """The log-odds that a query is absent, before its own evidence.
+
+    Many queries together must come out present in the stated share, which corrects a scorer that is too ready
+    or too slow to believe. A few queries leave the prior nearly as it is.
+    """
+    prior = absent = float(np.log((1 - present) / present))
+    for _ in range(ROUNDS if joint else 0):
+        inside = np.exp(-np.logaddexp(0, absent - evidence))
+        excess = inside.sum() - present * len(inside) - 4 * (absent - prior)
+        absent += float(np.clip(excess / (inside @ (1 - inside) + 4), -1, 1))
+    return absent
 
 
 def _log_odds(score: Array, nobody: Array) -> Array:
@@ -34,15 +51,12 @@ def _log_odds(score: Array, nobody: Array) -> Array:
     return odds
 
 
-def _availability(found: Shortlists, nobody: Array, claimed: float) -> Array:
+def _availability(found: Shortlists, nobody: Array, unclaimed: float) -> Array:
     """Belief propagation: the log of how free each candidate is, given every other query's claim on them."""
     _, candidate = np.unique(found.person, return_inverse=True)
-    # Nobody has to be claimed from a shortlist: they may be nobody's match, or an unlisted one.
-    missed = np.exp(found.unlisted - np.logaddexp(np.logaddexp.reduce(found.score, axis=1), found.unlisted))
-    slack = max(1 - claimed * (1 - missed.mean()), LEAST_SLACK)
     free = np.zeros(found.score.shape)
     for _ in range(ROUNDS):
         claim = np.exp(np.minimum(_log_odds(found.score + free, nobody) - free, 20))
         rivals = np.bincount(candidate.ravel(), claim.ravel())[candidate] - claim
-        free = (free - np.log(slack + np.maximum(rivals, 0))) / 2
+        free = (free - np.log(max(unclaimed, LEAST_SLACK) + np.maximum(rivals, 0))) / 2
     return free

@@ -26,10 +26,10 @@ def link_people(
     """
     people, background = (to_visits(traces, WAYPOINT_FOR_LINKING_S) for traces in (people, background))
     release = candidates = Shards.of(people)
-    hints, queries = Hints(), background
+    hints, queries = Hints(present=assumptions.share_present(background.people, people.people)), background
     if known is not None:
         paired = background.select(np.flatnonzero(known != NOBODY))
-        hints = Hints(known_pairs=Task.of(release, [replace(paired, person=known[known != NOBODY])]))
+        hints = replace(hints, known_pairs=Task.of(release, [replace(paired, person=known[known != NOBODY])]))
         queries = background.select(np.flatnonzero(known == NOBODY))
         candidates = release.without(known) if assumptions.joint else release
         if not queries.people or not candidates.people:

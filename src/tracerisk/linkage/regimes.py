@@ -6,7 +6,7 @@ from enum import Enum
 import numpy as np
 
 from tracerisk.kernels import Array
-from tracerisk.traces import HOUR_S
+from tracerisk.traces import DAY_S, HOUR_S
 
 
 class Source(Enum):
@@ -40,6 +40,9 @@ OVERLAPPING: Mix = {
     Regime(Source.SOME_COPIES, (0, 0), _DELAYS[0]): 4,
     Regime(Source.SOME_COPIES, (0, 0), _DELAYS[2]): 4,
     Regime(Source.SOME_COPIES, _ROUGH, _DELAYS[1]): 4,
+    # The same places on unrelated dates, as between reviews and check-ins.
+    Regime(Source.SOME_COPIES, (0, 0), (DAY_S, 200 * DAY_S)): 4,
+    Regime(Source.SOME_COPIES, _NOISES[1], (DAY_S, 200 * DAY_S)): 4,
     Regime(Source.OTHER_RECORDS): 16,
     Regime(Source.OTHER_VISITS): 12,
     Regime(Source.OTHER_VISITS, _NOISES[1]): 4,
@@ -64,23 +67,28 @@ def apart(source: Source) -> Mix:
     }
 
 
-def estimate_mix(prior: Mix, rehearsed: Array, regime: Array, real: Array) -> Mix:
+def estimate_mix(prior: Mix, rehearsed: Array, regime: Array, absent: Array, real: Array, present: float) -> Mix:
     """The blend of regimes whose queries look, on average, like the real ones. No labels are needed.
 
     `rehearsed` and `real` describe one query per row; `regime` is each rehearsed query's place in `prior`.
+    The real queries who are not in the release say nothing of the regime, so their part is taken out first.
     """
     from scipy.optimize import nnls
 
-    seen, regime = np.unique(regime, return_inverse=True)
+    target = real.mean(axis=0)
+    if absent.any():
+        target = (target - (1 - present) * rehearsed[absent].mean(axis=0)) / present
+    rehearsed = rehearsed[~absent]
+    seen, regime = np.unique(regime[~absent], return_inverse=True)
     means = np.array([rehearsed[regime == r].mean(axis=0) for r in range(len(seen))])
     spread = np.cov(rehearsed - means[regime], rowvar=False)
     whiten = np.linalg.inv(np.linalg.cholesky(spread + 0.05 * np.diag(np.diag(spread) + 1e-3)))
     sum_to_one = 100.0
     shares, _ = nnls(
         np.vstack([whiten @ means.T, np.full(len(seen), sum_to_one)]),
-        np.append(whiten @ real.mean(axis=0), sum_to_one),
+        np.append(whiten @ target, sum_to_one),
     )
-    trust = 0.85 * len(real) / (len(real) + 30)
+    trust = 0.85 * len(real) / (len(real) + 30 / present**2)
     mix = np.array(list(prior.values())) * (1 - trust) / sum(prior.values())
     mix[seen] += trust * shares / shares.sum()
     return dict(zip(prior, mix.round(3).tolist(), strict=True))

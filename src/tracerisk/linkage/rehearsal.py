@@ -89,7 +89,7 @@ class _Round:
         order = VisitOrder.of(people, self.draws, grouped=sources == Source.OTHER_VISITS)
         copied, visits = sources == Source.COPIES, order.visits
         sizes = np.minimum(self._size(people), np.where(copied, visits, np.maximum(visits - 1, 1)))
-        copied_share = copied + (sources == Source.SOME_COPIES) * self._lot("copied", people) * 0.6
+        copied_share = copied + (sources == Source.SOME_COPIES) * self._lot("copied", people) ** 2 * 0.6
         held = np.minimum(sizes - np.ceil(sizes * copied_share), visits - 1)
         everything = Period(self.rehearsal.timeline.first_s, self.rehearsal.timeline.last_s)
         if held.any():

@@ -25,7 +25,7 @@ THEME = {
     "view": {"stroke": None},
     "axis": {"labelFontSize": 12, "titleFontSize": 12, "titleFontWeight": "normal", "gridColor": FAINT,
              "labelColor": INK, "titleColor": INK, "domainColor": "#9aa3af", "tickColor": "#9aa3af"},
-    "legend": {"labelFontSize": 12, "orient": "bottom", "columns": 2, "title": None, "labelLimit": 170},
+    "legend": {"symbolOpacity": 1, "labelFontSize": 12, "orient": "bottom", "columns": 2, "title": None, "labelLimit": 170},
     "text": {"fontSize": 12, "color": INK},
 }  # fmt: skip
 SHARE_AXIS = alt.Axis(format="%", values=[0, 0.25, 0.5, 0.75, 1])

@@ -10,7 +10,7 @@ TITLES = {
     "background": "Your background file",
 }
 EXAMPLES = {
-    "exact": "as from receipts or geotagged photos",
+    "exact": "as from receipts or photos",
     "sightings": "as a colleague or neighbour might know them",
     "same-period": "as a second app would have them",
     "other-period": "as from an older leak or release",
@@ -48,7 +48,7 @@ def knowledge(finding: Linkage, unit: str) -> str:
         else "one end of a trip"
     )
     return {
-        "exact": f"knows {visits} exactly",
+        "exact": f"knows the exact time and place of {visits}",
         "sightings": f"knows {visits} to about 500 m and 2 hours",
         "same-period": f"knows {count} other visit{'s' * (count != 1)} from the same period, not in this data,",
         "other-period": f"knows {visits} from an earlier period",

@@ -27,7 +27,7 @@ from tracerisk.traces import HOUR_S, Traces
 SHORTLIST = 48
 MOST_QUERY_RECORDS = 500
 TRAINING_QUERIES = 5_000
-TRAINING_RECORDS = 24_000
+TRAINING_RECORDS = 40_000
 EVIDENCE_RECORDS = 10_000
 """Evidence takes 7.5 kB per query record, so it is gathered for this many at a time."""
 LEAST_TO_ADAPT = 80
@@ -55,9 +55,11 @@ class Multiscale(Attack[QueryKeys]):
         self.ranker = Ranker.train(lessons, list(mix.values()), draws.about("train"), 0.6 if adapt else 1)
         if adapt:
             progress("Adapting to the background")
-            _, real = self._evidence(release, self.describe(next(background.batches(EVIDENCE_RECORDS // 2))))
+            sample = next(self._prepared(background, MOST_RECORDS).batches(EVIDENCE_RECORDS))
+            _, real = self._evidence(release, QueryKeys.of(sample))
             rehearsed = self.ranker.portray(lessons.evidence)
-            mix = estimate_mix(mix, rehearsed, lessons.regime, self.ranker.portray(real))
+            absent, portraits = lessons.answer == ABSENT, self.ranker.portray(real)
+            mix = estimate_mix(mix, rehearsed, lessons.regime, absent, portraits, hints.present)
             lessons = Lessons.join([lessons, self._rehearse(rehearsal, mix, queries, draws.about("second"))])
         shares = list(mix.values())
         if pairs := hints.known_pairs:

@@ -1,0 +1,31 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import tracerisk
+from tracerisk.simulate import City, simulate_checkins
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def checkins():
+    return simulate_checkins(City.build(300, seed=1))
+
+
+@pytest.fixture(scope="session")
+def report(checkins):
+    return tracerisk.audit(checkins)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = Path(os.environ.get("TRACERISK_SHARED", Path(__file__).parents[2] / "shared"))
+    if not (folder / "data").is_dir():
+        pytest.skip("the real data is not here")
+    return folder

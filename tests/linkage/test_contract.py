@@ -1,0 +1,70 @@
+"""What every registered attack must do."""
+
+import numpy as np
+import polars as pl
+import pytest
+from helpers import first_picks, held_out
+
+import tracerisk
+from tracerisk.io.reader import read
+from tracerisk.linkage.attack import Assumptions, Hints
+from tracerisk.linkage.registry import ATTACKS, make_attack
+from tracerisk.shards import Shards
+from tracerisk.simulate import City, simulate_checkins
+
+pytestmark = pytest.mark.parametrize("name", ATTACKS)
+
+
+def town(centre=(52.52, 13.40)):
+    return held_out(simulate_checkins(City.build(60, seed=3, centre=centre), records_each=70, days=30), 8)
+
+
+def test_links_are_ordered_and_far_better_than_chance(name):
+    links = tracerisk.link(*town(), attack=name, top=5)
+    assert links.columns == ["background_id", "rank", "release_id", "score", "probability"]
+    for _, rows in links.group_by("background_id"):
+        assert rows["rank"].to_list() == list(range(1, len(rows) + 1))
+        assert len(rows) == rows["release_id"].n_unique() <= 5
+        assert rows["score"].is_sorted(descending=True)
+        assert rows["probability"].sum() <= 1.001
+    assert first_picks(links)["right"].mean() > 10 / 60
+
+
+def test_two_shards_equal_one(name):
+    release, background = (read(frame).local for frame in town())
+    results = []
+    for count in (1, 2):
+        attack, shards = make_attack(name), Shards.of(release, count)
+        attack.fit(shards, background, Hints())
+        results.append(attack.link(shards, background, Assumptions()))
+    assert np.array_equal(results[0].person, results[1].person)
+    assert np.array_equal(results[0].score, results[1].score)
+
+
+def test_row_order_and_id_spelling_change_nothing(name):
+    respell = pl.col("id").str.reverse()
+    plain = tracerisk.link(*town(), attack=name)
+    other = tracerisk.link(*(frame.reverse().with_columns(respell) for frame in town()), attack=name)
+    assert other.with_columns(pl.col("^.*_id$").str.reverse()).sort("background_id", "rank").equals(plain)
+
+
+@pytest.mark.parametrize("centre", [(-17, 180), (89.99, 0)])
+def test_the_antimeridian_and_the_pole_are_places_like_any_other(name, centre):
+    assert first_picks(tracerisk.link(*town(centre), attack=name, timezone="UTC"))["right"].mean() > 10 / 60
+
+
+def test_people_with_the_same_records_tie(name):
+    release, background = town()
+    person = background["id"][0][1:]
+    twin = release.filter(id=person).with_columns(id=pl.lit("twin"))
+    links = tracerisk.link(pl.concat([release, twin]), background, attack=name, top=61, several_ids=True)
+    scores = links.filter(pl.col("background_id") == "b" + person, pl.col("release_id").is_in([person, "twin"]))["score"]
+    assert scores[0] == pytest.approx(scores[1], abs=2e-4)
+
+
+def test_the_smallest_and_emptiest_inputs_give_a_table(name):
+    release, background = town()
+    one = tracerisk.link(release.head(1), release.head(1), attack=name)
+    assert one.select("rank", "release_id").rows() == [(1, release["id"][0])]
+    elsewhere = tracerisk.link(release, background.with_columns(lat=-pl.col("lat")), attack=name)
+    assert elsewhere["score"].is_finite().all()

@@ -1,0 +1,96 @@
+import json
+import os
+import subprocess
+import sys
+
+import polars as pl
+import pytest
+from helpers import held_out, run
+
+from tracerisk import Refusal, defaults
+from tracerisk.io.output import write_files
+
+
+@pytest.fixture
+def files(checkins, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    release, background = held_out(checkins.filter(pl.col("id").str.len_chars() < 4))
+    release.write_csv("release.csv")
+    background.write_csv("background.csv")
+    (tmp_path / "empty.csv").touch()
+    (tmp_path / "key.csv").write_text("background_id,release_id\nbp1,nobody\n")
+    (tmp_path / "links.csv").write_text("earlier")
+    return tmp_path
+
+
+def test_link_writes_a_private_table_and_shows_progress(files):
+    result = run("link", "release.csv", "background.csv", "--top", 3, "--out", "links.csv")
+    assert result.exit_code == 0
+    assert "Ranking" in result.stderr
+    assert "Ranking" not in result.stdout
+    assert pl.read_csv("links.csv")["rank"].max() == 3
+    assert (files / "links.csv").stat().st_mode & 0o777 == 0o600
+
+
+def test_demo_writes_a_report_marked_as_simulated(tmp_path, monkeypatch):
+    monkeypatch.setattr(defaults, "DEMO_PEOPLE", 40)
+    assert run("demo", "--out", tmp_path).stdout.startswith("Simulated data.")
+    assert "Simulated data" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert json.loads((tmp_path / "report.json").read_text())["input"]["people"] == 40
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("audit missing.csv --out out", "no such file"),
+        ("audit empty.csv --out out", "empty"),
+        ("audit release.csv --out release.csv/out", "cannot be written"),
+        ("audit release.csv --out links.csv", "cannot be written"),
+        ("audit release.csv --key key.csv --out out", "--background"),
+        ("audit release.csv --background background.csv --key key.csv --out out", "unknown release ids, such as 'nobody'"),
+        ("audit release.csv --known 0 --out out", "--known"),
+        ("link release.csv background.csv --out release.csv", "is an input"),
+        ("link . background.csv --out links.csv", "is an input"),
+        ("link release.csv background.csv --out .", "is a folder"),
+        ("link release.csv empty.csv --out links.csv", "empty.csv"),
+        ("link release.csv background.csv --present 31 --out links.csv", "0.31"),
+        ("link release.csv background.csv --attack none --out links.csv", "multiscale"),
+        ("link release.csv background.csv --id who --out links.csv", "'who'"),
+        ("inspect release.csv --timezone Mars/Base", "--timezone"),
+    ],
+)
+def test_a_refusal_is_one_message_and_touches_nothing(files, words, cause):
+    before = {path: path.read_bytes() for path in files.iterdir()}
+    result = run(*words.split())
+    assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (2, "", 1)
+    assert cause in result.stderr
+    assert {path: path.read_bytes() for path in files.iterdir()} == before
+
+
+def test_a_full_disk_leaves_earlier_output_whole(tmp_path, monkeypatch):
+    synced = []
+
+    def fill_up(descriptor):
+        if synced:
+            raise OSError(28, "No space left on device")
+        synced.append(descriptor)
+
+    (tmp_path / "a").write_text("earlier")
+    monkeypatch.setattr(os, "fsync", fill_up)
+    with pytest.raises(Refusal, match="No space"):
+        write_files({tmp_path / "a": b"new", tmp_path / "b": b"new"})
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"a": "earlier"}
+
+
+def test_help_loads_no_heavy_library():
+    loaded = subprocess.run([sys.executable, "-X", "importtime", "-m", "tracerisk", "--help"], capture_output=True, text=True, check=True)
+    assert "audit" in loaded.stdout
+    assert not {"numba", "polars", "numpy"} & set(loaded.stderr.split())
+
+
+def test_kernels_run_where_no_cache_can_be_written():
+    from tracerisk.kernels import kernel
+
+    scope = {}
+    exec("def double(x): return 2 * x", scope)  # a function without a file has nowhere to be cached
+    assert kernel(scope["double"])(4) == 8

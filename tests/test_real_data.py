@@ -1,0 +1,34 @@
+"""Checks on real data, which run only where that data is present."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import tracerisk
+from tracerisk.stats import calibration_error
+
+
+@pytest.mark.parametrize(("task", "least"), [("foursquare-later", 0.693), ("gowalla-same-period", 0.757), ("gowalla-noisy", 0.979)])
+def test_linkage_stays_strong_and_calibrated(shared, task, least):
+    folder = shared / "data" / "linkage" / task
+    links = tracerisk.link(folder / "release.csv.gz", folder / "background.csv.gz", top=1)
+    first = links.join(pl.read_csv(folder / "key.csv"), on="background_id", suffix="_true")
+    right = (first["release_id"] == first["release_id_true"]).to_numpy()
+    assert right.mean() >= least
+    assert calibration_error(first["probability"].to_numpy(), right) <= 0.05
+
+
+def test_a_published_file_reads_without_options(shared):
+    found = tracerisk.inspect(shared / "data" / "checkins" / "gowalla-cambridge.csv")
+    assert (found.rows_used, found.people, found.columns["person"]) == (1_871, 191, "User_ID")
+
+
+def test_every_input_case_holds(shared):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    check = [sys.executable, shared / "tools" / "check_inputs.py"]
+    result = subprocess.run(check, env={**os.environ, "PATH": path}, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stdout
