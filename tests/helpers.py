@@ -1,4 +1,5 @@
 from dataclasses import replace
+from datetime import datetime, timedelta
 
 import numpy as np
 import polars as pl
@@ -6,6 +7,8 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from tracerisk.cli import app
+from tracerisk.io.options import ReadOptions
+from tracerisk.io.reader import read
 from tracerisk.traces import build_traces
 
 
@@ -45,3 +48,33 @@ def finding(findings, name):
 
 def run(*words):
     return CliRunner().invoke(app, [str(word) for word in words], catch_exceptions=False)
+
+
+CLEAN = pl.DataFrame(
+    {
+        "id": [f"u{n % 3}" for n in range(24)],
+        "time": [datetime(2024, 3, 10, 6, 30) + timedelta(hours=7 * n, minutes=n) for n in range(24)],
+        "lat": [round(40.7 + n % 7 / 100, 4) for n in range(24)],
+        "lon": [round(-74.01 + n % 5 / 100, 4) for n in range(24)],
+    }
+)
+"""Wall-clock times on both sides of the 12th of a month."""
+ZONED = CLEAN.with_columns(pl.col("time").dt.replace_time_zone("UTC"))
+
+
+def records(source, ids=True, **options):
+    """What was read, in a form that compares."""
+    data = read(source, ReadOptions(**options))
+    traces = data.traces
+    who = data.ids.gather(traces.owner) if ids else [None] * traces.records
+    return traces.zoned, sorted(
+        zip(who, traces.time_s, traces.lat.round(6), traces.lon.round(6), strict=True)
+    )
+
+
+def saved(folder, content, name="data.csv"):
+    path = folder / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    text = content.write_csv() if isinstance(content, pl.DataFrame) else content
+    path.write_bytes(text.encode() if isinstance(text, str) else text)
+    return path

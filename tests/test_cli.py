@@ -47,7 +47,10 @@ def test_demo_writes_a_report_marked_as_simulated(tmp_path, monkeypatch):
         ("audit release.csv --out release.csv/out", "cannot be written"),
         ("audit release.csv --out links.csv", "cannot be written"),
         ("audit release.csv --key key.csv --out out", "--background"),
-        ("audit release.csv --background background.csv --key key.csv --out out", "unknown release ids, such as 'nobody'"),
+        (
+            "audit release.csv --background background.csv --key key.csv --out out",
+            "unknown release ids, such as 'nobody'",
+        ),
         ("audit release.csv --known 0 --out out", "--known"),
         ("link release.csv background.csv --out release.csv", "is an input"),
         ("link . background.csv --out links.csv", "is an input"),
@@ -83,7 +86,12 @@ def test_a_full_disk_leaves_earlier_output_whole(tmp_path, monkeypatch):
 
 
 def test_help_loads_no_heavy_library():
-    loaded = subprocess.run([sys.executable, "-X", "importtime", "-m", "tracerisk", "--help"], capture_output=True, text=True, check=True)
+    loaded = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "tracerisk", "--help"],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
     assert "audit" in loaded.stdout
     assert not {"numba", "polars", "numpy"} & set(loaded.stderr.split())
 

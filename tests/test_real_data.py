@@ -12,7 +12,9 @@ import tracerisk
 from tracerisk.stats import calibration_error
 
 
-@pytest.mark.parametrize(("task", "least"), [("foursquare-later", 0.693), ("gowalla-same-period", 0.757), ("gowalla-noisy", 0.979)])
+@pytest.mark.parametrize(
+    ("task", "least"), [("foursquare-later", 0.693), ("gowalla-same-period", 0.757), ("gowalla-noisy", 0.979)]
+)
 def test_linkage_stays_strong_and_calibrated(shared, task, least):
     folder = shared / "data" / "linkage" / task
     links = tracerisk.link(folder / "release.csv.gz", folder / "background.csv.gz", top=1)
@@ -30,5 +32,7 @@ def test_a_published_file_reads_without_options(shared):
 def test_every_input_case_holds(shared):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     check = [sys.executable, shared / "tools" / "check_inputs.py"]
-    result = subprocess.run(check, env={**os.environ, "PATH": path}, capture_output=True, text=True, check=False)
+    result = subprocess.run(
+        check, env={**os.environ, "PATH": path}, capture_output=True, text=True, check=False
+    )
     assert result.returncode == 0, result.stdout

@@ -22,7 +22,13 @@ def findings(report):
 
 def test_every_rate_has_its_people_interval_and_chance(report):
     document = json.loads(report.to_json())
-    assert [one["name"] for one in document["linkage"]] == ["exact", "sightings", "same-period", "other-period", "background"]
+    assert [one["name"] for one in document["linkage"]] == [
+        "exact",
+        "sightings",
+        "same-period",
+        "other-period",
+        "background",
+    ]
     assert "bounds" not in document["input"]
     assert {"version", "date", "seed", "settings", "fingerprint"} <= set(document["run"])
     for one in document["linkage"][:4]:
@@ -70,7 +76,9 @@ def test_withheld_visits_are_in_no_release_that_an_attack_sees(checkins, scenari
     for _, task in scenario.stage(Setting(Shards.of(doubled), 4, 100, Draws(0))).tasks:
         release = join_traces(task.release.parts)
         left = set(zip(release.spread(release.person), release.time_s, release.lat, strict=True))
-        known = zip(task.background.spread(task.truth), task.background.time_s, task.background.lat, strict=True)
+        known = zip(
+            task.background.spread(task.truth), task.background.time_s, task.background.lat, strict=True
+        )
         assert left.isdisjoint(known)
         if scenario.name == "other-period":
             assert release.time_s.min() - task.background.time_s.max() > 10 * 86_400
@@ -118,7 +126,9 @@ def test_a_background_is_measured_with_a_key_and_only_claimed_without(checkins):
 
 
 def test_trips_without_riders_stand_alone(checkins):
-    ends = checkins.head(400).select(end_time=pl.col("time") + pl.duration(minutes=20), end_lat=pl.col("lat") + 0.01, end_lon="lon")
+    ends = checkins.head(400).select(
+        end_time=pl.col("time") + pl.duration(minutes=20), end_lat=pl.col("lat") + 0.01, end_lon="lon"
+    )
     trips = checkins.head(400).select(start_time="time", start_lat="lat", start_lon="lon").hstack(ends)
     report = tracerisk.audit(trips)
     assert finding(report.linkage, "exact").people == 400

@@ -55,7 +55,11 @@ def test_the_comparison_sums_the_kernels_of_the_formula(candidate_rows, query_ro
         metres = distance_m(query.lat[i], query.lon[i], candidate.lat, candidate.lon)
         gap_s = np.abs(query.time_s[i] - candidate.time_s)
         hours = (gap_s / 3600 + 12) % 24 - 12
-        timings = [1, (1 + (hours / 2) ** 2) ** -2, *((1 + gap_s / s) ** -2 for s in (900, 10_800, 86_400, 1_728_000))]
+        timings = [
+            1,
+            (1 + (hours / 2) ** 2) ** -2,
+            *((1 + gap_s / s) ** -2 for s in (900, 10_800, 86_400, 1_728_000)),
+        ]
         expected = [np.sum((1 + (metres / r) ** 2) ** -2 * timing) for r in RADII_M for timing in timings]
         assert records[i, 0, : len(RADII_M) * len(TIMINGS)] == pytest.approx(expected, rel=5e-3, abs=1e-9)
         assert (records[i, 0, -1] > 0) == np.any((gap_s == 0) & (metres == 0))
@@ -64,7 +68,12 @@ def test_the_comparison_sums_the_kernels_of_the_formula(candidate_rows, query_ro
 def test_the_gradient_is_the_slope_of_the_loss():
     rng = np.random.default_rng(0)
     listed = np.array([[1, 1, 1, 1], [1, 1, 0, 0], [1, 1, 1, 0]], bool)
-    tables = (rng.random(6) + 0.1, rng.normal(size=(6, 5)), rng.normal(size=(6, 4, 7)), rng.normal(size=(3, 4, 3)))
+    tables = (
+        rng.random(6) + 0.1,
+        rng.normal(size=(6, 5)),
+        rng.normal(size=(6, 4, 7)),
+        rng.normal(size=(3, 4, 3)),
+    )
     batch, answers = Evidence(np.array([0, 1, 4, 6]), *tables, listed), np.array([2, UNLISTED, ABSENT])
     weights = {name: rng.normal(0, 0.2, w.shape) for name, w in initial_weights(batch, rng).items()}
 
@@ -112,7 +121,9 @@ def test_a_wrong_time_zone_is_found(checkins, hours):
 
 
 def test_a_daily_routine_is_not_taken_for_a_clock_offset():
-    rows = [(person, day * 86_400 + 9 * 3600, 50 + person / 100, 10) for person in range(50) for day in range(20)]
+    rows = [
+        (person, day * 86_400 + 9 * 3600, 50 + person / 100, 10) for person in range(50) for day in range(20)
+    ]
     release, background = traces_of(rows[::2]), traces_of(rows[1::2])
     assert clock_offset_s(Shards.of(release), background) == 0
 

@@ -154,7 +154,9 @@ def assess_background(
     attack, candidates = make_attack(attack_name, seed), release.people
     assumptions = replace(assumptions, present=present or 1.0)
     with stage("Scenario background"):
-        attack.fit(release, background, Hints(present=assumptions.share_present(background.people, candidates)))
+        attack.fit(
+            release, background, Hints(present=assumptions.share_present(background.people, candidates))
+        )
         scored = attack.score(release, background, assumptions.top)
     if truth is None:
         possible = min(candidates / background.people, 1) if assumptions.joint else 1

@@ -8,7 +8,7 @@ import numpy as np
 
 from tracerisk.draws import Draws
 from tracerisk.kernels import Array
-from tracerisk.linkage.regimes import Regime, Source
+from tracerisk.linkage.rehearsal.regimes import Regime, Source
 from tracerisk.periods import Period, Timeline
 from tracerisk.shards import Shards
 from tracerisk.tasks import Task, VisitOrder, sighted, visits_each, wholly_within

@@ -240,9 +240,10 @@ def _moment(
             if "created" in said
             else 3
         )
-        only_date = (
-            not said & (MOMENT | {"at", "t", "hour"}) and not table.sample(name).str.contains(":").any()
-        )
+        clocked = (
+            table.sample(name).str.contains(r"[1-9]\d?:\d\d|:0?[1-9]").any()
+        )  # workbooks put dates at 00:00
+        only_date = not clocked and not said & (MOMENT | {"at", "t", "hour"})
         return 100 * only_date + 10 * plainness + 2 * is_clock(table, name) + (not said & {"utc", "gmt"})
 
     if len(given) > 1:

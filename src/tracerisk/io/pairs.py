@@ -34,7 +34,9 @@ def read_pairs(source: Source, background: Dataset, release: Dataset, encoding: 
         queries, people = _numbers(pairs["background"], background), _numbers(pairs["release"], release)
         usable = (queries < background.traces.people) & (people < release.traces.people)
         if not usable.any():
-            raise Refusal("none of the people whom it pairs has usable records in both files. Check them with inspect.")
+            raise Refusal(
+                "none of the people whom it pairs has usable records in both files. Check them with inspect."
+            )
         if not usable.all():
             notice(f"{np.sum(~usable):,} pairs name someone whose rows were all excluded, and are left out.")
         pairs, queries, people = pairs.filter(usable), queries[usable], people[usable]

@@ -12,7 +12,7 @@ from tracerisk.io.names import words
 from tracerisk.io.options import ReadOptions
 from tracerisk.io.positions import LOOKED_UP, MISSING, in_degrees, position_fields
 from tracerisk.io.table import SURPLUS, Table
-from tracerisk.io.times import DAY, SECOND, parse_texts, time_fields
+from tracerisk.io.times import DAY, SECOND, parse_texts, time_field
 
 ENDS = ("", "end_")
 """The prefixes of a row's own fields and of its end's."""
@@ -95,7 +95,8 @@ def _extract(
     for end, times, position in zip(
         ENDS, (layout.time, layout.end_time), (layout.position, layout.end_position), strict=True
     ):
-        fields |= {end + name: field for name, field in (time_fields(table, times) if times else {}).items()}
+        if times:
+            fields[f"{end}time"] = time_field(table, times, options.date_order).name.prefix_fields(end)
         fields |= {
             end + name: field
             for name, field in (position_fields(table, position) if position else {}).items()
@@ -104,6 +105,7 @@ def _extract(
         fields["duration_us"] = _duration_us(table, layout.duration)
     fields |= {alias: table.text(name) for alias, name in carry.items()}
     frame = _without_non_rows(table, layout).select(**fields).collect(engine="streaming")
+    frame = frame.unnest(pl.selectors.struct())
     for end, position in zip(ENDS, (layout.position, layout.end_position), strict=True):
         if position and position.kind in LOOKED_UP:
             points = decode(frame.select(pl.col(end + position.kind).alias(position.kind)), places)

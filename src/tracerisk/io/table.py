@@ -46,6 +46,8 @@ class Table:
         kind, column = self.schema[name], pl.nth(self.schema.names().index(name))
         if kind.is_float():  # pandas turns whole numbers into floats as soon as one is missing
             column = column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+        elif kind == pl.Duration:
+            column = column.dt.to_string()
         elif kind == pl.Binary:
             column = column.bin.encode("hex")
         elif kind.is_nested() or kind == pl.Object:
@@ -111,6 +113,9 @@ def _flattened(record: Mapping[str, Any], prefix: str) -> Iterable[tuple[str, st
 
 
 def unnested(rows: pl.LazyFrame) -> pl.LazyFrame:
+    """Structs become dotted columns, and extension types such as GeoArrow's what they are stored as."""
+    kinds = rows.collect_schema().dtypes()
+    rows = rows.with_columns(pl.nth(n).ext.storage() for n, kind in enumerate(kinds) if kind.is_extension())
     while structs := [name for name, kind in rows.collect_schema().items() if kind == pl.Struct]:
         rows = rows.unnest(structs, separator=".")
     return rows

@@ -1,6 +1,6 @@
 """Time columns become microseconds since 1970, each value marked as an instant or a wall-clock time.
 
-Typed, numeric and ISO 8601 values are converted as the file streams by. Whatever is left keeps its text for
+Typed, numeric and commonly spelt values are converted as the file streams by. Whatever is left keeps its text for
 `parse_texts`, which sees the whole column at once and so can settle the order of day and month.
 """
 
@@ -20,7 +20,10 @@ EARLIEST, LATEST = -(2**55), 2**57
 MOST_SPELLINGS = 500_000
 SPREADSHEET_EPOCH_DAYS = 25_569
 
-_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d(:\d\d)?(\.\d+)?(Z| UTC|[+-]\d\d(?::?\d\d)?)?")
+_COMMON = re.compile(
+    r"(\d{4}-\d\d-\d\d|\d\d?(?P<mark>[/.-])\d\d?[/.-]\d{4})(?P<gap>[T ])\d\d?:\d\d(?P<seconds>:\d\d)?"
+    r"(?P<fraction>\.\d+)?((?P<utc>Z| UTC)|(?P<offset>[+-]\d\d(:?\d\d)?))?"
+)
 _NUMBER = r"^-?\d+([.,]\d+)?([eE][+-]?\d+)?$"
 _COMPACT = r"^((?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01]))(?:[T _]?([0-2]\d)([0-5]\d)?([0-5]\d)?(\.\d+)?)?(Z|[+-].*)?$"
 _CLOCK = r"(?:^|[Tt\s,_])(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))?"
@@ -36,29 +39,54 @@ def is_clock(table: Table, name: str) -> bool:
     return 2 * clock.sum() > len(sample)
 
 
-def time_fields(table: Table, names: list[str]) -> dict[str, pl.Expr]:
-    """`us` and `zoned`, and `text` where they are still unknown, from one column or a date and a clock."""
+def time_field(table: Table, names: list[str], order: str | None) -> pl.Expr:
+    """A struct of `us` and `zoned`, and `text` where they are still unknown, from a column or a date and a clock."""
     in_utc = any(word in ("utc", "gmt") for name in names for word in words(name))
-    kind, nothing = table.schema[names[0]], pl.lit(None, pl.String)
+    kind = table.schema[names[0]]
     if len(names) == 1 and kind in (pl.Datetime, pl.Date):
         zoned = in_utc or getattr(kind, "time_zone", None) is not None
-        return {"us": table.column(names[0]).dt.epoch("us"), "zoned": pl.lit(zoned), "text": nothing}
+        return pl.struct(us=table.column(names[0]).dt.epoch("us"), zoned=zoned, text=pl.lit(None, pl.String))
     text = _joined(table, names) if len(names) > 1 else table.text(names[0])
     sample = table.head.select(text).to_series().drop_nulls()
-    us, zoned = pl.lit(None, pl.Int64), False
     if len(names) == 1 and _mostly(sample, _NUMBER) and not _all_compact(sample):
-        us, zoned = _from_number(text, sample, names[0])
-    elif len(sample) and (iso := _ISO.fullmatch(sample[len(sample) // 2])):
-        zone = "%#z" if iso[4] and iso[4][0] in "+-" else iso[4] or ""
-        pattern = f"%Y-%m-%d{iso[1]}%H:%M{':%S' if iso[2] else ''}{'%.f' if iso[3] else ''}{zone}"
-        us = text.str.to_datetime(pattern, time_unit="us", strict=False, cache=False).dt.epoch("us")
-        zoned = bool(zone)
-    us = pl.when(us.is_between(-(2**54), LATEST)).then(us)  # a two-digit year is not the first century
-    return {
-        "us": us,
-        "zoned": pl.when(us.is_null()).then(in_utc).otherwise(zoned or in_utc),
-        "text": pl.when(us.is_null()).then(text),
-    }
+        quick, zoned = _from_number(pl.col("text"), sample, names[0])
+    else:
+        quick, zoned = _from_pattern(pl.col("text"), sample, order)
+
+    def convert(texts: pl.Series) -> pl.Series:
+        us = pl.col("us")
+        frame = texts.rename("text").to_frame().with_columns(us=quick)
+        frame = frame.with_columns(pl.when(us.is_between(-(2**54), LATEST)).then(us))  # 24 is no year 24
+        return frame.select(
+            us, zoned=(us.is_not_null() & zoned) | in_utc, text=pl.when(us.is_null()).then("text")
+        ).to_struct()
+
+    return text.map_batches(
+        convert, pl.Struct({"us": pl.Int64, "zoned": pl.Boolean, "text": pl.String}), is_elementwise=True
+    )
+
+
+def _from_pattern(text: pl.Expr, sample: pl.Series, order: str | None) -> tuple[pl.Expr, bool]:
+    """The values that are spelt like a typical one of the sample, if that is a common spelling."""
+    if not len(sample) or not (found := _COMMON.fullmatch(sample[len(sample) // 2])):
+        return pl.lit(None, pl.Int64), False
+    date = "%Y-%m-%d"
+    if mark := found["mark"]:
+        # The sample may settle the order. Its witness stays text, so that other rows are checked against it.
+        witness = sample.filter(sample.str.contains(r"^(\d+\D)?(1[3-9]|[23]\d)\D")).first()
+        fits = list(read_spelling(re.split("[T ]", str(witness))[0]).days)
+        if (order := order or (fits[0] if len(fits) == 1 else None)) not in ("dmy", "mdy"):
+            return pl.lit(None, pl.Int64), False
+        date, text = (
+            mark.join(("%d", "%m", "%Y") if order == "dmy" else ("%m", "%d", "%Y")),
+            pl.when(text != str(witness)).then(text),
+        )
+    zone = "%#z" if found["offset"] else found["utc"] or ""
+    clock = "%H:%M" + ":%S" * bool(found["seconds"]) + "%.f" * bool(found["fraction"])
+    parsed = text.str.to_datetime(
+        date + found["gap"] + clock + zone, time_unit="us", strict=False, cache=False
+    )
+    return parsed.dt.epoch("us"), bool(zone)
 
 
 def _mostly(sample: pl.Series, pattern: str) -> bool:
@@ -80,7 +108,7 @@ def _from_number(text: pl.Expr, sample: pl.Series, name: str) -> tuple[pl.Expr, 
     number = (text.str.replace(",", ".", literal=True) if _mostly(sample, ",|^\\d{5}$") else text).cast(
         pl.Float64, strict=False
     )
-    if 20_000 < typical < 60_000 and ((values % 1).any() or {"date", "day"} & set(words(name))):
+    if 20_000 < typical < 60_000 and ((values % 1 > 0).any() or {"date", "day"} & set(words(name))):
         days = number - SPREADSHEET_EPOCH_DAYS
         return ((days * 86_400).round() * SECOND).cast(pl.Int64, strict=False), False
     if typical < 3e8:

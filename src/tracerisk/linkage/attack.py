@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Generic, TypeVar
 
 from tracerisk.kernels import Array
-from tracerisk.linkage.regimes import Regime
+from tracerisk.linkage.rehearsal.regimes import Regime
 from tracerisk.linkage.shortlist import Shortlists
 from tracerisk.shards import Shards
 from tracerisk.tasks import Task

@@ -36,7 +36,7 @@ def read_frame(frame: Any) -> Table:
 def _series(column: Any) -> pl.Series:
     """Column by column, because `polars.from_pandas` needs PyArrow and stops at mixed types."""
     if column.dtype.name == "geometry":
-        return pl.Series(column.array.to_wkb().tolist(), dtype=pl.Binary)
+        return pl.Series(column.to_wkb().tolist(), dtype=pl.Binary)
     if getattr(column.dtype, "tz", None) is not None:
         return pl.Series(column.dt.tz_convert(None).to_numpy("datetime64[us]")).dt.replace_time_zone("UTC")
     if column.dtype.kind in "Mm" and not column.dtype.name.startswith(("timestamp", "date32")):

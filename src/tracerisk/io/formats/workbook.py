@@ -2,6 +2,7 @@
 
 import io
 import re
+from functools import reduce
 
 import polars as pl
 
@@ -49,11 +50,7 @@ def _check_size(data: bytes) -> None:
     for member in archive.namelist():
         with damage_refused():
             xml = archive.read(member)  # also proves that the sizes which the archive declares are true
-        if "worksheets/" in member and (cells := re.findall(rb' r="[A-Z]+(\d+)"', xml[-100_000:])):
-            letters = set(re.findall(rb' r="([A-Z]{2,3})\d+"[^>]*[^/]>', xml))
-            width = max(
-                (int(name, 36) - int("A" * len(name), 36) + 27 * len(name) for name in letters), default=26
-            )
-            limits.check(
-                width * max(map(int, cells)), limits.SHEET_CELLS, "cells in one sheet", "Save it as CSV."
-            )
+        if wide := set(re.findall(rb' r="([A-Z]{2,3})\d+"[^>/]*>', xml)):
+            width = max(reduce(lambda number, letter: 26 * number + letter - 64, name, 0) for name in wide)
+            height = max(map(int, re.findall(rb' r="[A-Z]+(\d+)"[^>/]*>', xml)))
+            limits.check(width * height, limits.SHEET_CELLS, "cells in one sheet", "Save it as CSV.")

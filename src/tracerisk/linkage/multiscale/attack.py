@@ -15,8 +15,9 @@ from tracerisk.linkage.multiscale.clock import clock_offset_s
 from tracerisk.linkage.multiscale.evidence import Evidence, gather_evidence
 from tracerisk.linkage.multiscale.network import ABSENT, UNLISTED
 from tracerisk.linkage.multiscale.ranker import Lessons, Ranker
-from tracerisk.linkage.regimes import Mix, estimate_mix
-from tracerisk.linkage.rehearsal import MOST_RECORDS, Rehearsal
+from tracerisk.linkage.rehearsal.regimes import Mix, estimate_mix
+from tracerisk.linkage.rehearsal.plan import prior_mix, rehearsals
+from tracerisk.linkage.rehearsal.rounds import MOST_RECORDS, Stage
 from tracerisk.linkage.multiscale.search import QueryKeys, count_keys, search_keys
 from tracerisk.linkage.shortlist import Shortlists
 from tracerisk.messages import notice, progress
@@ -27,7 +28,7 @@ from tracerisk.traces import HOUR_S, Traces
 SHORTLIST = 48
 MOST_QUERY_RECORDS = 500
 TRAINING_QUERIES = 5_000
-TRAINING_RECORDS = 40_000
+TRAINING_RECORDS = 24_000
 EVIDENCE_RECORDS = 10_000
 """Evidence takes 7.5 kB per query record, so it is gathered for this many at a time."""
 LEAST_TO_ADAPT = 80
@@ -46,12 +47,14 @@ class Multiscale(Attack[QueryKeys]):
             notice(
                 f"The background's clock seems to be off, so {self.offset_s / HOUR_S:+g} h was added to its times."
             )
-        rehearsal = Rehearsal.of(release, background.shifted(self.offset_s))
-        mix = {hints.regime: 1.0} if hints.regime else rehearsal.prior
+        stage = Stage.of(release, background.shifted(self.offset_s))
+        mix = {hints.regime: 1.0} if hints.regime else prior_mix(stage)
         adapt = len(mix) > 1 and background.people >= LEAST_TO_ADAPT
-        queries = int(min(TRAINING_QUERIES, TRAINING_RECORDS / rehearsal.sizes.mean()))
+        queries = int(
+            min(TRAINING_QUERIES, max(10 * release.people, 500), TRAINING_RECORDS / stage.sizes.mean())
+        )
         progress("Rehearsing on the release")
-        lessons = self._rehearse(rehearsal, mix, queries * 3 // 4 if adapt else queries, draws.about("first"))
+        lessons = self._rehearse(stage, mix, queries * 3 // 4 if adapt else queries, draws.about("first"))
         self.ranker = Ranker.train(lessons, list(mix.values()), draws.about("train"), 0.6 if adapt else 1)
         if adapt:
             progress("Adapting to the background")
@@ -60,7 +63,7 @@ class Multiscale(Attack[QueryKeys]):
             rehearsed = self.ranker.portray(lessons.evidence)
             absent, portraits = lessons.answer == ABSENT, self.ranker.portray(real)
             mix = estimate_mix(mix, rehearsed, lessons.regime, absent, portraits, hints.present)
-            lessons = Lessons.join([lessons, self._rehearse(rehearsal, mix, queries, draws.about("second"))])
+            lessons = Lessons.join([lessons, self._rehearse(stage, mix, queries, draws.about("second"))])
         shares = list(mix.values())
         if pairs := hints.known_pairs:
             # Real pairs are one more regime, and the best there is; their number limits how much they count.
@@ -72,9 +75,9 @@ class Multiscale(Attack[QueryKeys]):
         if adapt or pairs:
             self.ranker = self.ranker.retrain(lessons, shares, draws.about("retrain"))
 
-    def _rehearse(self, rehearsal: Rehearsal, mix: Mix, queries: int, draws: Draws) -> Lessons:
+    def _rehearse(self, stage: Stage, mix: Mix, queries: int, draws: Draws) -> Lessons:
         return Lessons.join(
-            [self._lessons(task, regime) for task, regime in rehearsal.tasks(mix, queries, draws)]
+            [self._lessons(task, regime) for task, regime in rehearsals(stage, mix, queries, draws)]
         )
 
     def _lessons(self, task: Task, regime: Array) -> Lessons:

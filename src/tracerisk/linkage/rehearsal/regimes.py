@@ -18,6 +18,8 @@ class Source(Enum):
     OTHER_VISITS = "other visits from the same period"
     EARLIER = "an earlier period"
     LATER = "a later period"
+    OTHER_PLACES = "a service that records mostly other kinds of place"
+    RICHER = "a service that records far more"
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,10 @@ OVERLAPPING: Mix = {
 """What to expect of a background from the release's own period, before looking at it."""
 
 
+FROM_BACKGROUND: Mix = {Regime(Source.OTHER_PLACES): 25, Regime(Source.RICHER): 12}
+"""Further regimes for a background with long traces, which a sparse release cannot imitate."""
+
+
 def apart(source: Source) -> Mix:
     """What to expect of a background from before or after the release."""
     mirror = Source.LATER if source is Source.EARLIER else Source.EARLIER
@@ -67,7 +73,9 @@ def apart(source: Source) -> Mix:
     }
 
 
-def estimate_mix(prior: Mix, rehearsed: Array, regime: Array, absent: Array, real: Array, present: float) -> Mix:
+def estimate_mix(
+    prior: Mix, rehearsed: Array, regime: Array, absent: Array, real: Array, present: float
+) -> Mix:
     """The blend of regimes whose queries look, on average, like the real ones. No labels are needed.
 
     `rehearsed` and `real` describe one query per row; `regime` is each rehearsed query's place in `prior`.

@@ -1,0 +1,34 @@
+"""Simulated CSV rows become validated traces, beside a bare Polars read with dates parsed and a sort."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import polars as pl
+from common import header, row, run_command, timed
+
+from tracerisk.io.reader import read
+from tracerisk.simulate import City, simulate_checkins
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--people", type=int, default=100_000, help="with about 100 rows each")
+frame = simulate_checkins(City.build(parser.parse_args().people), 100)
+ISO = "%Y-%m-%dT%H:%M:%SZ"
+LAYOUTS = {
+    "ISO times, by person": lambda path: frame.write_csv(path, datetime_format=ISO),
+    "ISO times, shuffled": lambda path: frame.sample(fraction=1, shuffle=True).write_csv(
+        path, datetime_format=ISO
+    ),
+    "Day-first times, by person": lambda path: frame.write_csv(path, datetime_format="%d/%m/%Y %H:%M:%S"),
+}
+
+header(f"{len(frame):,} rows", "Polars, s", "tracerisk, s", "Ratio", "`inspect` command, s")
+with tempfile.TemporaryDirectory() as folder:
+    path = Path(folder, "records.csv")
+    for name, write in LAYOUTS.items():
+        write(path)
+        _, bare = timed(lambda: pl.read_csv(path, try_parse_dates=True).sort("id", "time").height, 3)
+        _, ours = timed(lambda: read(path).traces.records, 3)
+        row(
+            name, f"{bare:.2f}", f"{ours:.2f}", f"{ours / bare:.2f}", f"{run_command('inspect', path)[0]:.1f}"
+        )

@@ -1,0 +1,168 @@
+"""One simulated task, whose queries are as long as the real ones and as far from their release in time."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from tracerisk.draws import Draws, scramble
+from tracerisk.kernels import Array
+from tracerisk.linkage.rehearsal.regimes import Regime, Source
+from tracerisk.periods import Period, Timeline
+from tracerisk.shards import Shards
+from tracerisk.tasks import Task, VisitOrder, sighted
+from tracerisk.traces import DAY_S, HOUR_S, WEEK_S, Traces, build_traces
+
+ABSENT_SHARE = 0.12
+MOST_RECORDS = 64
+MOST_BACKGROUND_CROWD = 5_000
+
+Made = tuple[Task, Array] | None
+"""A task and each query's regime, unless nobody was fit for it."""
+
+
+@dataclass(frozen=True)
+class Stage:
+    """The real task, as far as it can be known without labels."""
+
+    release: Shards
+    background: Traces
+    timeline: Timeline
+    sizes: Array
+    outside: Source | None
+    """Whether the background lies before or after the release."""
+    gap_s: float
+
+    @classmethod
+    def of(cls, release: Shards, background: Traces) -> "Stage":
+        timeline, known = Timeline.of(release), Timeline.of(Shards.of(background))
+        gaps_s = {
+            Source.EARLIER: timeline.quantile_s(0.002) - known.quantile_s(0.99),
+            Source.LATER: known.quantile_s(0.01) - timeline.quantile_s(0.998),
+        }
+        side = max(gaps_s, key=gaps_s.__getitem__)
+        sizes = np.sort(np.minimum(background.counts, MOST_RECORDS))
+        return cls(
+            release, background, timeline, sizes, side if gaps_s[side] > 0 else None, max(gaps_s[side], 0)
+        )
+
+
+@dataclass(frozen=True)
+class Round:
+    stage: Stage
+    regimes: list[Regime]
+    shares: Array
+    turn: int
+    draws: Draws
+    short_share: float = 0.25
+    """People with too few records for their query are mostly passed over, but a release may hold no others."""
+
+    def same_period(self, most: int) -> Made:
+        release = self.stage.release
+        people, _ = release.sample(most, self.draws.about("people"), self._long_enough)
+        if not people.people:
+            return None
+        sources = self._source(people)
+        order = VisitOrder.of(people, self.draws, grouped=sources == Source.OTHER_VISITS)
+        copied, visits = sources == Source.COPIES, order.visits
+        sizes = np.minimum(self._size(people), np.where(copied, visits, np.maximum(visits - 1, 1)))
+        copied_share = copied + (sources == Source.SOME_COPIES) * self._lot("copied", people) ** 2 * 0.6
+        held = np.minimum(sizes - np.ceil(sizes * copied_share), visits - 1)
+        if held.any():
+            release = order.withheld_from(release, held)
+        everything = Period(self.stage.timeline.first_s, self.stage.timeline.last_s)
+        return self._task(release, order.known(sizes), self._shift_s(everything, everything))
+
+    def other_period(self, most: int) -> Made:
+        timeline, earlier = self.stage.timeline, self.regimes[self.shares.argmax()].source is Source.EARLIER
+        share = 0.2 + (0.25 + self.turn * 0.382) % 0.6  # each round cuts somewhere new
+        gap_s = min(self.stage.gap_s, (timeline.quantile_s(0.9) - timeline.quantile_s(0.1)) / 8)
+        known, released = timeline.split(share, gap_s)[:: 1 if earlier else -1]
+        people, _ = self.stage.release.sample(
+            most, self.draws.about("people"), partial(self._in_both, known, released)
+        )
+        if not people.people:
+            return None
+        people = known.cut(people)
+        queries = VisitOrder.of(people, self.draws, grouped=False).known(self._size(people))
+        return self._task(self.stage.release.transform(released.cut), queries, self._shift_s(known, released))
+
+    def from_background(self, most: int) -> Made:
+        """Each background person is split into a query and a candidate as sparse as the release's people."""
+        people, _ = Shards.of(self.stage.background).sample(MOST_BACKGROUND_CROWD, self.draws.about("crowd"))
+        released = np.sort(self.stage.release.sample(1_000, self.draws.about("sizes"))[0].counts)
+        sizes = np.minimum(self._pick(released, "released", people), np.maximum(people.counts // 2, 1))
+        by_place = people.spread(self._source(people) == Source.OTHER_PLACES)
+        place = (
+            people.spread(people.fingerprint)
+            + scramble(people.lat.view(np.uint64))
+            + people.lon.view(np.uint64)
+        )
+        _, first, which = np.unique(place, return_index=True, return_inverse=True)
+        repeat = by_place & (first[which] != np.arange(people.records))
+        lots = self.draws.about("given").uniform(people.record_keys) + repeat
+        turn = np.argsort(np.lexsort((lots, people.owner))) - people.spread(people.offsets[:-1])
+        given = turn < people.spread(sizes)
+        exclusive = (
+            by_place
+            & (np.bincount(which, given)[which] > 0)
+            & (self.draws.about("both").uniform(place) > 0.15)
+        )
+        rest = people.keep(~given & ~exclusive)
+        if not rest.people:
+            return None
+        rest, _ = Shards.of(rest).sample(most, self.draws.about("people"))
+        drift_s = people.spread(
+            self.draws.about("drift").log_uniform(people.fingerprint, HOUR_S, 200 * DAY_S)
+        )
+        moved = sighted(people.keep(given), self.draws, 0, (drift_s * by_place)[given])
+        crowd, owners = build_traces(moved.owner, zoned=moved.zoned, **moved.columns())
+        queries = VisitOrder.of(rest, self.draws, grouped=False).known(MOST_RECORDS)
+        return self._task(Shards.of(replace(crowd, person=moved.person[owners])), queries, 0)
+
+    def _task(self, release: Shards, queries: Traces, shift_s: float) -> Made:
+        regime = self._regime(queries)
+        errors = []
+        for name in ("noise_m", "delay_s"):
+            low, high = np.array([getattr(one, name) for one in self.regimes], float)[regime].T
+            errors.append(queries.spread(low * (high / np.maximum(low, 1)) ** self._lot(name, queries)))
+        seen = sighted(queries, self.draws, *errors) if np.any(errors) else queries
+        absent = queries.person[self._lot("absent", queries) < ABSENT_SHARE]
+        task = Task.of(release.without(absent[: release.people - 1]), [seen.shifted(shift_s)])
+        return task, regime[queries.find(task.truth)]
+
+    def _shift_s(self, known: Period, released: Period) -> float:
+        """Whole weeks or days that put the queries as far from their release as the real ones are."""
+        if not self.stage.outside:
+            return 0.0
+        before = known.start_s <= released.start_s
+        gap_s = released.start_s - known.stop_s if before else known.start_s - released.stop_s
+        lacking_s = self.stage.gap_s - gap_s
+        unit_s = WEEK_S if lacking_s > 4 * DAY_S else DAY_S
+        return float(max(np.round(lacking_s / unit_s), gap_s < 0) * unit_s * (-1 if before else 1))
+
+    def _long_enough(self, shard: Traces) -> Array:
+        return self._has_enough(shard, shard.counts)
+
+    def _in_both(self, known: Period, released: Period, shard: Traces) -> Array:
+        both: Array = shard.total(released.holds(shard)) > 0
+        return both & self._has_enough(shard, shard.total(known.holds(shard)))
+
+    def _has_enough(self, people: Traces, counts: Array) -> Array:
+        enough: Array = (counts >= self._size(people)) | (self._lot("short", people) < self.short_share)
+        return enough & (counts > 0)
+
+    def _lot(self, purpose: str, people: Traces) -> Array:
+        return self.draws.about(purpose).uniform(people.fingerprint)
+
+    def _pick(self, values: Array, purpose: str, people: Traces) -> Array:
+        return values[(self._lot(purpose, people) * len(values)).astype(np.int64)]
+
+    def _size(self, people: Traces) -> Array:
+        return self._pick(self.stage.sizes, "size", people)
+
+    def _regime(self, people: Traces) -> Array:
+        return np.searchsorted(self.shares.cumsum()[:-1], self._lot("regime", people))
+
+    def _source(self, people: Traces) -> Array:
+        return np.array([regime.source for regime in self.regimes])[self._regime(people)]
