@@ -1,7 +1,6 @@
 """What the benchmarks share: where the data is, timing, and tables in Markdown."""
 
 import argparse
-import os
 import subprocess
 import sys
 import time
@@ -14,18 +13,22 @@ def arguments(description):
     return parser
 
 
+MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6)
+"""
+
+
 def run_command(*words, env=None):
     """Seconds and peak memory in GB of one `tracerisk` command, start-up included."""
-    command = [Path(sys.executable).with_name("tracerisk"), *map(str, words)]
-    start = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, env=env)
-    with process.stderr:
-        errors = process.stderr.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        sys.exit(errors.decode())
-    return time.perf_counter() - start, usage.ru_maxrss / 1e6
+    # A small process in between, because a child starts with its parent's peak memory.
+    command = [sys.executable, "-c", MEASURE, Path(sys.executable).with_name("tracerisk"), *map(str, words)]
+    result = subprocess.run(command, capture_output=True, text=True, env=env, check=False)
+    if result.returncode:
+        sys.exit(result.stderr)
+    return tuple(map(float, result.stdout.split()))
 
 
 def timed(work, repeats=1):

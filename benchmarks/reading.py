@@ -16,9 +16,7 @@ frame = simulate_checkins(City.build(parser.parse_args().people), 100)
 ISO = "%Y-%m-%dT%H:%M:%SZ"
 LAYOUTS = {
     "ISO times, by person": lambda path: frame.write_csv(path, datetime_format=ISO),
-    "ISO times, shuffled": lambda path: frame.sample(fraction=1, shuffle=True).write_csv(
-        path, datetime_format=ISO
-    ),
+    "ISO times, shuffled": lambda path: frame.sample(fraction=1, shuffle=True).write_csv(path, datetime_format=ISO),
     "Day-first times, by person": lambda path: frame.write_csv(path, datetime_format="%d/%m/%Y %H:%M:%S"),
 }
 
@@ -29,6 +27,4 @@ with tempfile.TemporaryDirectory() as folder:
         write(path)
         _, bare = timed(lambda: pl.read_csv(path, try_parse_dates=True).sort("id", "time").height, 3)
         _, ours = timed(lambda: read(path).traces.records, 3)
-        row(
-            name, f"{bare:.2f}", f"{ours:.2f}", f"{ours / bare:.2f}", f"{run_command('inspect', path)[0]:.1f}"
-        )
+        row(name, f"{bare:.2f}", f"{ours:.2f}", f"{ours / bare:.2f}", f"{run_command('inspect', path)[0]:.1f}")

@@ -67,9 +67,7 @@ def records(source, ids=True, **options):
     data = read(source, ReadOptions(**options))
     traces = data.traces
     who = data.ids.gather(traces.owner) if ids else [None] * traces.records
-    return traces.zoned, sorted(
-        zip(who, traces.time_s, traces.lat.round(6), traces.lon.round(6), strict=True)
-    )
+    return traces.zoned, sorted(zip(who, traces.time_s, traces.lat.round(6), traces.lon.round(6), strict=True))
 
 
 def saved(folder, content, name="data.csv"):

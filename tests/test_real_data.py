@@ -32,7 +32,28 @@ def test_a_published_file_reads_without_options(shared):
 def test_every_input_case_holds(shared):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     check = [sys.executable, shared / "tools" / "check_inputs.py"]
-    result = subprocess.run(
-        check, env={**os.environ, "PATH": path}, capture_output=True, text=True, check=False
-    )
+    result = subprocess.run(check, env={**os.environ, "PATH": path}, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stdout
+
+
+@pytest.mark.parametrize(
+    ("attack", "peer", "settings"),
+    [
+        ("location", "location_risk", {}),
+        ("sequence", "location_sequence_risk", {}),
+        ("location-time", "location_time_risk", {}),
+        ("unique-location", "unique_location_risk", {}),
+        ("frequency", "location_frequency_risk", {}),
+        ("probability", "location_probability_risk", {"tolerance": 0.37}),
+        ("proportion", "location_proportion_risk", {"tolerance": 0.37}),
+    ],
+)
+def test_singling_out_equals_fastmob(shared, attack, peer, settings):
+    privacy = pytest.importorskip("fastmob.privacy")
+    frame = pl.read_csv(shared / "data" / "checkins" / "gowalla-nyc.csv.gz", try_parse_dates=True)
+    frame = frame.select(uid="id", datetime="time", lat="lat", lng="lon").group_by("uid", maintain_order=True).head(8)
+    frame = frame.head(5_000).unique(["uid", "datetime"], keep="first")  # fastmob orders equal times by row
+    for points, resolution in ((2, 12), (3, 8)):
+        theirs = getattr(privacy, peer)(frame, points, h3_resolution=resolution, **settings)
+        ours = tracerisk.unique(frame, attack, points, f"h3:{resolution}", **settings).sort(pl.col("id").cast(int))
+        assert ours["risk"].to_list() == pytest.approx(theirs["risk"].to_list())

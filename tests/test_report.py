@@ -25,9 +25,7 @@ def browser():
 def folder(checkins, tmp_path_factory):
     folder = tmp_path_factory.mktemp("secret-folder")
     people = checkins.filter(pl.col("id").str.len_chars() < 4)
-    people.with_columns(pl.lit(1).alias(MARKUP), id=pl.col("id") + "@example.org").write_csv(
-        folder / "secret-file.csv"
-    )
+    people.with_columns(pl.lit(1).alias(MARKUP), id=pl.col("id") + "@example.org").write_csv(folder / "secret-file.csv")
     tracerisk.audit(folder / "secret-file.csv", out=folder)
     return folder
 
@@ -42,9 +40,7 @@ def test_the_page_fits_and_makes_no_request(browser, folder, width, media):
     page.goto((folder / "report.html").as_uri(), wait_until="networkidle")
     assert (requests, complaints) == ([page.url], [])
     assert page.evaluate("document.documentElement.scrollWidth") <= width
-    assert re.search(
-        r"picks the right record for .*\d+ in 100 people; guessing gives 1 in 100", page.inner_text("h1")
-    )
+    assert re.search(r"picks the right record for .*\d+ in 100 people; guessing gives 1 in 100", page.inner_text("h1"))
     assert page.evaluate("document.querySelector('.glance').getBoundingClientRect().top") < 400
     assert min(chart.bounding_box()["width"] for chart in page.locator("svg").all()) > 280
     assert page.locator("img, script").count() == 0

@@ -33,13 +33,9 @@ def test_check_ins_are_not_thinned(checkins):
 
 
 def test_stays_trips_and_identical_rows_are_groups():
-    stay = traces_of(
-        [(0, 0, 50, 10), (0, 0, 50, 10), (0, 900, 50.0001, 10), (0, 1_000, 51, 10), (0, 90_000, 51, 10)]
-    )
+    stay = traces_of([(0, 0, 50, 10), (0, 0, 50, 10), (0, 900, 50.0001, 10), (0, 1_000, 51, 10), (0, 90_000, 51, 10)])
     assert group_starts(stay).tolist() == [True, False, False, True, True]
-    trips = traces_of(
-        [(0, 0, 50, 10), (0, 600, 51, 10), (0, 900, 51, 10), (0, 1_500, 52, 10)], trip=[7, 7, 3, 3]
-    )
+    trips = traces_of([(0, 0, 50, 10), (0, 600, 51, 10), (0, 900, 51, 10), (0, 1_500, 52, 10)], trip=[7, 7, 3, 3])
     assert group_starts(trips).tolist() == [True, False, True, False]
 
 

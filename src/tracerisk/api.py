@@ -1,5 +1,6 @@
 """One function per command. Each takes paths or data frames, and refuses bad input before any long work."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -9,8 +10,10 @@ import numpy as np
 import polars as pl
 
 from tracerisk import defaults
-from tracerisk.assessment.audit import AuditSettings, run_audit
+from tracerisk.assessment.audit import AuditSettings, Context, run_audit
 from tracerisk.errors import Refusal
+from tracerisk.grids import Cell, TimeBin
+from tracerisk.io.codes import read_pois
 from tracerisk.io.names import words
 from tracerisk.io.options import Reading, ReadOptions, Source
 from tracerisk.io.output import check_writable, write_table
@@ -23,6 +26,8 @@ from tracerisk.linkage.registry import make_attack
 from tracerisk.messages import collected_notices, notice, progress
 from tracerisk.report.report import FILES, Report
 from tracerisk.simulate import City, simulate_checkins
+from tracerisk.uniqueness.attacks import ATTACKS as SINGLING_OUT
+from tracerisk.uniqueness.attacks import TIMED, Knowledge
 
 Target = str | PathLike[str]
 
@@ -59,9 +64,7 @@ def link(
     assumptions = Assumptions(top, present or 1.0, joint=not several_ids)
     asked, found = link_people(attacker, people.local, queries.local, known, assumptions)
     row, place = np.nonzero(found.listed)
-    probability = (
-        pl.lit(None, pl.Float64) if found.probability is None else found.probability[row, place].round(6)
-    )
+    probability = pl.lit(None, pl.Float64) if found.probability is None else found.probability[row, place].round(6)
     links = pl.select(
         background_id=queries.ids.gather(asked[row]),
         rank=place + 1,
@@ -74,6 +77,37 @@ def link(
     return links
 
 
+def unique(
+    data: Source,
+    attack: str = "location",
+    points: int = defaults.POINTS,
+    cell: str = defaults.CELL,
+    *,
+    time_bin: str = defaults.TIME_BIN,
+    tolerance: float = 0.0,
+    also_known: str | Sequence[str] = (),
+    seed: int = 0,
+    out: Target | None = None,
+    **reading: Unpack[Reading],
+) -> pl.DataFrame:
+    """Each person's exact worst-case risk of being singled out by `points` facts, as `id, risk`.
+
+    A risk of 1 means that some choice of facts fits nobody else. Nothing is random, so `seed` has no effect.
+    """
+    options, known = ReadOptions(**reading), Knowledge(points, Cell.parse(cell), TimeBin.parse(time_bin), tolerance)
+    if attack not in SINGLING_OUT:
+        raise Refusal(f"There is no attack {attack!r}. Pass --attack one of: {', '.join(SINGLING_OUT)}.")
+    _check_range("--points", points, 1, 1_000_000)
+    _check_range("--tolerance", tolerance, 0, 1)
+    check_writable([Path(out)] if out else [], (data, options.places))
+    people = _read(data, options, also_known)
+    matches = SINGLING_OUT[attack](people.local if attack in TIMED and known.time_bin.local else people.traces, known)
+    risks = pl.DataFrame({"id": people.ids, "risk": 1 / matches}).sort("id")
+    if out:
+        write_table(risks, out)
+    return risks
+
+
 def audit(
     release: Source,
     *,
@@ -84,6 +118,9 @@ def audit(
     present: float | None = None,
     several_ids: bool = False,
     sample: int = defaults.SAMPLE,
+    also_known: str | Sequence[str] = (),
+    population: int | None = None,
+    pois: Source | None = None,
     seed: int = 0,
     out: Target | None = None,
     **reading: Unpack[Reading],
@@ -91,6 +128,8 @@ def audit(
     """Measure a release's risk. With `out`, also write `report.html` and `report.json` into that folder.
 
     `known` is how many visits the attacker has, and `sample` the most people to test in a scenario.
+    `also_known` names further columns that the attacker knows when singling out. `population` is the size of the
+    crowd that the release is a sample of. `pois` is a table of `category, lat, lon`.
     """
     options = ReadOptions(**reading)
     make_attack(attack, seed)
@@ -98,34 +137,34 @@ def audit(
     _check_range("--sample", sample, 10, 100_000)
     _check_share(present)
     if key is not None and background is None:
-        raise Refusal(
-            "A key pairs background ids with release ids, so it needs a background. Pass --background FILE."
-        )
-    check_writable(_report_files(out), (release, background, key, options.places))
+        raise Refusal("A key pairs background ids with release ids, so it needs a background. Pass --background FILE.")
+    files = {"background": background, "key": key, "pois": pois, "places": options.places}
+    check_writable(_report_files(out), (release, *files.values()))
     with collected_notices() as notes:
+        context = Context(pois=None if pois is None else read_pois(pois, options))
         if background is None:
-            people, queries, truth = _read(release, options), None, None
+            people = _read(release, options, also_known)
         else:
-            people, others = _read_both(release, background, options)
-            queries, truth = (
-                others.local,
-                None if key is None else read_pairs(key, others, people, options.encoding),
-            )
-        files = {"background": background, "key": key, "places": options.places}
+            people, others = _read_both(release, background, options, also_known)
+            truth = None if key is None else read_pairs(key, others, people, options.encoding)
+            context = replace(context, background=others.local, truth=truth)
+        if population is not None:
+            _check_range("--population", population, people.traces.people, 10**10)
+        placeholders: dict[str, Any] = {name: name.upper() for name, file in files.items() if file is not None}
         settings = AuditSettings(
-            known, attack, present, several_ids, sample, options.timezone, options.date_order, options.crs,
-            **{name: name.upper() for name, file in files.items() if file is not None},
+            known, attack, present, several_ids, sample, ",".join(_names(also_known)), population,
+            options.timezone, options.date_order, options.crs, **placeholders,
         )  # fmt: skip
-        return _finished(run_audit(people, queries, truth, settings, seed), notes, out)
+        return _finished(run_audit(people, context, settings, seed), notes, out)
 
 
 def demo(*, seed: int = 0, out: Target | None = None) -> Report:
-    """Audit the check-ins of a simulated city."""
+    """Audit the check-ins of a simulated city, taken as a sample of ten times as many people."""
     check_writable(_report_files(out), ())
     progress("Simulating a city")
-    people = read(simulate_checkins(City.build(defaults.DEMO_PEOPLE, seed)))
-    settings = AuditSettings(simulated=True)
-    return _finished(run_audit(people, None, None, settings, seed), [], out)
+    city = City.build(defaults.DEMO_PEOPLE, seed)
+    settings = AuditSettings(population=10 * city.people, simulated=True)
+    return _finished(run_audit(read(simulate_checkins(city)), Context(pois=city.pois()), settings, seed), [], out)
 
 
 def _report_files(out: Target | None) -> list[Path]:
@@ -140,15 +179,21 @@ def _finished(fields: dict[str, Any], notes: list[str], out: Target | None) -> R
     return report
 
 
-def _read(source: Source, options: ReadOptions) -> Dataset:
+def _read(source: Source, options: ReadOptions, also_known: str | Sequence[str] = ()) -> Dataset:
     progress("Reading")
-    return read(source, options)
+    return read(source, options, _names(also_known))
 
 
-def _read_both(release: Source, background: Source, options: ReadOptions) -> tuple[Dataset, Dataset]:
+def _names(listed: str | Sequence[str]) -> list[str]:
+    return [name.strip() for name in listed.split(",") if name.strip()] if isinstance(listed, str) else list(listed)
+
+
+def _read_both(
+    release: Source, background: Source, options: ReadOptions, also_known: str | Sequence[str] = ()
+) -> tuple[Dataset, Dataset]:
     """Both files on one clock. An option that names a column applies to whichever file has that column."""
     both = {
-        "release": _read(release, replace(options, shared=True)),
+        "release": _read(release, replace(options, shared=True), also_known),
         "background": read(background, replace(options, shared=True)),
     }
     used = {words(name) for data in both.values() for name in data.account.used}
@@ -164,7 +209,7 @@ def _read_both(release: Source, background: Source, options: ReadOptions) -> tup
     return both["release"], both["background"]
 
 
-def _check_range(option: str, value: int, least: int, most: int) -> None:
+def _check_range(option: str, value: float, least: int, most: int) -> None:
     if not least <= value <= most:
         raise Refusal(f"{option} must be between {least:,} and {most:,}, not {value}.")
 

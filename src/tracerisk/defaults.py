@@ -3,5 +3,8 @@
 ATTACK = "multiscale"
 KNOWN = 4
 TOP = 10
+POINTS = 2
+CELL = "h3:12"
+TIME_BIN = "1h"
 SAMPLE = 2_000
 DEMO_PEOPLE = 2_000

@@ -16,7 +16,8 @@ def scramble(keys: Array) -> Array:
     """SplitMix64's finaliser: a bijection on 64-bit integers in which every bit affects every other."""
     keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     keys = (keys ^ (keys >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return keys ^ (keys >> np.uint64(31))
+    mixed: Array = keys ^ (keys >> np.uint64(31))
+    return mixed
 
 
 @dataclass(frozen=True)

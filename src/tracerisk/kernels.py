@@ -45,7 +45,7 @@ def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Re
     try:
         return list(pool.map(work, items))
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def in_chunks(work: Callable[..., Result], count: int, *arguments: Any, least: int = 64) -> list[Result]:

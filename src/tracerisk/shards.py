@@ -55,9 +55,7 @@ class Shards:
         """Swap these people for `changed`, which becomes a shard of its own."""
         return Shards([*self.without(persons).parts, changed])
 
-    def sample(
-        self, most: int, draws: Draws, eligible: Callable[[Traces], Array] | None = None
-    ) -> tuple[Traces, int]:
+    def sample(self, most: int, draws: Draws, eligible: Callable[[Traces], Array] | None = None) -> tuple[Traces, int]:
         """Up to `most` eligible people at random, the same for any sharding, and how many were eligible."""
         persons, lots, counts = zip(*self.map(_lowest_lots, most, draws, eligible), strict=True)
         chosen = np.concatenate(persons)[np.argsort(np.concatenate(lots))[:most]]

@@ -103,9 +103,7 @@ def _thin(
             elif stayed:
                 xyz[0, i], xyz[1, i], xyz[2, i], end_s[i] = x, y, z, end_s[latest]
                 kept[i], stay[i], previous = True, True, i
-            elif (
-                i == first or time_s[i] - end_s[i - 1] > PAUSE_S or time_s[i] - end_s[previous] >= waypoint_s
-            ):
+            elif i == first or time_s[i] - end_s[i - 1] > PAUSE_S or time_s[i] - end_s[previous] >= waypoint_s:
                 kept[i], previous = True, i
             elif latest + 1 == last or time_s[latest + 1] - end_s[latest] > PAUSE_S:
                 kept[latest], previous = True, latest

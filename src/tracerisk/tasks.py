@@ -31,7 +31,7 @@ class Task:
     def of(cls, release: Shards, parts: Sequence[Traces]) -> "Task":
         """Each person of each part becomes one query, stripped of everything that says who they were."""
         counts = np.concatenate([part.counts for part in parts])
-        columns = [replace(part, row=None, trip=None).columns() for part in parts]
+        columns = [replace(part, row=None, trip=None, arrival=None, label=None).columns() for part in parts]
         if any("end_s" in part for part in columns):
             columns = [{**named, "end_s": part.until_s} for named, part in zip(columns, parts, strict=True)]
         background, source = build_traces(

@@ -16,7 +16,7 @@ from tracerisk.draws import scramble
 from tracerisk.geo import to_space
 from tracerisk.kernels import Array, in_chunks, in_threads, kernel, offsets_of, ranges
 
-RECORD_FIELDS = ("time_s", "lat", "lon", "utc_offset_s", "end_s", "precision_m", "trip", "row")
+RECORD_FIELDS = ("time_s", "lat", "lon", "utc_offset_s", "end_s", "precision_m", "trip", "arrival", "label", "row")
 HOUR_S = 3_600
 DAY_S = 86_400
 WEEK_S = 7 * DAY_S
@@ -44,6 +44,10 @@ class Traces:
     """How far from the point the person may have been."""
     trip: Array | None = None
     """Equal for one person's records of one trip; negative outside trips."""
+    arrival: Array | None = None
+    """Whether the record is its trip's end."""
+    label: Array | None = None
+    """A number for the record's values in further columns that an attacker is taken to know."""
     row: Array | None = None
     """The record's row in its source table."""
 
@@ -158,9 +162,7 @@ def build_traces(owner: Array, *, zoned: bool = True, **columns: Array) -> tuple
     cursor[owners] = offsets[:-1]
     order, sorted_s = _group(_frozen(owner, np.int64), time_s, cursor)
     in_chunks(_sort_each, len(owners), offsets, order, sorted_s, lat, lon, least=256)
-    others = {
-        name: values for name, values in {**columns, "lat": lat, "lon": lon}.items() if name != "time_s"
-    }
+    others = {name: values for name, values in {**columns, "lat": lat, "lon": lon}.items() if name != "time_s"}
     gathered: list[Any] = in_threads(lambda values: values.take(order), others.values())
     fields = dict(zip(others, gathered, strict=True))
     return Traces(offsets, np.arange(len(owners)), fingerprint, sorted_s, zoned=zoned, **fields), owners
@@ -220,9 +222,7 @@ def _group(owner: Array, time_s: Array, cursor: Array) -> tuple[Array, Array]:
 
 
 @kernel
-def _sort_each(
-    start: int, stop: int, offsets: Array, order: Array, time_s: Array, lat: Array, lon: Array
-) -> None:
+def _sort_each(start: int, stop: int, offsets: Array, order: Array, time_s: Array, lat: Array, lon: Array) -> None:
     """Shell sort by time, latitude and longitude: in place, and one pass where a trace is already sorted."""
     for p in range(start, stop):
         first, last = offsets[p], offsets[p + 1]

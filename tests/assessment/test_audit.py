@@ -76,9 +76,7 @@ def test_withheld_visits_are_in_no_release_that_an_attack_sees(checkins, scenari
     for _, task in scenario.stage(Setting(Shards.of(doubled), 4, 100, Draws(0))).tasks:
         release = join_traces(task.release.parts)
         left = set(zip(release.spread(release.person), release.time_s, release.lat, strict=True))
-        known = zip(
-            task.background.spread(task.truth), task.background.time_s, task.background.lat, strict=True
-        )
+        known = zip(task.background.spread(task.truth), task.background.time_s, task.background.lat, strict=True)
         assert left.isdisjoint(known)
         if scenario.name == "other-period":
             assert release.time_s.min() - task.background.time_s.max() > 10 * 86_400

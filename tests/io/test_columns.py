@@ -88,9 +88,7 @@ def test_projected_coordinates_are_converted():
     x, y = pyproj.Transformer.from_crs(4326, 32618, always_xy=True).transform(
         CLEAN["lon"].to_list(), CLEAN["lat"].to_list()
     )
-    assert records(CLEAN.select("id", "time", x=pl.Series(x), y=pl.Series(y)), crs="EPSG:32618") == records(
-        CLEAN
-    )
+    assert records(CLEAN.select("id", "time", x=pl.Series(x), y=pl.Series(y)), crs="EPSG:32618") == records(CLEAN)
 
 
 def test_a_swap_that_stays_within_range_is_flagged():
@@ -98,7 +96,8 @@ def test_a_swap_that_stays_within_range_is_flagged():
 
 
 def test_every_excluded_row_has_one_reason(tmp_path):
-    bad = ",2024-03-14 10:00,1,1\na,NA,1,1\na,2024-03-14 10:00,NaN,1\na,soon,1,1\na,2024-03-14 10:00,91,1\na,2024-03-14 10:00,0,0\n"
+    bad = ",2024-03-14 10:00,1,1\na,NA,1,1\na,2024-03-14 10:00,NaN,1\n"
+    bad += "a,soon,1,1\na,2024-03-14 10:00,91,1\na,2024-03-14 10:00,0,0\n"
     found = tracerisk.inspect(saved(tmp_path, CLEAN.write_csv() + bad))
     assert (found.rows_read, found.rows_used) == (30, 24)
     assert found.excluded == dict.fromkeys(
@@ -115,9 +114,7 @@ def test_every_excluded_row_has_one_reason(tmp_path):
 
 
 def test_blank_cells_never_cause_a_refusal():
-    assert tracerisk.inspect(CLEAN.with_columns(lat=pl.when(ROW < 4).then(LAT))).excluded == {
-        "blank place": 20
-    }
+    assert tracerisk.inspect(CLEAN.with_columns(lat=pl.when(ROW < 4).then(LAT))).excluded == {"blank place": 20}
 
 
 def test_ids_are_text(tmp_path):
@@ -141,9 +138,7 @@ def test_direct_identifiers_are_flagged(example, kind):
 
 
 def trips(*names):
-    ends = CLEAN.select("time", "lat", "lon").rename(
-        dict(zip(("time", "lat", "lon"), names[3:], strict=True))
-    )
+    ends = CLEAN.select("time", "lat", "lon").rename(dict(zip(("time", "lat", "lon"), names[3:], strict=True)))
     starts = CLEAN.rename(dict(zip(("id", "time", "lat", "lon"), ("rider", *names[:3]), strict=True)))
     return starts.head(21).hstack(ends.tail(21))
 
@@ -152,7 +147,7 @@ def trips(*names):
     "names",
     [
         "started_at start_lat start_lng ended_at end_lat end_lng",
-        "tpep_pickup_datetime pickup_latitude pickup_longitude tpep_dropoff_datetime dropoff_latitude dropoff_longitude",
+        "tpep_pickup_datetime pickup_latitude pickup_lon tpep_dropoff_datetime dropoff_latitude dropoff_lon",
         "departure_time origin_lat origin_lon arrival_time dest_lat dest_lon",
         "starttime startStationLatitude startStationLongitude stoptime endStationLatitude endStationLongitude",
         "time o_lat o_lon end_time d_lat d_lon",
@@ -185,9 +180,7 @@ def test_codes_are_joined_to_a_gtfs_feed_and_unknown_ones_counted(tmp_path):
     taps = coded.select(card_id="id", tap_time="time", station="stop_id")
     assert records(taps, places=tmp_path / "gtfs") == records(CLEAN)
     strange = pl.concat([taps, taps.head(2).with_columns(station=pl.lit("1"))])
-    assert tracerisk.inspect(strange, places=tmp_path / "gtfs").excluded == {
-        "place code not in the table of places": 2
-    }
+    assert tracerisk.inspect(strange, places=tmp_path / "gtfs").excluded == {"place code not in the table of places": 2}
     with pytest.raises(Refusal, match="--places"):
         records(taps)
 

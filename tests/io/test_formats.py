@@ -40,9 +40,7 @@ def feature(row):
         (
             "a.ndjson",
             "\n".join(
-                json.dumps(
-                    {"user": {"id": r["id"]}, "ts": r["time"], "position": {"lat": r["lat"], "lng": r["lon"]}}
-                )
+                json.dumps({"user": {"id": r["id"]}, "ts": r["time"], "position": {"lat": r["lat"], "lng": r["lon"]}})
                 for r in ROWS
             ),
         ),
@@ -55,6 +53,11 @@ def test_json_layouts(tmp_path, name, text):
     assert records(saved(tmp_path, text, name)) == records(ZONED)
 
 
+def test_nan_as_python_writes_it_is_a_blank(tmp_path):
+    lines = "\n".join(map(json.dumps, [*ROWS, {**ROWS[0], "lat": float("nan")}]))
+    assert tracerisk.inspect(saved(tmp_path, lines, "a.jsonl")).excluded == {"blank place": 1}
+
+
 def e7(row):
     return {"latitudeE7": round(row["lat"] * 1e7), "longitudeE7": round(row["lon"] * 1e7) % 2**32}
 
@@ -62,21 +65,15 @@ def e7(row):
 @pytest.mark.parametrize(
     "document",
     [
+        {"locations": [{**e7(row), "timestamp": row["time"], "activity": [{"timestamp": "x"}]} for row in ROWS]},
         {
             "locations": [
-                {**e7(row), "timestamp": row["time"], "activity": [{"timestamp": "x"}]} for row in ROWS
-            ]
-        },
-        {
-            "locations": [
-                {**e7(row), "timestampMs": str(ms)}
-                for row, ms in zip(ROWS, ZONED["time"].dt.epoch("ms"), strict=True)
+                {**e7(row), "timestampMs": str(ms)} for row, ms in zip(ROWS, ZONED["time"].dt.epoch("ms"), strict=True)
             ]
         },
         {
             "timelineObjects": [
-                {"placeVisit": {"location": e7(row), "duration": {"startTimestamp": row["time"]}}}
-                for row in ROWS
+                {"placeVisit": {"location": e7(row), "duration": {"startTimestamp": row["time"]}}} for row in ROWS
             ]
         },
         {
@@ -90,25 +87,20 @@ def e7(row):
         },
         {
             "rawSignals": [
-                {"position": {"LatLng": "{lat}°, {lon}°".format(**row), "timestamp": row["time"]}}
-                for row in ROWS
+                {"position": {"LatLng": "{lat}°, {lon}°".format(**row), "timestamp": row["time"]}} for row in ROWS
             ]
         },
         [
             {
                 "startTime": row["time"],
-                "timelinePath": [
-                    {"point": "geo:{lat},{lon}".format(**row), "durationMinutesOffsetFromStartTime": "0"}
-                ],
+                "timelinePath": [{"point": "geo:{lat},{lon}".format(**row), "durationMinutesOffsetFromStartTime": "0"}],
             }
             for row in ROWS
         ],
     ],
 )
 def test_google_location_history(tmp_path, document):
-    assert records(saved(tmp_path, json.dumps(document), "history.json"), ids=False) == records(
-        ZONED, ids=False
-    )
+    assert records(saved(tmp_path, json.dumps(document), "history.json"), ids=False) == records(ZONED, ids=False)
 
 
 def test_a_workbook_with_a_title_and_a_sheet_of_notes(tmp_path):
@@ -119,9 +111,9 @@ def test_a_workbook_with_a_title_and_a_sheet_of_notes(tmp_path):
     assert records(tmp_path / "a.xlsx") == records(CLEAN)
     with Workbook(tmp_path / "b.xlsx") as book:
         CLEAN.head(3).write_excel(book, "March")
-        CLEAN.select(
-            "id", "lat", "lon", date=pl.col("time").dt.date(), time=pl.col("time").dt.time()
-        ).write_excel(book, "April")
+        CLEAN.select("id", "lat", "lon", date=pl.col("time").dt.date(), time=pl.col("time").dt.time()).write_excel(
+            book, "April"
+        )
     with pytest.raises(Refusal, match="--sheet"):
         records(tmp_path / "b.xlsx")
     assert records(tmp_path / "b.xlsx", sheet="April") == records(CLEAN)
@@ -155,9 +147,9 @@ def test_day_order_is_settled_across_files(tmp_path):
 def test_pandas_frames():
     frame = ZONED.to_pandas()
     assert records(frame) == records(ZONED.lazy()) == records(ZONED)
-    assert records(
-        frame.assign(time=frame.time.dt.tz_convert("Asia/Tokyo")).set_index(["id", "time"])
-    ) == records(ZONED)
+    assert records(frame.assign(time=frame.time.dt.tz_convert("Asia/Tokyo")).set_index(["id", "time"])) == records(
+        ZONED
+    )
     assert records(frame.convert_dtypes(dtype_backend="pyarrow")) == records(ZONED)
     mixed = frame.head(4).assign(id=pd.Series([1, "x", None, 1], dtype=object), tags=[[1]] * 4)
     assert sorted(read(mixed).ids) == ["1", "x"]
@@ -173,9 +165,7 @@ def test_geometries_in_frames_geopackages_and_geoparquet(tmp_path):
     points.to_file(tmp_path / "a.gpkg")
     points.to_parquet(tmp_path / "a.parquet")
     trackintel = (
-        points.rename(columns={"id": "user_id", "time": "tracked_at"})
-        .rename_geometry("geom")
-        .rename_axis("id")
+        points.rename(columns={"id": "user_id", "time": "tracked_at"}).rename_geometry("geom").rename_axis("id")
     )
     moving = SimpleNamespace(
         to_point_gdf=lambda: points.rename(columns={"id": "bird"}).set_index("time"),
@@ -186,16 +176,12 @@ def test_geometries_in_frames_geopackages_and_geoparquet(tmp_path):
 
 
 def test_a_table_of_stays_keeps_their_ends():
-    stays = ZONED.rename({"time": "started_at"}).with_columns(
-        finished_at=pl.col("started_at") + timedelta(hours=2)
-    )
+    stays = ZONED.rename({"time": "started_at"}).with_columns(finished_at=pl.col("started_at") + timedelta(hours=2))
     traces = read(stays).traces
     assert set(traces.end_s - traces.time_s) == {7_200}
 
 
-@pytest.mark.parametrize(
-    "name", ["a.parquet", "a.xlsx", "a.json", "a.jsonl", "a.gpx", "a.gpkg", "a.zip", "a.csv.zst"]
-)
+@pytest.mark.parametrize("name", ["a.parquet", "a.xlsx", "a.json", "a.jsonl", "a.gpx", "a.gpkg", "a.zip", "a.csv.zst"])
 def test_a_damaged_file_is_refused(tmp_path, name):
     with pytest.raises(Refusal, match=r"damaged|incomplete"):
         records(saved(tmp_path, '{"id": 1}\n{"id": ', name))
@@ -206,9 +192,7 @@ def test_bombs_are_refused_early(tmp_path, monkeypatch):
     zeros = bytes(20_000_000)
     with zipfile.ZipFile(tmp_path / "a.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/sharedStrings.xml", zeros)
-    pl.concat([CLEAN.head(1)] * 2).sample(2_000_000, with_replacement=True).write_parquet(
-        tmp_path / "a.parquet"
-    )
+    pl.concat([CLEAN.head(1)] * 2).sample(2_000_000, with_replacement=True).write_parquet(tmp_path / "a.parquet")
     for path in (
         saved(tmp_path, gzip.compress(zeros), "a.csv.gz"),
         tmp_path / "a.xlsx",

@@ -21,9 +21,7 @@ HEADER, BODY = TEXT.split("\n", 1)
     quoted=st.booleans(),
     decimal_comma=st.booleans(),
     case=st.sampled_from([str.upper, str.title, " {} ".format]),
-    above=st.sampled_from(
-        ["", "\ufeff", "Export, March\n\n", "# Date: 2024-04-01\nUser,someone\n", "sep=;\n"]
-    ),
+    above=st.sampled_from(["", "\ufeff", "Export, March\n\n", "# Date: 2024-04-01\nUser,someone\n", "sep=;\n"]),
     below=st.sampled_from(["", "\n\n", "  \n", "{0}{0}{0}\n", "Total{0}{0}9{0}9\n"]),
 )
 def test_a_file_as_people_save_it_reads_as_the_clean_one(
@@ -55,9 +53,7 @@ def test_other_habits_of_saving(tmp_path, text):
     assert tracerisk.inspect(tmp_path / "data.csv").rows_read == 24
 
 
-@pytest.mark.parametrize(
-    ("ending", "pack"), [("gz", gzip.compress), ("BZ2", bz2.compress), ("xz", lzma.compress)]
-)
+@pytest.mark.parametrize(("ending", "pack"), [("gz", gzip.compress), ("BZ2", bz2.compress), ("xz", lzma.compress)])
 def test_compressed_files_are_read_whole_or_refused(tmp_path, ending, pack):
     packed = pack(TEXT.encode())
     assert records(saved(tmp_path, packed, f"a.tsv.{ending}")) == records(CLEAN)

@@ -23,11 +23,26 @@ def at(*times):
 @pytest.mark.parametrize(
     "pattern",
     [
-        "%Y-%m-%d %H:%M", "%Y/%m/%d %H:%M:%S", "%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M %p", "%d.%m.%y, %H:%M", "%m/%d/%y %I:%M:%S%p",
-        "%d %b %Y %H:%M", "%B %d, %Y at %I:%M %p", "%d-%b-%y %H:%M", "%a %b %d %H:%M:%S %Y", "%Y%m%d%H%M%S", "%Y%m%dT%H%M%S",
-        "%Y%m%d %H:%M", "%d.%m.%Y %H.%M.%S", "%d/%m/%Y %Hh%M", "%H:%M %d/%m/%Y", "%Y-%m-%d %H:%M:%S,000", "%Y年%m月%d日 %H:%M",
+        "%Y-%m-%d %H:%M",
+        "%Y/%m/%d %H:%M:%S",
+        "%d/%m/%Y %H:%M",
+        "%m/%d/%Y %I:%M %p",
+        "%d.%m.%y, %H:%M",
+        "%m/%d/%y %I:%M:%S%p",
+        "%d %b %Y %H:%M",
+        "%B %d, %Y at %I:%M %p",
+        "%d-%b-%y %H:%M",
+        "%a %b %d %H:%M:%S %Y",
+        "%Y%m%d%H%M%S",
+        "%Y%m%dT%H%M%S",
+        "%Y%m%d %H:%M",
+        "%d.%m.%Y %H.%M.%S",
+        "%d/%m/%Y %Hh%M",
+        "%H:%M %d/%m/%Y",
+        "%Y-%m-%d %H:%M:%S,000",
+        "%Y年%m月%d日 %H:%M",
     ],
-)  # fmt: skip
+)
 def test_wall_clock_spellings(pattern):
     assert records(spelt(pattern)) == records(CLEAN)
 
@@ -35,11 +50,18 @@ def test_wall_clock_spellings(pattern):
 @pytest.mark.parametrize(
     ("pattern", "hours"),
     [
-        ("%Y-%m-%dT%H:%M:%SZ", 0), ("%Y-%m-%d %H:%M:%S UTC", 0), ("%Y-%m-%dT%H:%M:%S+05:30", 5.5), ("%Y-%m-%d %H:%M:%S-03", -3),
-        ("%a %b %d %H:%M:%S +0100 %Y", 1), ("%d/%m/%Y %H:%M GMT-4", -4), ("%d %b %Y %H:%M EST", -5), ("%Y%m%dT%H%M%SZ", 0),
-        ("%Y-%m-%dT%H:%M+01:00[Europe/Berlin]", 1), ("%d/%b/%Y:%H:%M:%S -0700", -7),
+        ("%Y-%m-%dT%H:%M:%SZ", 0),
+        ("%Y-%m-%d %H:%M:%S UTC", 0),
+        ("%Y-%m-%dT%H:%M:%S+05:30", 5.5),
+        ("%Y-%m-%d %H:%M:%S-03", -3),
+        ("%a %b %d %H:%M:%S +0100 %Y", 1),
+        ("%d/%m/%Y %H:%M GMT-4", -4),
+        ("%d %b %Y %H:%M EST", -5),
+        ("%Y%m%dT%H%M%SZ", 0),
+        ("%Y-%m-%dT%H:%M+01:00[Europe/Berlin]", 1),
+        ("%d/%b/%Y:%H:%M:%S -0700", -7),
     ],
-)  # fmt: skip
+)
 def test_offsets_give_instants(pattern, hours):
     assert records(spelt(pattern, CLEAN.with_columns(TIME + timedelta(hours=hours)))) == records(ZONED)
 
@@ -96,9 +118,7 @@ def test_what_is_ambiguous_is_refused(times, cause):
 
 
 def test_clock_changes_and_service_days_cost_no_rows():
-    berlin = records(
-        at("2024-03-31 02:30", "2024-10-27 02:30", "2024-06-01 25:10"), timezone="Europe/Berlin"
-    )[1]
+    berlin = records(at("2024-03-31 02:30", "2024-10-27 02:30", "2024-06-01 25:10"), timezone="Europe/Berlin")[1]
     assert [datetime.fromtimestamp(row[1], UTC).strftime("%m-%d %H:%M") for row in berlin] == [
         "03-31 01:30",
         "06-01 23:10",

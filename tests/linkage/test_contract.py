@@ -58,9 +58,9 @@ def test_people_with_the_same_records_tie(name):
     person = background["id"][0][1:]
     twin = release.filter(id=person).with_columns(id=pl.lit("twin"))
     links = tracerisk.link(pl.concat([release, twin]), background, attack=name, top=61, several_ids=True)
-    scores = links.filter(
-        pl.col("background_id") == "b" + person, pl.col("release_id").is_in([person, "twin"])
-    )["score"]
+    scores = links.filter(pl.col("background_id") == "b" + person, pl.col("release_id").is_in([person, "twin"]))[
+        "score"
+    ]
     assert scores[0] == pytest.approx(scores[1], abs=2e-4)
 
 

@@ -121,9 +121,7 @@ def test_a_wrong_time_zone_is_found(checkins, hours):
 
 
 def test_a_daily_routine_is_not_taken_for_a_clock_offset():
-    rows = [
-        (person, day * 86_400 + 9 * 3600, 50 + person / 100, 10) for person in range(50) for day in range(20)
-    ]
+    rows = [(person, day * 86_400 + 9 * 3600, 50 + person / 100, 10) for person in range(50) for day in range(20)]
     release, background = traces_of(rows[::2]), traces_of(rows[1::2])
     assert clock_offset_s(Shards.of(release), background) == 0
 

@@ -6,10 +6,14 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
 
+import polars as pl
+
 from tracerisk import defaults
 from tracerisk.assessment.findings import Finding, NotAssessed
 from tracerisk.assessment.linkability import assess_background, assess_scenario
+from tracerisk.assessment.profiling import assess_inference
 from tracerisk.assessment.scenarios import SCENARIOS, Setting
+from tracerisk.assessment.singling_out import assess_singling_out
 from tracerisk.draws import Draws
 from tracerisk.io.reader import Dataset
 from tracerisk.kernels import Array
@@ -19,6 +23,7 @@ from tracerisk.stays import WAYPOINT_FOR_LINKING_S, to_visits
 from tracerisk.traces import Traces
 
 FORMAT = 1
+NO_RIDER = "no column names the rider, so each trip stands alone"
 
 
 @dataclass(frozen=True)
@@ -28,12 +33,15 @@ class AuditSettings:
     present: float | None = None
     several_ids: bool = False
     sample: int = defaults.SAMPLE
+    also_known: str = ""
+    population: int | None = None
     timezone: str | None = None
     date_order: str | None = None
     crs: str | None = None
     background: str | None = None
     """This and the other files are named by a placeholder, never by their path."""
     key: str | None = None
+    pois: str | None = None
     places: str | None = None
     simulated: bool = False
 
@@ -54,43 +62,54 @@ class Audit:
         return asdict(self)
 
 
-def run_audit(
-    data: Dataset, background: Traces | None, truth: Array | None, settings: AuditSettings, seed: int
-) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Context:
+    """The files that a user may give besides the release."""
+
+    background: Traces | None = None
+    truth: Array | None = None
+    pois: pl.DataFrame | None = None
+
+
+def run_audit(data: Dataset, context: Context, settings: AuditSettings, seed: int) -> dict[str, Any]:
     """The fields of an `Audit`, but for the notes."""
-    visits = to_visits(data.local)
+    visits, alone = to_visits(data.local), data.account.trips_stand_alone
     # A lone trip has two ends and no more.
-    known = min(settings.known, 2) if data.account.trips_stand_alone else settings.known
-    setting = Setting(Shards.of(visits), known, settings.sample, Draws(seed))
-    linkage: list[Finding | NotAssessed] = []
-    for scenario in SCENARIOS:
-        if data.account.trips_stand_alone and scenario.name.endswith("-period"):
-            linkage.append(NotAssessed(scenario.name, "no column names the rider, so each trip stands alone"))
-        else:
-            linkage.append(assess_scenario(scenario, setting, settings.attack, seed))
-    if background is None:
-        linkage.append(NotAssessed("background", "no --background file was given"))
-    else:
-        release, queries = (to_visits(traces, WAYPOINT_FOR_LINKING_S) for traces in (data.local, background))
-        assumptions = Assumptions(joint=not settings.several_ids)
-        linkage.append(
-            assess_background(
-                Shards.of(release), queries, truth, assumptions, settings.present, settings.attack, seed
-            )
-        )
+    setting = Setting(
+        Shards.of(visits), min(settings.known, 2) if alone else settings.known, settings.sample, Draws(seed)
+    )
+    linkage = [
+        NotAssessed(scenario.name, NO_RIDER)
+        if alone and scenario.name.endswith("-period")
+        else assess_scenario(scenario, setting, settings.attack, seed)
+        for scenario in SCENARIOS
+    ]
+    inference = [
+        NotAssessed(finding.name, NO_RIDER) if alone and finding.name in ("home", "workplace", "home-work") else finding
+        for finding in assess_inference(setting, context.pois)
+    ]
     described = {name: value for name, value in data.inspection.to_dict().items() if name != "bounds"}
-    run = {
-        "version": version("tracerisk"),
-        "date": datetime.now(UTC).date().isoformat(),
-        "seed": seed,
-        "settings": asdict(settings),
-        "fingerprint": hashlib.sha256(data.traces.fingerprint.astype("<u8").tobytes()).hexdigest(),
-    }
     return {
         "format": FORMAT,
         "input": {**described, "visits": visits.records},
-        "run": run,
-        "singling_out": [],
-        "linkage": linkage,
-        "inference": [],
+        "run": {
+            "version": version("tracerisk"),
+            "date": datetime.now(UTC).date().isoformat(),
+            "seed": seed,
+            "settings": asdict(settings),
+            "fingerprint": hashlib.sha256(data.traces.fingerprint.astype("<u8").tobytes()).hexdigest(),
+        },
+        "singling_out": assess_singling_out(visits, setting, settings.population),
+        "linkage": [*linkage, _background(data, context, settings, seed)],
+        "inference": inference,
     }
+
+
+def _background(data: Dataset, context: Context, settings: AuditSettings, seed: int) -> Finding | NotAssessed:
+    if context.background is None:
+        return NotAssessed("background", "no --background file was given")
+    release, queries = (to_visits(traces, WAYPOINT_FOR_LINKING_S) for traces in (data.local, context.background))
+    assumptions = Assumptions(joint=not settings.several_ids)
+    return assess_background(
+        Shards.of(release), queries, context.truth, assumptions, settings.present, settings.attack, seed
+    )

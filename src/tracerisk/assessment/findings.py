@@ -72,3 +72,95 @@ class Claimed(NotAssessed):
     background_people: int
     claims: list[Claim]
     basis: str = "claimed"
+
+
+@dataclass(frozen=True)
+class Coarseness(Rate):
+    """The share who are unique when places and times are known this coarsely."""
+
+    cell: str
+    time_bin: str
+    points: int
+
+
+@dataclass(frozen=True)
+class CrowdPoint(Rate):
+    crowd: int
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Extrapolated to a crowd that was not seen. Not a measurement."""
+
+    crowd: int
+    estimate: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Backtest:
+    """The same extrapolation, from a random tenth of the release to all of it."""
+
+    predicted: Estimate
+    measured: float
+
+
+@dataclass(frozen=True)
+class CrowdCurve:
+    cell: str
+    time_bin: str
+    measured: list[CrowdPoint]
+    in_population: Estimate | None
+    backtest: Backtest | None
+
+
+@dataclass(frozen=True)
+class Unicity(Finding):
+    """The share whom `points` random visits single out, or all their visits if they have fewer."""
+
+    cell: str
+    time_bin: str
+    points: int
+    with_fewer_records: int
+    table: list[Coarseness]
+    by_crowd: list[CrowdCurve]
+
+
+@dataclass(frozen=True)
+class WorstCase(Finding):
+    """The share whom their most telling `points` places single out."""
+
+    cell: str
+    points: int
+
+
+@dataclass(frozen=True)
+class TripUniqueness(Finding):
+    """The share of trips that are unique by origin, destination and time bin; `people` counts trips."""
+
+    cell: str
+    time_bin: str
+    table: list[Coarseness]
+
+
+@dataclass(frozen=True)
+class PairsAt(Rate):
+    cell: str
+
+
+@dataclass(frozen=True)
+class HomeWork(Finding):
+    """The share of unique pairs, among the people whose home and workplace were both found."""
+
+    cell: str
+    by_cell: list[PairsAt]
+
+
+@dataclass(frozen=True)
+class SensitiveVisits(Finding):
+    """People with a visit near one kind of place. `chance` is the share once every trace is moved a little."""
+
+    kind: str
+    count: int
+    regulars: int

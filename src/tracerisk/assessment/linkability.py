@@ -40,9 +40,7 @@ class FirstPicks:
     """Which of two halves of the people the query belongs to."""
 
 
-def assess_scenario(
-    scenario: Scenario, setting: Setting, attack_name: str, seed: int
-) -> Linkage | NotAssessed:
+def assess_scenario(scenario: Scenario, setting: Setting, attack_name: str, seed: int) -> Linkage | NotAssessed:
     setting = replace(setting, draws=setting.draws.about(scenario.name))
     staging = scenario.stage(setting) if setting.release.people > 1 else "there is only one person"
     if isinstance(staging, str):
@@ -58,15 +56,11 @@ def assess_scenario(
             for part, amount in enumerate(amounts):
                 queries = np.flatnonzero(task.part == part)
                 truth = task.truth[queries]
-                standing = Standing.of(
-                    attack.finish(scored.rows(queries), candidates, ALONE), truth, candidates
-                )
+                standing = Standing.of(attack.finish(scored.rows(queries), candidates, ALONE), truth, candidates)
                 curve.append(Point(**asdict(Rate.of(standing.within(1), standing.chance(1))), known=amount))
                 if amount == setting.known:
                     background = task.background.select(queries)
-                    picks = _open_world(
-                        attack, task.release, background, truth, scored.rows(queries), setting.draws
-                    )
+                    picks = _open_world(attack, task.release, background, truth, scored.rows(queries), setting.draws)
                     measures = _measures(standing, picks, staging.tested.counts[staging.tested.find(truth)])
     too_few = setting.release.people - staging.eligible
     return Linkage(
@@ -89,9 +83,7 @@ def _open_world(
     astray = np.empty(len(truth))
     for fold in range(folds):
         absent = np.flatnonzero(turn % folds == fold)
-        astray[absent] = _confidence(
-            attack.link(release.without(truth[absent]), queries.select(absent), MAYBE_ABSENT)
-        )
+        astray[absent] = _confidence(attack.link(release.without(truth[absent]), queries.select(absent), MAYBE_ABSENT))
     return FirstPicks(
         confidence=np.concatenate([_confidence(found), astray]),
         right=np.concatenate([Standing.of(found, truth, release.people).within(1), np.zeros(len(truth))]),
@@ -154,16 +146,12 @@ def assess_background(
     attack, candidates = make_attack(attack_name, seed), release.people
     assumptions = replace(assumptions, present=present or 1.0)
     with stage("Scenario background"):
-        attack.fit(
-            release, background, Hints(present=assumptions.share_present(background.people, candidates))
-        )
+        attack.fit(release, background, Hints(present=assumptions.share_present(background.people, candidates)))
         scored = attack.score(release, background, assumptions.top)
     if truth is None:
         possible = min(candidates / background.people, 1) if assumptions.joint else 1
         claims = []
-        for share in dict.fromkeys(
-            min(share, possible) for share in ([present] if present else SHARES_PRESENT)
-        ):
+        for share in dict.fromkeys(min(share, possible) for share in ([present] if present else SHARES_PRESENT)):
             found = attack.finish(scored, candidates, replace(assumptions, present=share))
             if found.probability is None:
                 return NotAssessed("background", f"there is no key, and {attack_name} gives no probabilities")

@@ -13,17 +13,18 @@ from tracerisk.cli.shell import command, progress_shown, say
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
+PRIVATE = "It is personal data: keep it private."
+
 Release = Annotated[str, Argument(help="The data to be shared: a file, a folder or a quoted pattern.")]
 AttackName = Annotated[str, Option(metavar="NAME", help="The linkage attack.")]
 Present = Annotated[
     float | None, Option(metavar="SHARE", help="The share of the background who are in the release at all.")
 ]
 SeveralIds = Annotated[bool, Option("--several-ids", help="One person may hold several ids in either file.")]
+AlsoKnown = Annotated[str, Option(metavar="COLUMNS", help="Further columns that the attacker knows, with commas.")]
 Seed = Annotated[int, Option(help="The same seed gives the same result.")]
 ReportFolder = Annotated[Path, Option(metavar="DIR", help="The folder for report.html and report.json.")]
-TableFile = Annotated[
-    Path, Option(metavar="FILE", help="The table to write: .csv, .csv.gz, .tsv, .parquet or .xlsx.")
-]
+TableFile = Annotated[Path, Option(metavar="FILE", help="The table to write: .csv, .csv.gz, .tsv, .parquet or .xlsx.")]
 
 
 def _show_version(wanted: bool) -> None:
@@ -69,18 +70,19 @@ def audit(
     release: Release,
     out: ReportFolder,
     known: Annotated[int, Option(metavar="N", help="How many visits the attacker knows.")] = defaults.KNOWN,
-    background: Annotated[
-        str | None, Option(metavar="FILE", help="Records that an attacker could hold.")
-    ] = None,
-    key: Annotated[
-        str | None, Option(metavar="FILE", help="background_id, release_id: used only to score.")
-    ] = None,
+    background: Annotated[str | None, Option(metavar="FILE", help="Records that an attacker could hold.")] = None,
+    key: Annotated[str | None, Option(metavar="FILE", help="background_id, release_id: used only to score.")] = None,
     attack: AttackName = defaults.ATTACK,
     present: Present = None,
     several_ids: SeveralIds = False,
-    sample: Annotated[
-        int, Option(metavar="N", help="The most people to test in a scenario.")
-    ] = defaults.SAMPLE,
+    sample: Annotated[int, Option(metavar="N", help="The most people to test in a scenario.")] = defaults.SAMPLE,
+    also_known: AlsoKnown = "",
+    population: Annotated[
+        int | None, Option(metavar="N", help="The size of the crowd that the release is a sample of.")
+    ] = None,
+    pois: Annotated[
+        str | None, Option(metavar="FILE", help="category, lat, lon: to count visits near sensitive places.")
+    ] = None,
     seed: Seed = 0,
     **reading: Any,
 ) -> None:
@@ -88,7 +90,8 @@ def audit(
     with progress_shown():
         report = tracerisk.audit(
             release, known=known, background=background, key=key, attack=attack, present=present,
-            several_ids=several_ids, sample=sample, seed=seed, out=out, **reading,
+            several_ids=several_ids, sample=sample, also_known=also_known, population=population, pois=pois,
+            seed=seed, out=out, **reading,
         )  # fmt: skip
     say(f"{report}\nReport: {out / 'report.html'}")
 
@@ -115,6 +118,38 @@ def link(
             release, background, attack=attack, top=top, known_pairs=known_pairs, several_ids=several_ids,
             present=present, seed=seed, out=out, **reading,
         )  # fmt: skip
-    say(
-        f"Candidates for {links['background_id'].n_unique():,} people are in {out}. It is personal data: keep it private."
-    )
+    say(f"Candidates for {links['background_id'].n_unique():,} people are in {out}. {PRIVATE}")
+
+
+@app.command()
+@command
+def unique(
+    release: Release,
+    out: TableFile,
+    attack: Annotated[
+        str,
+        Option(
+            metavar="NAME",
+            help="location, sequence, location-time, unique-location, frequency, "
+            "probability, proportion, home-work or trip.",
+        ),
+    ] = "location",
+    points: Annotated[int, Option(metavar="K", help="How many facts the attacker knows.")] = defaults.POINTS,
+    cell: Annotated[
+        str, Option(metavar="SIZE", help="What counts as one place: exact, 250m or h3:12.")
+    ] = defaults.CELL,
+    time_bin: Annotated[
+        str, Option(metavar="LENGTH", help="For location-time and trip: 15min, 1h, 1d.")
+    ] = defaults.TIME_BIN,
+    tolerance: Annotated[float, Option(metavar="SHARE", help="For frequency, probability and proportion.")] = 0.0,
+    also_known: AlsoKnown = "",
+    seed: Annotated[int, Option(help="Has no effect: the result is exact.")] = 0,
+    **reading: Any,
+) -> None:
+    """Give each person's exact worst-case risk of being singled out."""
+    with progress_shown():
+        risk = tracerisk.unique(
+            release, attack, points, cell, time_bin=time_bin, tolerance=tolerance, also_known=also_known, seed=seed,
+            out=out, **reading,
+        )["risk"]  # fmt: skip
+    say(f"{(risk == 1).sum():,} of {len(risk):,} can be singled out. Each one's risk is in {out}. {PRIVATE}")

@@ -55,13 +55,9 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
 
 
 def _reading_option(name: str, metavar: str | None, text: str) -> inspect.Parameter:
-    option = typer.Option(
-        f"--{name.replace('_', '-')}", metavar=metavar, help=text, rich_help_panel="Reading files"
-    )
+    option = typer.Option(f"--{name.replace('_', '-')}", metavar=metavar, help=text, rich_help_panel="Reading files")
     kind: Any = Annotated[str | None if metavar else bool, option]
-    return inspect.Parameter(
-        name, inspect.Parameter.KEYWORD_ONLY, default=None if metavar else False, annotation=kind
-    )
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None if metavar else False, annotation=kind)
 
 
 def say(text: object, *, err: bool = False) -> None:

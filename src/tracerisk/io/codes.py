@@ -8,6 +8,7 @@ import polars as pl
 from tracerisk.errors import Refusal
 from tracerisk.geo import METRES_PER_DEGREE
 from tracerisk.io.layout import find_positions
+from tracerisk.io.names import CATEGORY, words
 from tracerisk.io.options import ReadOptions, Source
 from tracerisk.io.positions import in_degrees, position_fields
 from tracerisk.io.sources import blamed_on, open_table
@@ -31,14 +32,22 @@ class Places:
             position, _ = find_positions(table, own)
             others = [n for n in table.names if n not in position.columns and not table.schema[n].is_nested()]
             points = table.rows.select(**position_fields(table, position)).collect()
-            points = (
-                decode(points, None) if "lat" not in points else in_degrees(points, table.crs, own.crs, True)
-            )
+            points = decode(points, None) if "lat" not in points else in_degrees(points, table.crs, own.crs, True)
             labels = table.rows.select(table.text(name).alias(name) for name in others).collect()
             usable = points.select((pl.col("lat").abs() <= 90) & (pl.col("lon").abs() <= 180)).to_series()
             if not usable.any() or not others:
                 raise Refusal("it has no rows with both a label and coordinates. Check the file.")
             return cls(points.select("lat", "lon").filter(usable), labels.filter(usable))
+
+    def categorised(self) -> pl.DataFrame:
+        """`category, lat, lon`. Several columns that say what kind of place it is are joined."""
+        names = [name for name in self.labels.columns if CATEGORY & set(words(name))]
+        if not names:
+            raise Refusal(
+                f"it has no column named like a category, only: {', '.join(self.labels.columns)}. Rename one."
+            )
+        category = self.labels.select(category=pl.concat_str(names, separator=", ", ignore_nulls=True))
+        return self.points.hstack(category)
 
     def locate(self, codes: pl.Series) -> pl.DataFrame:
         """`code, lat, lon`, by whichever column knows most of the codes."""
@@ -52,6 +61,12 @@ class Places:
         return found
 
 
+def read_pois(source: Source, options: ReadOptions) -> pl.DataFrame:
+    places = Places.read(source, options)
+    with blamed_on(source):
+        return places.categorised()
+
+
 def decode(coded: pl.DataFrame, places: Places | None) -> pl.DataFrame:
     """One column, named after its kind of code, becomes `lat, lon` and perhaps `precision_m`.
 
@@ -60,10 +75,7 @@ def decode(coded: pl.DataFrame, places: Places | None) -> pl.DataFrame:
     kind, code = coded.columns[0], pl.col("code")
     coded = coded.rename({kind: "code"})
     codes = coded["code"].unique().drop_nulls()
-    if kind == "code" and places:
-        known = places.locate(codes)
-    else:
-        known = (_h3 if kind == "h3" else _geohash)(codes)
+    known = places.locate(codes) if kind == "code" and places else {"h3": _h3, "geohash": _geohash}[kind](codes)
     points = coded.join(known, on="code", how="left", maintain_order="left")
     unknown = code.is_not_null() & pl.col("lat").is_null()
     marked = (pl.when(unknown).then(np.nan).otherwise(pl.col(axis)).alias(axis) for axis in ("lat", "lon"))
@@ -74,8 +86,8 @@ def _h3(codes: pl.Series) -> pl.DataFrame:
     import polars_h3
 
     code = pl.col("code")
-    cell = pl.when(code.str.len_bytes() > 15).then(code.cast(pl.UInt64, strict=False))
-    cell = cell.otherwise(polars_h3.str_to_int(code))
+    decimal = pl.when(code.str.len_bytes() > 15).then(code.cast(pl.UInt64, strict=False))
+    cell = decimal.otherwise(polars_h3.str_to_int(code))
     return codes.to_frame().with_columns(
         lat=polars_h3.cell_to_lat(cell),
         lon=polars_h3.cell_to_lng(cell),

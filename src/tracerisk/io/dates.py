@@ -90,9 +90,7 @@ def settle_order(texts: Sequence[str], spellings: Sequence[Spelling]) -> str:
     if len(fitting) > 1 and not any("-" in text[:3] for text, _ in open_):
         fitting = [order for order in fitting if order != "ymd"]
     if not fitting:
-        day_first, month_first = (
-            next(text for text, s in open_ if order not in s.days) for order in ("mdy", "dmy")
-        )
+        day_first, month_first = (next(text for text, s in open_ if order not in s.days) for order in ("mdy", "dmy"))
         raise Refusal(
             f"it mixes day-first dates such as {day_first} with month-first ones such as {month_first}. "
             "Write them one way, or pass --date-order dmy or mdy to exclude the others."

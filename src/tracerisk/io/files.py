@@ -41,6 +41,10 @@ class File:
     def suffix(self) -> str:
         return self.unpacked_name.suffix.lower()
 
+    @property
+    def empty(self) -> bool:
+        return self.path.is_file() and not self.path.stat().st_size
+
     def content(self) -> Path | bytes:
         """The path where a library can read the file in place, otherwise its bytes."""
         return self.read() if self.packed or self.archive or not self.path.is_file() else self.path
@@ -53,7 +57,7 @@ class File:
             if not self.packed:
                 return _read_bounded(raw, raw)
             # Counting packed bytes as they are consumed exposes a bomb within its first part.
-            with xopen(raw, "rb", threads=0, format=PACKED[self.inner.suffix.lower()]) as stream:  # type: ignore[call-overload]
+            with xopen(raw, "rb", threads=0, format=PACKED[self.inner.suffix.lower()]) as stream:
                 return _read_bounded(stream, raw)
 
 
@@ -95,9 +99,7 @@ def list_files(path: Path) -> tuple[list[File], bool]:
         if path.suffix.lower() != ".zip":
             return [File(path, PurePosixPath(path.name))], False
         archive = open_archive(path)
-        members = [
-            File(path, PurePosixPath(m.filename), archive) for m in archive.infolist() if not m.is_dir()
-        ]
+        members = [File(path, PurePosixPath(m.filename), archive) for m in archive.infolist() if not m.is_dir()]
         members = _visible(members)
         return members, len(members) != 1
     elif any(magic := [glob.has_magic(part) for part in path.parts]):

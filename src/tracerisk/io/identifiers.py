@@ -26,6 +26,4 @@ def direct_identifiers(ids: pl.Series) -> dict[str, int]:
 def refuse_rounded(ids: pl.Series) -> None:
     """Long numbers that went through a spreadsheet or a float have lost the digits that told people apart."""
     if len(rounded := ids.filter(ids.str.contains(r"^\d[.,]\d{1,17}([eE]\+|e)1[1-9]$"))):
-        raise Refusal(
-            f"ids such as {rounded[0]} were rounded, which merges people. Export the id column as text."
-        )
+        raise Refusal(f"ids such as {rounded[0]} were rounded, which merges people. Export the id column as text.")

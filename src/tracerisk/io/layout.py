@@ -68,7 +68,8 @@ class Layout:
     end_time: list[str]
     """Of a stay or, with `end_position`, a trip."""
     end_position: Position | None
-    duration: str | None = None
+    duration: str | None
+    also_known: list[str]
 
     @property
     def names_people(self) -> bool:
@@ -83,25 +84,23 @@ class Layout:
             "place": ", ".join(self.position.columns),
             "end time": " + ".join(self.end_time) or self.duration,
             "end place": ", ".join(self.end_position.columns) if self.end_position else None,
+            "also known": ", ".join(self.also_known),
         }
         return {role: name for role, name in roles.items() if name}
 
     def used(self) -> set[str | None]:
         ends = self.end_position.columns if self.end_position else []
-        return {self.person, *self.time, *self.position.columns, *self.end_time, *ends, self.duration}
+        return {self.person, *self.time, *self.position.columns, *self.end_time, *ends, self.duration, *self.also_known}
 
 
-def find_layout(table: Table, options: ReadOptions, place_names: Iterable[str] = ()) -> Layout:
+def find_layout(table: Table, options: ReadOptions, place_names: Iterable[str], also_known: Iterable[str]) -> Layout:
     """`place_names` are the column names of the user's table of places, if they gave one."""
     position, end_position = find_positions(table, options, place_names)
     time, end_time = find_times(table, options, is_trip=end_position is not None)
-    durations = (
-        [name for name in table.names if "duration" in words(name)] if end_position and not end_time else []
-    )
+    durations = [name for name in table.names if "duration" in words(name)] if end_position and not end_time else []
     person = find_person(table, options, is_trip=end_position is not None)
-    return Layout(
-        person, time, position, end_time, end_position, durations[0] if len(durations) == 1 else None
-    )
+    known = [column_named(table, name, "--also-known") for name in also_known]
+    return Layout(person, time, position, end_time, end_position, durations[0] if len(durations) == 1 else None, known)
 
 
 def column_named(table: Table, name: str, option: str) -> str:
@@ -134,9 +133,7 @@ def _best(names: Iterable[str], rank: Callable[[str], int | None], what: str, op
     ranks = {name: value for name in names if (value := rank(name)) is not None}
     best = [name for name, value in ranks.items() if value == min(ranks.values())]
     if len(best) > 1:
-        raise Refusal(
-            f"the columns {' and '.join(map(repr, best))} could each be {what}. Pass {option} COLUMN."
-        )
+        raise Refusal(f"the columns {' and '.join(map(repr, best))} could each be {what}. Pass {option} COLUMN.")
     return best[0] if best else None
 
 
@@ -146,9 +143,7 @@ def _side(name: str, rest: Iterable[str] = ()) -> str | None:
     for side, markers in (("end", END - {"stop"}), ("start", START)):
         if markers.intersection(said):
             return side
-    return (
-        "end" if "stop" in said and not {"id", "code", "name"} & set(said) and len(words(name)) > 1 else None
-    )
+    return "end" if "stop" in said and not {"id", "code", "name"} & set(said) and len(words(name)) > 1 else None
 
 
 def find_person(table: Table, options: ReadOptions, *, is_trip: bool = False) -> str | None:
@@ -168,22 +163,13 @@ def find_person(table: Table, options: ReadOptions, *, is_trip: bool = False) ->
         return 21 if said & vocabulary.TRACK and said <= vocabulary.TRACK | ID and not is_trip else None
 
     name = _best(table.names, rank, "the person", "--id")
-    if (
-        name
-        and (rank(name) or 0) >= 20
-        and (sample := table.sample(name)).is_unique().all()
-        and len(sample) > 1
-    ):
+    if name and (rank(name) or 0) >= 20 and (sample := table.sample(name)).is_unique().all() and len(sample) > 1:
         # A bare id that never repeats numbers the rows.
-        others = [
-            n for n in table.names if n != name and words(n)[-1:] == ("id",) and not PLACE & set(words(n))
-        ]
+        others = [n for n in table.names if n != name and words(n)[-1:] == ("id",) and not PLACE & set(words(n))]
         if FILE_PERSON in table.schema and table.head[FILE_PERSON].n_unique() < len(sample):
             return FILE_PERSON
         if others and not is_trip:
-            raise Refusal(
-                f"the columns {name!r} and {others[0]!r} could each be the person. Pass --id COLUMN."
-            )
+            raise Refusal(f"the columns {name!r} and {others[0]!r} could each be the person. Pass --id COLUMN.")
     if FILE_PERSON in table.schema and not is_trip and (name is None or rank(name) == 21):
         return FILE_PERSON
     if name or is_trip or table.one_person or options.one_person:
@@ -226,23 +212,11 @@ def _may_be_time(table: Table, name: str) -> bool:
     return bool(table.sample(name).str.contains(r"^\d{2,4}[-/.]\d\d?[-/.]\d{2,4}[T ]\d").mean())
 
 
-def _moment(
-    table: Table, given: list[str], candidates: list[str], dates: list[str], option: str
-) -> list[str]:
+def _moment(table: Table, given: list[str], candidates: list[str], dates: list[str], option: str) -> list[str]:
     def rank(name: str) -> int:
         said = set(words(name))
-        plainness = (
-            0
-            if said <= _PLAIN_TIME
-            else 1
-            if said & (_EVENT | START | END)
-            else 2
-            if "created" in said
-            else 3
-        )
-        clocked = (
-            table.sample(name).str.contains(r"[1-9]\d?:\d\d|:0?[1-9]").any()
-        )  # workbooks put dates at 00:00
+        plainness = 0 if said <= _PLAIN_TIME else 1 if said & (_EVENT | START | END) else 2 if "created" in said else 3
+        clocked = table.sample(name).str.contains(r"[1-9]\d?:\d\d|:0?[1-9]").any()  # workbooks put dates at 00:00
         only_date = not clocked and not said & (MOMENT | {"at", "t", "hour"})
         return 100 * only_date + 10 * plainness + 2 * is_clock(table, name) + (not said & {"utc", "gmt"})
 
@@ -251,20 +225,14 @@ def _moment(
     name = given[0] if given else _best(candidates, rank, "the time", option)
     if name is None:
         return []
-    dates = [
-        other for other in dates if other != name and (DATE & set(words(other)) or other == dates[-2:][0])
-    ]
+    dates = [other for other in dates if other != name and (DATE & set(words(other)) or other == dates[-2:][0])]
     dates = [other for other in dates if not is_clock(table, other) or _is_serial(table, other)]
     if is_clock(table, name) and dates:
         date = _best(dates, lambda other: int(_side(other) != _side(name)), "the date", option)
         return [date or dates[0], name]
     if is_clock(table, name) and table.sample(name).str.contains(":").any():
         raise Refusal(f"the column {name!r} has times of day but no dates. Pass {option} DATE_COLUMN+{name}.")
-    clocks = [
-        other
-        for other in candidates
-        if other != name and MOMENT & set(words(other)) and is_clock(table, other)
-    ]
+    clocks = [other for other in candidates if other != name and MOMENT & set(words(other)) and is_clock(table, other)]
     return [name, *clocks] if len(clocks) == 1 and rank(name) >= 100 else [name]
 
 
@@ -284,10 +252,7 @@ def find_positions(
         _paired(table, {"y", "northing"}, {"x", "easting"}),
         _gridded(table),
     ):
-        sides = {
-            side: [p for p in found if _side(p.columns[0], LAT | LON) == side]
-            for side in ("start", "end", None)
-        }
+        sides = {side: [p for p in found if _side(p.columns[0], LAT | LON) == side] for side in ("start", "end", None)}
         if sides["start"] and sides["end"] and start in (None, *sides["start"]):
             return start or _one(sides["start"]), end or _one(sides["end"])
         if found and start is None:
@@ -317,18 +282,14 @@ def _given_position(table: Table, options: ReadOptions, prefix: str) -> Position
     for axis, known in ((lat, LAT | {"y"}), (lon, LON | {"x"})):
         matching = [name for name in table.names if known & set(words(name)) and name not in lat + lon]
         if not axis and len(matching) != 1:
-            raise Refusal(
-                f"only one coordinate is named. Pass both --{prefix}lat and --{prefix}lon.".replace("_", "-")
-            )
+            raise Refusal(f"only one coordinate is named. Pass both --{prefix}lat and --{prefix}lon.".replace("_", "-"))
         axis[:] = axis or matching
     return Position("degrees", [lat[0], lon[0]])
 
 
 def _one(positions: list[Position]) -> Position:
     def rank(name: str) -> int:
-        return int(
-            bool(set(words(name)) - LAT - GEOMETRY - _UNITS - START - END - {"location", "position", "id"})
-        )
+        return int(bool(set(words(name)) - LAT - GEOMETRY - _UNITS - START - END - {"location", "position", "id"}))
 
     firsts = [position.columns[0] for position in positions]
     option = "--lat COLUMN --lon" if positions[0].kind == "degrees" else "--place"
@@ -339,16 +300,13 @@ def _paired(table: Table, lat_words: Iterable[str], lon_words: Iterable[str]) ->
     def stems(axis: set[str], other: set[str]) -> list[tuple[str, tuple[str, ...]]]:
         named = [name for name in table.names if axis & set(words(name)) and not other & set(words(name))]
         return [
-            (name, tuple(w for w in words(re.sub(r" \(\d+\)$", "", name)) if w not in axis | _UNITS))
-            for name in named
+            (name, tuple(w for w in words(re.sub(r" \(\d+\)$", "", name)) if w not in axis | _UNITS)) for name in named
         ]
 
     lats, lons = stems(set(lat_words), set(lon_words)), stems(set(lon_words), set(lat_words))
     pairs = [Position("degrees", [lat, lon]) for lat, stem in lats for lon, other in lons if stem == other]
     if len({pair.columns[1] for pair in pairs}) > len({pair.columns[0] for pair in pairs}):
-        raise Refusal(
-            f"several of its columns could be the longitude: {listing(table)}. Pass --lat and --lon."
-        )
+        raise Refusal(f"several of its columns could be the longitude: {listing(table)}. Pass --lat and --lon.")
     return pairs
 
 

@@ -34,9 +34,7 @@ def check_unpacked(unpacked: int, packed: int) -> None:
 
 
 def check_json_nesting(data: bytes) -> None:
-    check(
-        _json_depth(np.frombuffer(data, np.uint8)), NESTING, "levels of nesting", "Export it as a flat table."
-    )
+    check(_json_depth(np.frombuffer(data, np.uint8)), NESTING, "levels of nesting", "Export it as a flat table.")
 
 
 @kernel

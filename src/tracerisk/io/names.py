@@ -14,18 +14,14 @@ PERSON = _set(
     "client employee student patient visitor traveler traveller driver author subject owner usuario nutzer "
     "benutzer utilisateur email pseudonym"
 )
-DEVICE = _set(
-    "device card smartcard imsi imei msisdn maid idfa gaid aaid caid advertising ad phone mac tag sim"
-)
+DEVICE = _set("device card smartcard imsi imei msisdn maid idfa gaid aaid caid advertising ad phone mac tag sim")
 VEHICLE = _set("vehicle taxi cab car truck mmsi")
 TRACK = _set("traj trajectory tid track trace")
 ID = _set("id uuid guid identifier hash hashed key no nr num number code token anon anonymous pseudo local")
 LAT = _set("lat latitude latitud latitudine breite breitengrad")
 LON = _set("lon lng long longitude longitud longitudine lange laenge langengrad laengengrad")
 GEOMETRY = _set("geometry geom wkt wkb point coordinates coords centroid")
-MOMENT = _set(
-    "timestamp datetime time ts epoch unixtime zeit zeitstempel zeitpunkt uhrzeit hora heure horodatage"
-)
+MOMENT = _set("timestamp datetime time ts epoch unixtime zeit zeitstempel zeitpunkt uhrzeit hora heure horodatage")
 DATE = _set("date datum fecha day")
 START = _set(
     "start started starting origin orig from pickup pu o begin board boarding entry source src departure depart on in"
@@ -35,29 +31,13 @@ END = _set(
     "arrival arrive off out"
 )
 PLACE = _set("stop station place venue location loc cell tower antenna site zone poi node bts ap area")
+CATEGORY = _set("category categories cat kind type amenity class fclass")
 _FILLER = _set(
     "gps utc gmt unix at tracked recorded created checkin check event name stamp ms trip tap geohash h3 hex "
     "duration background release"
 )
-KNOWN = (
-    PERSON
-    | DEVICE
-    | VEHICLE
-    | TRACK
-    | ID
-    | LAT
-    | LON
-    | GEOMETRY
-    | MOMENT
-    | DATE
-    | START
-    | END
-    | PLACE
-    | _FILLER
-)
-_TELLING = (
-    PERSON | DEVICE | LAT | LON | GEOMETRY | MOMENT | DATE | PLACE | _set("id x y t at geohash h3 name text")
-)
+KNOWN = PERSON | DEVICE | VEHICLE | TRACK | ID | LAT | LON | GEOMETRY | MOMENT | DATE | START | END | PLACE | _FILLER
+_TELLING = PERSON | DEVICE | LAT | LON | GEOMETRY | MOMENT | DATE | PLACE | _set("id x y t at geohash h3 name text")
 _GLUABLE = sorted((word for word in KNOWN if len(word) > 2 or word == "id"), key=len, reverse=True)
 
 
@@ -65,12 +45,8 @@ _GLUABLE = sorted((word for word in KNOWN if len(word) > 2 or word == "id"), key
 def words(name: str) -> tuple[str, ...]:
     """`pickupLatitude`, `Pickup Latitude (°)` and `pickuplatitude` all give `pickup, latitude`."""
     plain = "".join(c for c in unicodedata.normalize("NFKD", name[:200]) if not unicodedata.combining(c))
-    spaced = re.sub(
-        r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?i:(?<=[a-z]{3})(?=e[67]\b))", " ", plain
-    )
-    return tuple(
-        part for word in re.findall(r"[^\W_]+", spaced.lower()) for part in _unglued(word) or (word,)
-    )
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?i:(?<=[a-z]{3})(?=e[67]\b))", " ", plain)
+    return tuple(part for word in re.findall(r"[^\W_]+", spaced.lower()) for part in _unglued(word) or (word,))
 
 
 def _unglued(word: str) -> tuple[str, ...] | None:

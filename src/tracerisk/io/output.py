@@ -7,6 +7,7 @@ import secrets
 import tempfile
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
@@ -33,14 +34,10 @@ def check_writable(targets: Iterable[Path], inputs: Iterable[Source | None]) -> 
         if target.exists() and not target.is_file():
             raise Refusal(f"{target} is not a regular file. Pass --out the name of a file.")
         try:
-            with tempfile.TemporaryFile(
-                dir=next(folder for folder in target.absolute().parents if folder.exists())
-            ):
+            with tempfile.TemporaryFile(dir=next(folder for folder in target.absolute().parents if folder.exists())):
                 pass
         except OSError as error:
-            raise Refusal(
-                f"{target} cannot be written ({error.strerror}). Pass --out another place."
-            ) from error
+            raise Refusal(f"{target} cannot be written ({error.strerror}). Pass --out another place.") from error
 
 
 def write_files(files: Mapping[Path, bytes], *, private: bool = False) -> None:
@@ -50,10 +47,8 @@ def write_files(files: Mapping[Path, bytes], *, private: bool = False) -> None:
         for target, content in files.items():
             target.parent.mkdir(parents=True, exist_ok=True)
             staged[target] = target.with_name(f".tracerisk-{secrets.token_hex(6)}.part")
-            mode = 0o600 if private else 0o666
-            with open(
-                staged[target], "xb", opener=lambda path, flags, mode=mode: os.open(path, flags, mode)
-            ) as stream:
+            opener = partial(os.open, mode=0o600 if private else 0o666)
+            with open(staged[target], "xb", opener=opener) as stream:
                 stream.write(content)
                 stream.flush()
                 os.fsync(stream.fileno())
@@ -88,16 +83,12 @@ def write_table(table: pl.DataFrame, target: str | PathLike[str]) -> None:
     else:
         _escaped(table).write_csv(buffer, separator="\t" if ".tsv" in endings else ",")
     content = buffer.getvalue()
-    write_files(
-        {path: gzip.compress(content, 3, mtime=0) if endings[-1:] == [".gz"] else content}, private=True
-    )
+    write_files({path: gzip.compress(content, 3, mtime=0) if endings[-1:] == [".gz"] else content}, private=True)
 
 
 def _escaped(table: pl.DataFrame) -> pl.DataFrame:
     """An apostrophe before each text that a spreadsheet would run as a formula. `unescaped` undoes it."""
-    risky = {
-        c.name: c.str.contains(_FORMULA) & ~c.str.contains(_NUMBER) for c in table if c.dtype == pl.String
-    }
+    risky = {c.name: c.str.contains(_FORMULA) & ~c.str.contains(_NUMBER) for c in table if c.dtype == pl.String}
     if count := sum(marks.sum() for marks in risky.values()):
         notice(
             f"{count:,} cells would be formulas in a spreadsheet, so each starts with an added apostrophe. "

@@ -24,9 +24,7 @@ def read_pairs(source: Source, background: Dataset, release: Dataset, encoding: 
         for side in ("background", "release"):
             named = [name for name in table.names if words(name) in ((side, "id"), (side,))]
             if not named:
-                raise Refusal(
-                    f"it needs the columns background_id and release_id, and has: {listing(table)}."
-                )
+                raise Refusal(f"it needs the columns background_id and release_id, and has: {listing(table)}.")
             columns[side] = table.text(named[0])
         pairs = table.rows.select(**columns).drop_nulls().unique().collect()
         if not len(pairs):
@@ -34,9 +32,7 @@ def read_pairs(source: Source, background: Dataset, release: Dataset, encoding: 
         queries, people = _numbers(pairs["background"], background), _numbers(pairs["release"], release)
         usable = (queries < background.traces.people) & (people < release.traces.people)
         if not usable.any():
-            raise Refusal(
-                "none of the people whom it pairs has usable records in both files. Check them with inspect."
-            )
+            raise Refusal("none of the people whom it pairs has usable records in both files. Check them with inspect.")
         if not usable.all():
             notice(f"{np.sum(~usable):,} pairs name someone whose rows were all excluded, and are left out.")
         pairs, queries, people = pairs.filter(usable), queries[usable], people[usable]

@@ -42,23 +42,16 @@ def code_kind(table: Table, name: str, *, named: bool = False) -> str | None:
         "geometry": r"(?i)^((SRID=\d+;)?(MULTI)?(POINT|LINESTRING|POLYGON)|0[01][0-9a-f]{40,}$)",
         # Two numbers in one cell say nothing of their order unless the column's name does.
         "pair": _PAIR if LAT & set(said) and LON & set(said) else None,
-        "h3": r"^(8[0-9a-fA-F]{14}|[56]\d{17})$"
-        if named or re.search("h3|hex|cell", name, re.IGNORECASE)
-        else None,
-        "geohash": r"(?i)^[0-9b-hjkmnp-z]{1,12}$"
-        if re.search(r"geo.?hash|^gh\d*$", name, re.IGNORECASE)
-        else None,
+        "h3": r"^(8[0-9a-fA-F]{14}|[56]\d{17})$" if named or re.search("h3|hex|cell", name, re.IGNORECASE) else None,
+        "geohash": r"(?i)^[0-9b-hjkmnp-z]{1,12}$" if re.search(r"geo.?hash|^gh\d*$", name, re.IGNORECASE) else None,
     }
-    return next(
-        (k for k, p in patterns.items() if p and 2 * sample.str.contains(p).sum() > len(sample)), None
-    )
+    return next((k for k, p in patterns.items() if p and 2 * sample.str.contains(p).sum() > len(sample)), None)
 
 
 def is_line(table: Table, name: str) -> bool:
     shapes = _shapes(table.head.select(table.column(name)).to_series().drop_nulls().head(20))
     return any(
-        shape is not None and shape.geom_type in ("LineString", "MultiPoint", "MultiLineString")
-        for shape in shapes
+        shape is not None and shape.geom_type in ("LineString", "MultiPoint", "MultiLineString") for shape in shapes
     )
 
 
@@ -68,24 +61,17 @@ def position_fields(table: Table, position: Position) -> dict[str, pl.Expr]:
     if position.kind in LOOKED_UP:
         return {position.kind: table.text(name)}
     if position.kind == "degrees":
-        return {
-            axis: _degrees(table, column)
-            for axis, column in zip(("lat", "lon"), position.columns, strict=True)
-        }
+        return {axis: _degrees(table, column) for axis, column in zip(("lat", "lon"), position.columns, strict=True)}
     if position.kind in ("wkt", "pair"):
         text = table.text(name)
         lat_first = position.kind == "pair" and next(word for word in words(name) if word in LAT | LON) in LAT
         numbers = text.str.extract_groups(_POINT if position.kind == "wkt" else _PAIR).struct
         unread = pl.when(~text.str.to_lowercase().is_in(MISSING)).then(np.nan)
         axes = ("lat", "lon") if lat_first else ("lon", "lat")
-        return {
-            axis: numbers[n].cast(pl.Float64, strict=False).fill_null(unread) for n, axis in enumerate(axes)
-        }
+        return {axis: numbers[n].cast(pl.Float64, strict=False).fill_null(unread) for n, axis in enumerate(axes)}
     vertex = -1 if position.kind == "last vertex" else 0
     both = pl.Struct({"lat": pl.Float64, "lon": pl.Float64})
-    point = table.column(name).map_batches(
-        lambda shapes: _vertices(shapes, vertex), both, is_elementwise=True
-    )
+    point = table.column(name).map_batches(lambda shapes: _vertices(shapes, vertex), both, is_elementwise=True)
     return {axis: point.struct.field(axis) for axis in ("lat", "lon")}
 
 
@@ -120,9 +106,7 @@ def _numbers(texts: pl.Series) -> pl.Series:
 
 
 def _written_by_hand(text: str) -> float | None:
-    text = (
-        unicodedata.normalize("NFKC", text[:60].replace("º", "°")).lower().replace("\u2212", "-").lstrip("'")
-    )
+    text = unicodedata.normalize("NFKC", text[:60].replace("º", "°")).lower().replace("\u2212", "-").lstrip("'")
     if text in MISSING:
         return None
     if grouped := re.fullmatch(r"(-?\d{1,3}(?:([,.' ])\d{3})+)(?!\2)[.,](\d+)", text):
@@ -165,15 +149,11 @@ def to_wgs84(y: Array, x: Array, crs: str) -> tuple[Array, Array]:
             x.tolist() if len(x) == 1 else x, y.tolist() if len(y) == 1 else y
         )
     except pyproj.exceptions.ProjError as error:
-        raise Refusal(
-            f"{crs[:60]!r} is no known coordinate system. Pass --crs a code such as EPSG:32633."
-        ) from error
+        raise Refusal(f"{crs[:60]!r} is no known coordinate system. Pass --crs a code such as EPSG:32633.") from error
     return np.asarray(lat), np.asarray(lon)
 
 
-def in_degrees(
-    points: pl.DataFrame, own_crs: str | None, given_crs: str | None, shared: bool
-) -> pl.DataFrame:
+def in_degrees(points: pl.DataFrame, own_crs: str | None, given_crs: str | None, shared: bool) -> pl.DataFrame:
     """`lat` and `lon` in WGS 84. A fault that the whole column shares is refused here, with its remedy."""
     y, x = points["lat"].to_numpy(), points["lon"].to_numpy()
     tolerated = (len(points) - points["lat"].null_count()) / 10
@@ -189,7 +169,8 @@ def in_degrees(
         lat, lon = y, np.where((x > 180) & (x <= 360), (x - 360).round(12), x)
     elif np.count_nonzero((np.abs(x) > 90) | (np.abs(y) > 360)) <= tolerated:
         raise Refusal(
-            "latitudes lie beyond 90°, so the two coordinates seem to be swapped. Name them the other way round with --lat and --lon."
+            "latitudes lie beyond 90°, so the two coordinates seem to be swapped. "
+            "Name them the other way round with --lat and --lon."
         )
     else:
         raise Refusal(

@@ -9,7 +9,6 @@ import polars as pl
 
 from tracerisk.errors import Refusal
 from tracerisk.io.identifiers import direct_identifiers, identity, refuse_rounded
-from tracerisk.io.layout import column_named
 from tracerisk.io.options import ReadOptions, Source
 from tracerisk.io.rows import ENDS, USABLE, Rows, excluded_rows, standard_rows
 from tracerisk.io.sources import as_path, blamed_on, open_tables
@@ -44,8 +43,6 @@ class Dataset:
     unusable_ids: pl.Series
     """Of people who are in the file, but with no usable row."""
     timezone: str | None = None
-    carried: pl.DataFrame | None = None
-    """Further columns that were asked for, as text, per source row."""
 
     @cached_property
     def local(self) -> Traces:
@@ -120,13 +117,12 @@ class Dataset:
         return flags
 
 
-def read(source: Source, options: ReadOptions | None = None, carry: Sequence[str] = ()) -> Dataset:
+def read(source: Source, options: ReadOptions | None = None, also_known: Sequence[str] = ()) -> Dataset:
+    """The values in the `also_known` columns become each record's label."""
     options = options or ReadOptions()
     with blamed_on(source):
         tables = open_tables(source, options)
-        names = [column_named(tables[0], name, "the option") for name in carry] if tables else []
-        aliases = {f"carried {n}": name for n, name in enumerate(names)}
-        rows = standard_rows(tables, options, aliases)
+        rows = standard_rows(tables, options, also_known)
         del tables
         excluded = excluded_rows(rows)
         path = as_path(source)
@@ -137,24 +133,21 @@ def read(source: Source, options: ReadOptions | None = None, carry: Sequence[str
         excluded=excluded,
         columns=rows.layouts[0].chosen(),
         used={name for layout in rows.layouts for name in layout.used() if name},
-        unassessed=[name for name in rows.unassessed if name not in names],
+        unassessed=rows.unassessed,
         half_trips=half_trips,
         trips_stand_alone=rows.trips
         and traces.people == len(rows.frame) - sum(excluded.values())
         and not rows.layouts[0].names_people,
     )
-    carried = rows.frame.select(*aliases).rename(aliases) if aliases else None
     unusable = ids.filter(np.bincount(owners, minlength=len(ids)) == 0)
-    return Dataset(traces, ids.gather(owners), account, unusable, options.timezone, carried)
+    return Dataset(traces, ids.gather(owners), account, unusable, options.timezone)
 
 
 def _owners(rows: Rows, only_id: str) -> tuple[Array, pl.Series]:
     """A number per row, and each number's id. Numbers follow the ids' order, not the rows'."""
     if "id" not in rows.frame:
         if rows.trips:
-            return np.arange(len(rows.frame)), pl.int_range(1, len(rows.frame) + 1, eager=True).cast(
-                pl.String
-            )
+            return np.arange(len(rows.frame)), pl.int_range(1, len(rows.frame) + 1, eager=True).cast(pl.String)
         return np.zeros(len(rows.frame), np.int64), pl.Series([only_id])
     column = rows.frame["id"]
     spellings = column.unique().drop_nulls()
@@ -173,13 +166,11 @@ def _traces(rows: Rows, owner: Array, timezone: str | None) -> tuple[Traces, Arr
     stay = ["end_us", "end_zoned"] if "end_us" in frame and not rows.trips else []
     ends = []
     for end in ENDS[: 1 + rows.trips]:
-        columns = [pl.col(end + name).alias(name) for name in fields if end + name in frame]
+        own = [pl.col(end + name).alias(name) for name in fields if end + name in frame]
         usable = frame[f"{end}reason"] == USABLE
-        ends.append((frame if usable.all() else frame.filter(usable)).select("row", *columns, *stay))
+        ends.append((frame if usable.all() else frame.filter(usable)).select("row", *own, *stay))
     records = pl.concat(ends, how="diagonal")
-    half_trips = (
-        int(((frame["reason"] == USABLE) ^ (frame["end_reason"] == USABLE)).sum()) if rows.trips else 0
-    )
+    half_trips = int(((frame["reason"] == USABLE) ^ (frame["end_reason"] == USABLE)).sum()) if rows.trips else 0
     row, lat, lon = (records[name].to_numpy() for name in ("row", "lat", "lon"))
     zoned = bool(timezone or records["zoned"].any())
     columns = {
@@ -193,9 +184,11 @@ def _traces(rows: Rows, owner: Array, timezone: str | None) -> tuple[Traces, Arr
             pl.coalesce("end_us", "us"),
             pl.when(pl.col("end_us").is_null()).then("zoned").otherwise("end_zoned"),
         )
-        columns["end_s"] = np.maximum(_seconds(*known, zoned, timezone), columns["time_s"])
+        columns["end_s"] = np.maximum(_seconds(known[:, 0], known[:, 1], zoned, timezone), columns["time_s"])
     if rows.trips:
-        columns["trip"] = row.astype(np.int64)
+        columns["trip"], columns["arrival"] = row.astype(np.int64), np.arange(len(row)) >= len(ends[0])
+    if "label" in frame:
+        columns["label"] = frame["label"].to_numpy()[row]
     if "precision_m" in records:
         columns["precision_m"] = records["precision_m"].fill_null(0).cast(pl.Float32).to_numpy()
     return *build_traces(

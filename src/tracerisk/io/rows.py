@@ -1,5 +1,6 @@
 """Tables become rows in one standard form, each with a person, a time and a place or the reason why not."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,23 +42,18 @@ class Rows:
         return self.layouts[0].end_position is not None
 
 
-def standard_rows(tables: list[Table], options: ReadOptions, carry: dict[str, str] | None = None) -> Rows:
-    """`carry` names further columns to keep as text, each under the name that it is given."""
+def standard_rows(tables: list[Table], options: ReadOptions, also_known: Sequence[str] = ()) -> Rows:
     tables = [table for table in tables if table.names and len(table.head)]
     if not tables:
         raise Refusal("it has no records. Export it again.")
     places = Places.read(options.places, options) if options.places is not None else None
-    layouts = [find_layout(table, options, places.labels.columns if places else ()) for table in tables]
+    layouts = [find_layout(table, options, places.labels.columns if places else (), also_known) for table in tables]
     if len({(layout.end_position is None, layout.person is None) for layout in layouts}) > 1:
-        raise Refusal(
-            "its files mix trips with other records, or have ids only in part. Read them separately."
-        )
+        raise Refusal("its files mix trips with other records, or have ids only in part. Read them separately.")
     ids = pl.Categorical(pl.Categories.random())
-    parts = [_extract(*pair, options, places, ids, carry or {}) for pair in zip(tables, layouts, strict=True)]
+    parts = [_extract(*pair, options, places, ids) for pair in zip(tables, layouts, strict=True)]
     frame = _with_times(pl.concat(parts, how="diagonal"), options.date_order)
-    if "end_us" in frame and any(
-        len(lay.end_time) == 2 and lay.end_time[0] == lay.time[0] for lay in layouts
-    ):
+    if "end_us" in frame and any(len(lay.end_time) == 2 and lay.end_time[0] == lay.time[0] for lay in layouts):
         end = pl.col("end_us")  # a clock time that shares the start's date may be past midnight
         frame = frame.with_columns(end_us=end + DAY * (end < pl.col("us")))
     if layouts[0].end_position and not layouts[0].end_time:
@@ -65,9 +61,7 @@ def standard_rows(tables: list[Table], options: ReadOptions, carry: dict[str, st
             end_us=pl.col("us") + pl.col("duration_us").fill_null(0), end_zoned="zoned", end_text="text"
         )
     reasons = {
-        f"{end}reason": _reason(frame, end, layouts[0].person is not None)
-        for end in ENDS
-        if f"{end}lat" in frame
+        f"{end}reason": _reason(frame, end, layouts[0].person is not None) for end in ENDS if f"{end}lat" in frame
     }
     unassessed = [
         name
@@ -83,12 +77,7 @@ def _is_padding(table: Table, name: str) -> bool:
 
 
 def _extract(
-    table: Table,
-    layout: Layout,
-    options: ReadOptions,
-    places: Places | None,
-    ids: pl.DataType,
-    carry: dict[str, str],
+    table: Table, layout: Layout, options: ReadOptions, places: Places | None, ids: pl.DataType
 ) -> pl.DataFrame:
     fields = {"id": table.text(layout.person).cast(ids)} if layout.person else {}
     fields |= {"slipped": table.text(SURPLUS).is_not_null()} if SURPLUS in table.schema else {}
@@ -97,22 +86,19 @@ def _extract(
     ):
         if times:
             fields[f"{end}time"] = time_field(table, times, options.date_order).name.prefix_fields(end)
-        fields |= {
-            end + name: field
-            for name, field in (position_fields(table, position) if position else {}).items()
-        }
+        fields |= {end + name: field for name, field in (position_fields(table, position) if position else {}).items()}
     if layout.end_position and not layout.end_time:
         fields["duration_us"] = _duration_us(table, layout.duration)
-    fields |= {alias: table.text(name) for alias, name in carry.items()}
+    if layout.also_known:
+        values = (table.text(name).fill_null("") for name in layout.also_known)
+        fields["label"] = pl.concat_str(values, separator="\0").hash()
     frame = _without_non_rows(table, layout).select(**fields).collect(engine="streaming")
     frame = frame.unnest(pl.selectors.struct())
     for end, position in zip(ENDS, (layout.position, layout.end_position), strict=True):
         if position and position.kind in LOOKED_UP:
             points = decode(frame.select(pl.col(end + position.kind).alias(position.kind)), places)
         elif position:
-            points = in_degrees(
-                frame.select(lat=end + "lat", lon=end + "lon"), table.crs, options.crs, options.shared
-            )
+            points = in_degrees(frame.select(lat=end + "lat", lon=end + "lon"), table.crs, options.crs, options.shared)
         else:
             continue
         frame = frame.with_columns(points.select(pl.all().name.prefix(end)))
@@ -150,9 +136,7 @@ def _without_non_rows(table: Table, layout: Layout) -> pl.LazyFrame:
 
     columns = pl.struct(table.column(name) for name in names)
     typed = [table.column(name).is_not_null() for name in table.names if name not in names]
-    return table.rows.filter(
-        pl.any_horizontal(columns.map_batches(is_row, pl.Boolean, is_elementwise=True), *typed)
-    )
+    return table.rows.filter(pl.any_horizontal(columns.map_batches(is_row, pl.Boolean, is_elementwise=True), *typed))
 
 
 def _is_data(row: tuple[str | None, ...], names: list[str], time: str) -> bool:
@@ -210,9 +194,7 @@ def _with_times(frame: pl.DataFrame, order: str | None) -> pl.DataFrame:
 def _reason(frame: pl.DataFrame, end: str, has_ids: bool) -> pl.Expr:
     """The place in `REASONS` of the first that applies, or `USABLE`."""
     lat, lon, us, text = (pl.col(end + name) for name in ("lat", "lon", "us", "text"))
-    optional = {
-        name: pl.col(name) if name in frame else pl.lit(False) for name in ("slipped", f"{end}unlisted")
-    }
+    optional = {name: pl.col(name) if name in frame else pl.lit(False) for name in ("slipped", f"{end}unlisted")}
     tests = (
         pl.col("id").is_null() if has_ids else pl.lit(False),
         us.is_null() & text.is_null(),

@@ -79,8 +79,10 @@ def open_tables(source: Source, options: ReadOptions, member: str | None = None)
     if member and (chosen := [file for file in files if file.unpacked_name.name.lower() == member]):
         files, collection = chosen[:1], False
     if not collection:
+        if files[0].empty:
+            raise Refusal("it is empty. Export it again.")
         return [FORMATS.get(files[0].suffix, read_delimited)(files[0], options)]
-    files = [f for f in files if f.suffix in FORMATS and f.unpacked_name.stem.lower() not in COMPANIONS]
+    files = [f for f in files if f.suffix in FORMATS and f.unpacked_name.stem.lower() not in COMPANIONS and not f.empty]
     if not files:
         raise Refusal(f"it holds no files to read. They must end in one of {', '.join(FORMATS)}.")
     alike: dict[object, list[Table]] = defaultdict(list)
@@ -106,9 +108,7 @@ def open_table(source: Source, options: ReadOptions, member: str | None = None) 
 def _partitions(file: File) -> dict[str, str]:
     """Columns that are written into folder names, as in `user=7/part-0.parquet`."""
     return {
-        unquote(part.split("=")[0]): unquote(part.split("=", 1)[1])
-        for part in file.inner.parent.parts
-        if "=" in part
+        unquote(part.split("=")[0]): unquote(part.split("=", 1)[1]) for part in file.inner.parent.parts if "=" in part
     }
 
 

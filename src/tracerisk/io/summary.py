@@ -37,7 +37,8 @@ class Inspection:
             "Records each": f"{each['min']:,} to {each['max']:,}, median {each['median']:,}",
             "Time": f"{self.first_time} to {self.last_time}"
             + ("" if self.first_time.endswith("Z") else " (wall clock)"),
-            "Extent": f"latitude {box['min_lat']:g} to {box['max_lat']:g}, longitude {box['min_lon']:g} to {box['max_lon']:g}",
+            "Extent": f"latitude {box['min_lat']:g} to {box['max_lat']:g}, "
+            f"longitude {box['min_lon']:g} to {box['max_lon']:g}",
             "Columns": "; ".join(f"{role} = {name}" for role, name in self.columns.items()),
             "Not assessed": ", ".join(self.unassessed_columns),
         }

@@ -25,9 +25,15 @@ _COMMON = re.compile(
     r"(?P<fraction>\.\d+)?((?P<utc>Z| UTC)|(?P<offset>[+-]\d\d(:?\d\d)?))?"
 )
 _NUMBER = r"^-?\d+([.,]\d+)?([eE][+-]?\d+)?$"
-_COMPACT = r"^((?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01]))(?:[T _]?([0-2]\d)([0-5]\d)?([0-5]\d)?(\.\d+)?)?(Z|[+-].*)?$"
+_COMPACT = (
+    r"^((?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01]))"
+    r"(?:[T _]?([0-2]\d)([0-5]\d)?([0-5]\d)?(\.\d+)?)?(Z|[+-].*)?$"
+)
 _CLOCK = r"(?:^|[Tt\s,_])(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))?"
-_CLOCK_ALONE = r"(?i)^(?:1899-12-3[01] |1904-01-01 )?(\d{1,2}[:.h]\d\d(?:[:.]\d\d)?(?:[.,]\d+)?\s*(?:[ap]\.?m\.?)?\s*(?:z|utc|[+-][\d:]+)?)$"
+_CLOCK_ALONE = (
+    r"(?i)^(?:1899-12-3[01] |1904-01-01 )?"
+    r"(\d{1,2}[:.h]\d\d(?:[:.]\d\d)?(?:[.,]\d+)?\s*(?:[ap]\.?m\.?)?\s*(?:z|utc|[+-][\d:]+)?)$"
+)
 
 
 def is_clock(table: Table, name: str) -> bool:
@@ -83,9 +89,7 @@ def _from_pattern(text: pl.Expr, sample: pl.Series, order: str | None) -> tuple[
         )
     zone = "%#z" if found["offset"] else found["utc"] or ""
     clock = "%H:%M" + ":%S" * bool(found["seconds"]) + "%.f" * bool(found["fraction"])
-    parsed = text.str.to_datetime(
-        date + found["gap"] + clock + zone, time_unit="us", strict=False, cache=False
-    )
+    parsed = text.str.to_datetime(date + found["gap"] + clock + zone, time_unit="us", strict=False, cache=False)
     return parsed.dt.epoch("us"), bool(zone)
 
 
@@ -102,9 +106,7 @@ def _from_number(text: pl.Expr, sample: pl.Series, name: str) -> tuple[pl.Expr, 
     values = sample.str.replace(",", ".").cast(pl.Float64, strict=False).drop_nulls()
     typical = abs(float(values.quantile(0.5) or 0))
     if sample.str.contains(r"^\d[.,]\d{1,6}[eE]").all():
-        raise Refusal(
-            f"a spreadsheet has rounded the times in {name!r}, such as {sample[0]}. Export them in full."
-        )
+        raise Refusal(f"a spreadsheet has rounded the times in {name!r}, such as {sample[0]}. Export them in full.")
     number = (text.str.replace(",", ".", literal=True) if _mostly(sample, ",|^\\d{5}$") else text).cast(
         pl.Float64, strict=False
     )
@@ -117,9 +119,7 @@ def _from_number(text: pl.Expr, sample: pl.Series, name: str) -> tuple[pl.Expr, 
             "dates. Convert them to dates, or name another column with --time."
         )
     size = number.abs()
-    factor = (
-        pl.when(size < 1e11).then(1e6).when(size < 1e14).then(1e3).when(size < 1e17).then(1.0).otherwise(1e-3)
-    )
+    factor = pl.when(size < 1e11).then(1e6).when(size < 1e14).then(1e3).when(size < 1e17).then(1.0).otherwise(1e-3)
     return (number * factor).round().cast(pl.Int64, strict=False), True
 
 
@@ -142,16 +142,12 @@ def _clock_text(table: Table, name: str) -> pl.Expr:
         seconds = (share * 86_400).round().cast(pl.Int64, strict=False)
     elif _mostly(table.sample(name), r"^\d+$"):
         if not ({"hour", "hr"} & set(words(name))) or not _mostly(table.sample(name), r"^\d\d?$"):
-            raise Refusal(
-                f"the column {name!r} holds numbers that could be seconds or hours. Write them as 06:30:00."
-            )
+            raise Refusal(f"the column {name!r} holds numbers that could be seconds or hours. Write them as 06:30:00.")
         seconds = table.text(name).cast(pl.Int64, strict=False) * 3_600
     else:
         # Workbooks put a bare time on their day zero, and 25:10 on the day after.
         text = table.text(name).str.replace(r"^(1899-12-3[01]|1904-01-01) ", "")
-        return text.str.replace_many(
-            [f"1900-01-01 {h:02}" for h in range(24)], [str(h + 24) for h in range(24)]
-        )
+        return text.str.replace_many([f"1900-01-01 {h:02}" for h in range(24)], [str(h + 24) for h in range(24)])
     parts = (seconds // 3_600, seconds // 60 % 60, seconds % 60)
     return pl.format("{}:{}:{}", *(part.cast(pl.String).str.zfill(2) for part in parts))
 
@@ -202,16 +198,10 @@ def parse_texts(texts: pl.Series, order: str | None) -> pl.DataFrame:
     )
     hour, minute, second = (parts[n].cast(pl.Float64, strict=False).fill_null(0) for n in range(3))
     half_day = pl.col("half_day")
-    hour = (
-        pl.when(half_day.is_not_null() & (hour <= 12))
-        .then(hour % 12 + 12 * (half_day == "pm"))
-        .otherwise(hour)
-    )
+    hour = pl.when(half_day.is_not_null() & (hour <= 12)).then(hour % 12 + 12 * (half_day == "pm")).otherwise(hour)
     seconds = hour * 3_600 + minute * 60 + second - pl.col("offset_s").fill_null(0)
     us = pl.col("days") * DAY + (seconds * SECOND).round().cast(pl.Int64)
     # Transit data counts hours past 24, to keep a night's service on one date.
     valid = (hour < 48) & (minute < 60) & (second < 61) & us.is_between(EARLIEST, LATEST)
     parsed = frame.lazy().join(dates, on="rest", how="left", maintain_order="left")
-    return parsed.select(us=pl.when(valid).then(us), zoned=pl.col("offset_s").is_not_null()).collect(
-        engine="streaming"
-    )
+    return parsed.select(us=pl.when(valid).then(us), zoned=pl.col("offset_s").is_not_null()).collect(engine="streaming")

@@ -59,8 +59,8 @@ def _zones(lat: Array, lon: Array) -> Iterator[tuple[str, Array | slice]]:
     if len(names) == 1:
         yield str(names[0]), slice(None)
         return
-    zone = zone.astype(np.int16)[which]
-    groups = np.split(np.argsort(zone, kind="stable"), np.bincount(zone).cumsum()[:-1])
+    per_record = zone.astype(np.int16)[which]
+    groups = np.split(np.argsort(per_record, kind="stable"), np.bincount(per_record).cumsum()[:-1])
     yield from zip(names.tolist(), groups, strict=True)
 
 

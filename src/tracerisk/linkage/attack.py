@@ -91,6 +91,4 @@ class Attack(ABC, Generic[Queries]):
 
     def link(self, release: Shards, queries: Traces, assumptions: Assumptions) -> Shortlists:
         """Each query's candidates, best first. Lists may be longer than `top`, so that ties can be seen."""
-        return self.finish(
-            self.score(release, queries, assumptions.top), release.people, assumptions
-        ).ranked()
+        return self.finish(self.score(release, queries, assumptions.top), release.people, assumptions).ranked()

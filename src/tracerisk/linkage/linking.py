@@ -38,7 +38,5 @@ def link_people(
     progress(f"Ranking candidates for {queries.people:,} people")
     found = attack.link(candidates, queries, assumptions).cut(assumptions.top)
     if unmatched := int(np.sum(~found.listed[:, 0])):
-        notice(
-            f"{unmatched:,} background people share no evidence with anyone in the release, and get no rows."
-        )
+        notice(f"{unmatched:,} background people share no evidence with anyone in the release, and get no rows.")
     return queries.person, found

@@ -22,9 +22,7 @@ class Standing:
         hit = found.listed & (found.person == truth[:, None])
         own = np.where(hit, found.score, -np.inf).max(axis=1, keepdims=True)
         above = (found.score > own).sum(axis=1)
-        return cls(
-            above, np.where(hit.any(axis=1), (found.score == own).sum(axis=1), candidates - above), candidates
-        )
+        return cls(above, np.where(hit.any(axis=1), (found.score == own).sum(axis=1), candidates - above), candidates)
 
     def within(self, k: int) -> Array:
         """Per query: the chance that the true match is among the first `k`."""

@@ -45,9 +45,7 @@ class Shortlists:
 
     @classmethod
     def _concatenate(cls, parts: Sequence["Shortlists"], axis: int) -> "Shortlists":
-        return cls(
-            **{name: np.concatenate([p._arrays()[name] for p in parts], axis) for name in parts[0]._arrays()}
-        )
+        return cls(**{name: np.concatenate([p._arrays()[name] for p in parts], axis) for name in parts[0]._arrays()})
 
     @property
     def listed(self) -> Array:

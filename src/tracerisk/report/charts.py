@@ -7,8 +7,9 @@ import altair as alt
 import vl_convert
 from markupsafe import Markup
 
-from tracerisk.assessment.findings import Linkage
-from tracerisk.report.wording import TITLES, band_label, percent
+from tracerisk.assessment.findings import Coarseness, Finding, HomeWork, Linkage, Unicity
+from tracerisk.report.wording import TITLES, band_label, length, percent
+from tracerisk.stats import Rate
 
 WIDTH = 340
 COLOURS = {
@@ -18,6 +19,7 @@ COLOURS = {
     "other-period": "#3b7d5a",
     "background": "#6b4fa0",
 }
+SINGLED, INFERRED = "#7a2e5c", "#4b5a6e"
 INK, FAINT = "#1d2430", "#dfe3e8"
 THEME = {
     "font": "Helvetica, Arial, sans-serif",
@@ -25,7 +27,8 @@ THEME = {
     "view": {"stroke": None},
     "axis": {"labelFontSize": 12, "titleFontSize": 12, "titleFontWeight": "normal", "gridColor": FAINT,
              "labelColor": INK, "titleColor": INK, "domainColor": "#9aa3af", "tickColor": "#9aa3af"},
-    "legend": {"symbolOpacity": 1, "labelFontSize": 12, "orient": "bottom", "columns": 2, "title": None, "labelLimit": 170},
+    "legend": {"symbolOpacity": 1, "labelFontSize": 12, "orient": "bottom", "columns": 2,
+               "title": None, "labelLimit": 170},
     "text": {"fontSize": 12, "color": INK},
 }  # fmt: skip
 SHARE_AXIS = alt.Axis(format="%", values=[0, 0.25, 0.5, 0.75, 1])
@@ -69,20 +72,76 @@ def by_known(findings: list[Linkage], unit: str) -> Markup:
     points = base.mark_point(filled=True, size=55, opacity=1).encode(
         y=y, shape=alt.Shape("scenario:N", scale=alt.Scale(domain=names))
     )
-    return to_svg(
-        alt.layer(base.mark_line().encode(y=y), band, points), "Share ranked first, by visits known", 210
-    )
+    return to_svg(alt.layer(base.mark_line().encode(y=y), band, points), "Share ranked first, by visits known", 210)
 
 
 def by_activity(finding: Linkage) -> Markup:
-    rows = [
-        {"band": band_label(band), "label": percent(band.rate), **vars(band)} for band in finding.by_activity
-    ]
+    rows = [{"band": band_label(band), "label": percent(band.rate), **vars(band)} for band in finding.by_activity]
     label = f"{TITLES[finding.name]}: share ranked first, by visits recorded"
     return bars(rows, "band", "Visits recorded per person", COLOURS[finding.name], label)
 
 
-def bars(rows: list[dict[str, Any]], field: str, title: str, colour: str, label: str) -> Markup:
+def heat_map(table: list[Coarseness], points: int) -> Markup:
+    rows = [
+        {"cell": length(entry.cell), "bin": length(entry.time_bin), "rate": entry.rate, "label": percent(entry.rate)}
+        for entry in table
+        if entry.points == points
+    ]
+    plain = {"labelAngle": 0, "domain": False, "ticks": False, "labelPadding": 6}
+    base = data(rows).encode(
+        x=alt.X("bin:N", title="Time known to", sort=None, axis=alt.Axis(orient="top", **plain)),
+        y=alt.Y("cell:N", title="Place known to", sort=None, axis=alt.Axis(**plain)),
+    )
+    shades = alt.Scale(domain=[0, 1], range=["#fbf5f8", SINGLED], interpolate="lab")
+    tiles = base.mark_rect(stroke="white", strokeWidth=2).encode(color=alt.Color("rate:Q", scale=shades, legend=None))
+    ink = alt.when("datum.rate > 0.62").then(alt.value("white")).otherwise(alt.value(INK))
+    return to_svg(tiles + base.mark_text().encode(text="label:N", color=ink), "Share unique, by coarseness", 160)
+
+
+def by_crowd(finding: Unicity, unit: str) -> Markup:
+    """Solid where measured, dashed where estimated."""
+    measured, estimated = [], []
+    for curve in finding.by_crowd:
+        name = f"{length(curve.cell)}, {length(curve.time_bin)}"
+        measured += [{"known": name, **vars(point)} for point in curve.measured]
+        if guess := curve.in_population:
+            estimated += [measured[-1], {"known": name, "rate": guess.estimate, **vars(guess)}]
+    names = list(dict.fromkeys(row["known"] for row in measured))
+    ticks = alt.Axis(values=[10**power for power in range(11)], format="~s", grid=False)
+    channels = {
+        "x": alt.X(
+            "crowd:Q", title=f"{unit.capitalize()} in the crowd", scale=alt.Scale(type="log", nice=False), axis=ticks
+        ),
+        "color": alt.Color(
+            "known:N",
+            scale=alt.Scale(domain=names, range=[SINGLED, "#c77700", "#1f6fb2"]),
+            legend=alt.Legend(columns=3),
+        ),
+    }
+    layers = []
+    for rows, dash in ((measured, []), (estimated, [5, 4])):
+        if rows:
+            base = data(rows).encode(**channels)
+            layers.append(base.mark_line(strokeDash=dash).encode(y=share(alt.Y, "rate", "Singled out")))
+            layers.append(base.mark_area(opacity=0.15).encode(y="low:Q", y2="high:Q"))
+    return to_svg(alt.layer(*layers), "Share singled out, by the size of the crowd", 190)
+
+
+def found(findings: list[Finding]) -> Markup:
+    rows = [{"what": f.name.capitalize(), "label": percent(f.rate), **_rate(f)} for f in findings]
+    return bars(rows, "what", None, INFERRED, "Share of people for whom each is found")
+
+
+def by_cell(finding: HomeWork) -> Markup:
+    rows = [{"size": length(pairs.cell), "label": percent(pairs.rate), **_rate(pairs)} for pairs in finding.by_cell]
+    return bars(rows, "size", "Both places known to", INFERRED, "Unique home-work pairs, by cell size")
+
+
+def _rate(rate: Rate) -> dict[str, float]:
+    return {"rate": rate.rate, "low": rate.low, "high": rate.high}
+
+
+def bars(rows: list[dict[str, Any]], field: str, title: str | None, colour: str, label: str) -> Markup:
     """Rates with their intervals. Each row has `rate, low, high, label` and `field`."""
     base = data(rows).encode(
         x=alt.X(f"{field}:N", title=title, sort=[row[field] for row in rows], axis=alt.Axis(labelAngle=0))

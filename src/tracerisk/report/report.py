@@ -7,13 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tracerisk.assessment.audit import Audit, AuditSettings
-from tracerisk.assessment.findings import Claimed, NotAssessed
+from tracerisk.assessment.findings import Claimed, Finding, Linkage, NotAssessed
 from tracerisk.io.output import write_files
 from tracerisk.report import wording
 from tracerisk.report.wording import percent
 
 FILES = ("report.html", "report.json")
-CAUTION = "An attacker with this knowledge can do at least this well. A low figure does not show that the data is anonymous."
+CAUTION = (
+    "An attacker with this knowledge can do at least this well. A low figure does not show that the data is anonymous."
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,9 +35,7 @@ class Report(Audit):
         words = ["tracerisk audit RELEASE"]
         for name, value in settings.items():
             if value != usual[name]:
-                words.append(
-                    f"--{name.replace('_', '-')}" + ("" if value is True else f" {shlex.quote(str(value))}")
-                )
+                words.append(f"--{name.replace('_', '-')}" + ("" if value is True else f" {shlex.quote(str(value))}"))
         return " ".join([*words, f"--seed {self.run['seed']} --out DIR"])
 
     def to_json(self) -> str:
@@ -54,9 +54,7 @@ class Report(Audit):
             lstrip_blocks=True,
         )
         templates.filters |= {"percent": percent, "count": "{:,}".format}
-        return templates.get_template("report.html").render(
-            report=self, say=wording, charts=charts, caution=CAUTION
-        )
+        return templates.get_template("report.html").render(report=self, say=wording, charts=charts, caution=CAUTION)
 
     def write(self, folder: Path) -> None:
         page, data = (folder / name for name in FILES)
@@ -64,19 +62,21 @@ class Report(Audit):
 
     def __repr__(self) -> str:
         worst = wording.worst(self.linkage)
-        opening = (
-            wording.sentence(worst, self.unit) if worst else "Linkage could not be assessed on this data."
-        )
+        opening = wording.sentence(worst, self.unit) if worst else "Linkage could not be assessed on this data."
         lines = [textwrap.fill("Simulated data. " * self.run["settings"]["simulated"] + opening, 100), ""]
-        for finding in self.linkage:
-            if isinstance(finding, Claimed):
-                text = wording.claim(finding)
-            elif isinstance(finding, NotAssessed):
-                text = f"not assessed: {finding.not_assessed}"
-            else:
-                interval = f"{percent(finding.low)} to {percent(finding.high)}"
-                text = f"{percent(finding.rate):>6} ranked first ({interval}; {finding.people:,} tested; chance {wording.one_in(finding.chance)})"
-            lines.append(f"  {finding.name:<14}{text}")
-        return "\n".join(
-            [*lines, "", *(textwrap.fill(text, 100) for text in (*self.input["flags"], CAUTION))]
-        )
+        for title, findings in (
+            ("Singling out", self.singling_out),
+            ("Linkage", self.linkage),
+            ("Inference", self.inference),
+        ):
+            lines += [title, *(f"  {finding.name:<20} {_brief(finding)}" for finding in findings)]
+        return "\n".join([*lines, "", *(textwrap.fill(text, 100) for text in (*self.input["flags"], CAUTION))])
+
+
+def _brief(finding: Finding | NotAssessed) -> str:
+    if isinstance(finding, Claimed):
+        return wording.claim(finding)
+    if isinstance(finding, NotAssessed):
+        return f"not assessed: {finding.not_assessed}"
+    text = f"{percent(finding.rate):>6} of {finding.people:,} ({percent(finding.low)} to {percent(finding.high)})"
+    return f"{text} ranked first; chance {wording.one_in(finding.chance)}" if isinstance(finding, Linkage) else text

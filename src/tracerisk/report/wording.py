@@ -1,6 +1,11 @@
 """Findings in plain words. The page and the terminal say the same sentences."""
 
-from tracerisk.assessment.findings import Band, Claimed, Finding, Linkage, NotAssessed
+import re
+from math import ceil
+from typing import Any
+
+from tracerisk.assessment.findings import Band, Claimed, Finding, Linkage, NotAssessed, TripUniqueness, Unicity
+from tracerisk.stats import Rate
 
 TITLES = {
     "exact": "Exact visits",
@@ -8,9 +13,16 @@ TITLES = {
     "same-period": "Another app, same period",
     "other-period": "An earlier period",
     "background": "Your background file",
+    "unicity": "Singled out",
+    "worst-case": "Singled out in the worst case",
+    "trips": "Unique trips",
+    "home": "Home found",
+    "workplace": "Workplace found",
+    "home-work": "Unique home-work pairs",
+    "sensitive-places": "Visits to sensitive places",
 }
 EXAMPLES = {
-    "exact": "as from receipts or photos",
+    "exact": "with exact times and places, as from receipts",
     "sightings": "as a colleague or neighbour might know them",
     "same-period": "as a second app would have them",
     "other-period": "as from an older leak or release",
@@ -48,7 +60,7 @@ def knowledge(finding: Linkage, unit: str) -> str:
         else "one end of a trip"
     )
     return {
-        "exact": f"knows the exact time and place of {visits}",
+        "exact": f"knows {visits}",
         "sightings": f"knows {visits} to about 500 m and 2 hours",
         "same-period": f"knows {count} other visit{'s' * (count != 1)} from the same period, not in this data,",
         "other-period": f"knows {visits} from an earlier period",
@@ -70,6 +82,36 @@ def claim(finding: Claimed) -> str:
         f"this data, about {first.expected_right:,.0f} of the attack's first picks should be right. "
         "That is claimed, not measured."
     )
+
+
+def length(setting: str) -> str:
+    """A cell size or time bin as people write it."""
+    if not (found := re.fullmatch(r"(\d+)(\D+)", setting)):
+        return {"none": "no time"}.get(setting, setting)
+    unit = {"h": "hour", "d": "day", "w": "week"}.get(found[2], found[2])
+    return f"{found[1]} {unit}"
+
+
+def singled_out(finding: Unicity, unit: str) -> str:
+    visits = f"{finding.points} random visit{'s' * (finding.points > 1)}"
+    return f"{visits}, known to {length(finding.cell)} and {length(finding.time_bin)}, fit nobody else for {in_100(finding.rate)} {unit}."
+
+
+def unique_trips(finding: TripUniqueness) -> str:
+    return (
+        f"{in_100(finding.rate).capitalize()} trips are the only one between their two {length(finding.cell)} cells "
+        f"that starts within the same {length(finding.time_bin).removeprefix('1 ')}."
+    )
+
+
+def widest(rates: list[Rate]) -> int:
+    """The most percentage points between a rate and an end of its interval."""
+    return ceil(100 * max(max(rate.high - rate.rate, rate.rate - rate.low) for rate in rates))
+
+
+def named(findings: list[Finding | NotAssessed]) -> dict[str, Any]:
+    """The findings that were assessed."""
+    return {finding.name: finding for finding in findings if isinstance(finding, Finding)}
 
 
 def band_label(band: Band) -> str:

@@ -15,8 +15,8 @@ MOST_RECORDS = 5_000
 def simulate_checkins(city: City, records_each: float = 40, days: int = 180) -> pl.DataFrame:
     """`id, time, lat, lon`. `records_each` is the mean; a few people have many times more."""
     rng = np.random.default_rng([city.seed, 1])
-    counts = rng.lognormal(np.log(records_each) - ACTIVITY_SPREAD**2 / 2, ACTIVITY_SPREAD, city.people)
-    counts = np.clip(counts.round(), 1, MOST_RECORDS).astype(np.int64)
+    activity = rng.lognormal(np.log(records_each) - ACTIVITY_SPREAD**2 / 2, ACTIVITY_SPREAD, city.people)
+    counts = np.clip(activity.round(), 1, MOST_RECORDS).astype(np.int64)
     offsets = offsets_of(counts)
     place, local_s = np.empty(offsets[-1], np.int32), np.empty(offsets[-1])
     in_chunks(
@@ -25,9 +25,7 @@ def simulate_checkins(city: City, records_each: float = 40, days: int = 180) -> 
         city.cumulative_popularity, place, local_s,
     )  # fmt: skip
     lat, lon = city.degrees(np.concatenate([city.venue, city.home, city.work]))
-    return city.records(
-        np.repeat(np.arange(city.people, dtype=np.int32), counts), local_s, lat[place], lon[place]
-    )
+    return city.records(np.repeat(np.arange(city.people, dtype=np.int32), counts), local_s, lat[place], lon[place])
 
 
 @kernel

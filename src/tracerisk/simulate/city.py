@@ -55,9 +55,7 @@ class City:
         buzz = 1 / (2 + np.arange(districts))
         buzz /= buzz.sum()
         venues = int(np.clip(4 * people, 1_500, 300_000))
-        venue_district = np.sort(
-            np.append(np.arange(districts), rng.choice(districts, venues - districts, p=buzz))
-        )
+        venue_district = np.sort(np.append(np.arange(districts), rng.choice(districts, venues - districts, p=buzz)))
         sites = max(people // 6, 20)
         site_district = rng.choice(districts, sites, p=buzz)
         site, employer = (
@@ -87,7 +85,9 @@ class City:
         return len(self.home)
 
     def degrees(self, positions: Array) -> tuple[Array, Array]:
-        lat, lon = displace(*map(np.array, self.centre), np.abs(positions), np.pi / 2 - np.angle(positions))
+        lat, lon = displace(
+            np.array(self.centre[0]), np.array(self.centre[1]), np.abs(positions), np.pi / 2 - np.angle(positions)
+        )
         return lat.round(6), lon.round(6)
 
     def ids(self) -> pl.Series:
@@ -107,6 +107,4 @@ class City:
 
     def pois(self) -> pl.DataFrame:
         lat, lon = self.degrees(self.venue)
-        return pl.DataFrame(
-            {"category": pl.Series(list(CATEGORIES)).gather(self.category), "lat": lat, "lon": lon}
-        )
+        return pl.DataFrame({"category": pl.Series(list(CATEGORIES)).gather(self.category), "lat": lat, "lon": lon})

@@ -13,9 +13,7 @@ from tracerisk.io.options import ReadOptions
 from tracerisk.io.table import HEADER_ROWS, SURPLUS, Table, column_names, find_header
 
 SEPARATORS = ",;\t| "
-NOT_UTF8 = (
-    "it is not UTF-8 text. Save it as CSV UTF-8, or pass --encoding, such as --encoding cp1252 or utf-16."
-)
+NOT_UTF8 = "it is not UTF-8 text. Save it as CSV UTF-8, or pass --encoding, such as --encoding cp1252 or utf-16."
 
 
 def read_delimited(file: File, options: ReadOptions) -> Table:

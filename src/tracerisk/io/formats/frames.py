@@ -17,12 +17,8 @@ def read_frame(frame: Any) -> Table:
         table = read_frame(points)
         return Table(table.rows.with_columns(table.text(name).alias(FILE_PERSON)), table.crs)
     if not hasattr(frame, "iloc") or not hasattr(frame, "columns"):
-        raise Refusal(
-            f"a {type(frame).__name__} cannot be read. Pass a path, or a pandas or Polars data frame."
-        )
-    columns = dict(
-        zip(distinct([str(name) for name in frame.columns]), (c for _, c in frame.items()), strict=True)
-    )
+        raise Refusal(f"a {type(frame).__name__} cannot be read. Pass a path, or a pandas or Polars data frame.")
+    columns = dict(zip(distinct([str(name) for name in frame.columns]), (c for _, c in frame.items()), strict=True))
     for level, name in enumerate(frame.index.names):
         values = frame.index.get_level_values(level)
         if name is not None or values.dtype.kind == "M":

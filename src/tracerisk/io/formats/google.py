@@ -36,9 +36,7 @@ def _e7(place: Record) -> Record:
     for name, keys in (("lat", ("latitudeE7", "latE7")), ("lon", ("longitudeE7", "lngE7"))):
         if text := place.get(keys[0], place.get(keys[1])):
             # Some exports wrote negative numbers as unsigned 32-bit ones.
-            degrees[name] = (
-                (int(text) - 2**32 * (int(text) >= 2**31)) / 1e7 if text.lstrip("-").isdigit() else text
-            )
+            degrees[name] = (int(text) - 2**32 * (int(text) >= 2**31)) / 1e7 if text.lstrip("-").isdigit() else text
     return degrees
 
 
@@ -75,9 +73,7 @@ def _segments(segments: list[Record], signals: list[Record]) -> Iterator[Record]
             yield {"time": end, **_point(trip.get("end"))}
         for step in segment.get("timelinePath", []):
             minutes = float(step.get("durationMinutesOffsetFromStartTime", 0))
-            time = (
-                step.get("time") or (datetime.fromisoformat(start) + timedelta(minutes=minutes)).isoformat()
-            )
+            time = step.get("time") or (datetime.fromisoformat(start) + timedelta(minutes=minutes)).isoformat()
             yield {"time": time, **_point(step.get("point"))}
     for signal in signals:
         if fix := signal.get("position"):

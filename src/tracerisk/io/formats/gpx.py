@@ -20,18 +20,14 @@ def read_gpx(file: File, options: ReadOptions) -> Table:
         limits.check(len(path), limits.NESTING, "levels of nesting", "Export it again.")
         if path[-1] in POINTS:
             # GPX times are in UTC even where a device leaves out the Z.
-            points.append(
-                {"time_utc": "", "lat": attributes.get("lat", ""), "lon": attributes.get("lon", "")}
-            )
+            points.append({"time_utc": "", "lat": attributes.get("lat", ""), "lon": attributes.get("lon", "")})
 
     def text(data: str) -> None:
         if len(path) > 1 and path[-1] == "time" and path[-2] in POINTS:
             points[-1]["time_utc"] += data
 
     def entity(*_: object) -> None:
-        raise Refusal(
-            "it declares XML entities, which GPX never needs and bombs are made of. Export it again."
-        )
+        raise Refusal("it declares XML entities, which GPX never needs and bombs are made of. Export it again.")
 
     parser = expat.ParserCreate()
     parser.StartElementHandler, parser.EndElementHandler = enter, lambda _: path.pop()

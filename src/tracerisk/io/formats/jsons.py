@@ -18,13 +18,11 @@ from tracerisk.io.table import Table, from_records, unnested
 def read_json(file: File, options: ReadOptions) -> Table:
     """The layout is told from the content, because `.json` is used for all of them."""
     data = file.read().decode(options.encoding or "utf-8-sig").strip().encode()
-    if not data:
-        raise Refusal("it is empty. Export it again.")
     limits.check_json_nesting(data)
     if re.match(rb"\{[^\r\n]*\}[ \t]*[\r\n]\s*\{", data):
         lines = data.replace(b"\r", b"\n")
         if b'"geometry"' not in lines[: lines.index(b"\n")]:
-            return Table(unnested(pl.read_ndjson(lines, infer_schema_length=None).lazy()))
+            return _lines(lines)
         data = b"[" + b",".join(line for line in lines.split(b"\n") if line.strip()) + b"]"
     limits.check(len(data), limits.DOCUMENT_BYTES, "bytes in one JSON document", "Save it as JSON Lines.")
     try:
@@ -36,6 +34,15 @@ def read_json(file: File, options: ReadOptions) -> Table:
         raise Refusal("its JSON is in no known layout. Save it as an array of flat records.") from error
 
 
+def _lines(data: bytes) -> Table:
+    if b"NaN" in data or b"Infinity" in data:  # not JSON, but what Python writes
+        data = re.sub(rb'(?<=":) ?(NaN|-?Infinity)(?=[,}])', b"null", data)
+    try:
+        return Table(unnested(pl.read_ndjson(data, infer_schema_length=None).lazy()))
+    except pl.exceptions.ComputeError as error:
+        raise Refusal("one of its lines is not valid JSON, or is incomplete. Export it again.") from error
+
+
 def _table(document: Any) -> Table:
     if (records := google_records(document)) is not None:
         return Table(from_records(records), one_person=True)
@@ -43,9 +50,7 @@ def _table(document: Any) -> Table:
     if isinstance(document, dict):
         crs = (document.get("crs") or {}).get("properties", {}).get("name")
         lists = [
-            value
-            for value in document.values()
-            if isinstance(value, list) and value and isinstance(value[0], dict)
+            value for value in document.values() if isinstance(value, list) and value and isinstance(value[0], dict)
         ]
         document = document.get("features", lists[0] if len(lists) == 1 else [document])
     features = any("geometry" in record and "properties" in record for record in document[:10])

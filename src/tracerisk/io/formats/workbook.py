@@ -27,10 +27,7 @@ def read_workbook(file: File, options: ReadOptions) -> Table:
         sheets = {name: book.load_sheet(name, header_row=None, dtypes="string").to_polars() for name in names}
     except fastexcel.FastExcelError as error:
         raise Refusal("it is damaged, protected by a password or no workbook. Save it again.") from error
-    tops = {
-        name: [list(row) for row in cells.head(HEADER_ROWS).fill_null("").rows()]
-        for name, cells in sheets.items()
-    }
+    tops = {name: [list(row) for row in cells.head(HEADER_ROWS).fill_null("").rows()] for name, cells in sheets.items()}
     headers = {name: find_header(rows, options) for name, rows in tops.items() if rows}
     if not headers:
         raise Refusal("it is empty. Export it again.")

@@ -15,10 +15,10 @@ from tracerisk.linkage.multiscale.clock import clock_offset_s
 from tracerisk.linkage.multiscale.evidence import Evidence, gather_evidence
 from tracerisk.linkage.multiscale.network import ABSENT, UNLISTED
 from tracerisk.linkage.multiscale.ranker import Lessons, Ranker
-from tracerisk.linkage.rehearsal.regimes import Mix, estimate_mix
-from tracerisk.linkage.rehearsal.plan import prior_mix, rehearsals
-from tracerisk.linkage.rehearsal.rounds import MOST_RECORDS, Stage
 from tracerisk.linkage.multiscale.search import QueryKeys, count_keys, search_keys
+from tracerisk.linkage.rehearsal.plan import prior_mix, rehearsals
+from tracerisk.linkage.rehearsal.regimes import Mix, estimate_mix
+from tracerisk.linkage.rehearsal.rounds import MOST_RECORDS, Stage
 from tracerisk.linkage.shortlist import Shortlists
 from tracerisk.messages import notice, progress
 from tracerisk.shards import Shards
@@ -44,15 +44,11 @@ class Multiscale(Attack[QueryKeys]):
         if hints.regime is None:
             self.offset_s = clock_offset_s(release, background)
         if self.offset_s:
-            notice(
-                f"The background's clock seems to be off, so {self.offset_s / HOUR_S:+g} h was added to its times."
-            )
+            notice(f"The background's clock seems to be off, so {self.offset_s / HOUR_S:+g} h was added to its times.")
         stage = Stage.of(release, background.shifted(self.offset_s))
         mix = {hints.regime: 1.0} if hints.regime else prior_mix(stage)
         adapt = len(mix) > 1 and background.people >= LEAST_TO_ADAPT
-        queries = int(
-            min(TRAINING_QUERIES, max(10 * release.people, 500), TRAINING_RECORDS / stage.sizes.mean())
-        )
+        queries = int(min(TRAINING_QUERIES, max(10 * release.people, 500), TRAINING_RECORDS / stage.sizes.mean()))
         progress("Rehearsing on the release")
         lessons = self._rehearse(stage, mix, queries * 3 // 4 if adapt else queries, draws.about("first"))
         self.ranker = Ranker.train(lessons, list(mix.values()), draws.about("train"), 0.6 if adapt else 1)
@@ -68,17 +64,13 @@ class Multiscale(Attack[QueryKeys]):
         if pairs := hints.known_pairs:
             # Real pairs are one more regime, and the best there is; their number limits how much they count.
             shortened = replace(pairs, background=self._prepared(pairs.background, MOST_RECORDS))
-            lessons = Lessons.join(
-                [lessons, self._lessons(shortened, np.full(len(pairs.truth), len(shares)))]
-            )
+            lessons = Lessons.join([lessons, self._lessons(shortened, np.full(len(pairs.truth), len(shares)))])
             shares.append(sum(shares) / 2)
         if adapt or pairs:
             self.ranker = self.ranker.retrain(lessons, shares, draws.about("retrain"))
 
     def _rehearse(self, stage: Stage, mix: Mix, queries: int, draws: Draws) -> Lessons:
-        return Lessons.join(
-            [self._lessons(task, regime) for task, regime in rehearsals(stage, mix, queries, draws)]
-        )
+        return Lessons.join([self._lessons(task, regime) for task, regime in rehearsals(stage, mix, queries, draws)])
 
     def _lessons(self, task: Task, regime: Array) -> Lessons:
         found, evidence = self._evidence(task.release, QueryKeys.of(task.background))
@@ -104,9 +96,7 @@ class Multiscale(Attack[QueryKeys]):
     def search(self, shard: Traces, queries: QueryKeys, statistics: Array, top: int) -> Shortlists:
         return search_keys(shard, queries, statistics, max(top, SHORTLIST))
 
-    def rescore(
-        self, release: Shards, queries: QueryKeys, statistics: Array, found: Shortlists
-    ) -> Shortlists:
+    def rescore(self, release: Shards, queries: QueryKeys, statistics: Array, found: Shortlists) -> Shortlists:
         context, traces, parts = queries.context(statistics), queries.queries, []
         for run in traces.slices(EVIDENCE_RECORDS):
             batch, rows = traces.select(np.arange(run.start, run.stop)), found.rows(run)

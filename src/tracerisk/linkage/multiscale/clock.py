@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from tracerisk.index import Visitors
 from tracerisk.kernels import Array
-from tracerisk.linkage.index import Visitors
 from tracerisk.linkage.multiscale.keys import BLOCK, cell_keys
 from tracerisk.shards import Shards
 from tracerisk.traces import DAY_S, HOUR_S, Traces
@@ -43,9 +43,7 @@ def _meetings(shard: Traces, wanted: Array, slot: Array, time_s: Array, weight: 
     visits = np.sort((found.slot.astype(np.int64) << 40) + shard.time_s[found.position].astype(np.int64))
     asked = (slot << 40) + time_s.astype(np.int64)
     edges = np.arange(-REACH, REACH + 2) * STEP_S - STEP_S // 2
-    near = np.flatnonzero(
-        np.searchsorted(visits, asked + edges[0]) < np.searchsorted(visits, asked + edges[-1])
-    )
+    near = np.flatnonzero(np.searchsorted(visits, asked + edges[0]) < np.searchsorted(visits, asked + edges[-1]))
     near = near[np.argsort(asked[near])]
     asked, weight = asked[near], weight[near]
     return np.diff([np.searchsorted(visits, asked + edge) @ weight for edge in edges])

@@ -61,9 +61,7 @@ def gather_evidence(release: Shards, queries: Traces, found: Shortlists, context
     return Evidence(queries.offsets, weight, context, records, _pair_features(queries, found, pairs), listed)
 
 
-def _against_shortlist(
-    start: int, stop: int, records: Array, discount: Array, owner: Array, usual: Array
-) -> None:
+def _against_shortlist(start: int, stop: int, records: Array, discount: Array, owner: Array, usual: Array) -> None:
     block = records[start:stop]
     nearness = block[..., :NEARNESS]
     nearness *= np.tile(discount[owner[start:stop]], len(RADII_M))

@@ -47,9 +47,7 @@ def cell_keys(xyz: Array, time_s: Array, scale: Scale, shift: float) -> Array:
 
 
 @kernel
-def _cell_keys(
-    x: Array, y: Array, z: Array, time_s: Array, per_m: float, per_s: float, shift: float
-) -> Array:
+def _cell_keys(x: Array, y: Array, z: Array, time_s: Array, per_m: float, per_s: float, shift: float) -> Array:
     keys = np.empty(len(x), np.uint64)
     for i in range(len(x)):
         cube = np.int64(np.floor(x[i] * per_m + shift))

@@ -20,9 +20,7 @@ Weights = dict[str, Array]
 
 
 def initial_weights(evidence: Evidence, rng: np.random.Generator) -> Weights:
-    records, context, pairs = (
-        table.shape[-1] for table in (evidence.records, evidence.context, evidence.pairs)
-    )
+    records, context, pairs = (table.shape[-1] for table in (evidence.records, evidence.context, evidence.pairs))
     pooled = 2 * RECORD_UNITS + records + pairs
     shapes = {
         "record": (records, RECORD_UNITS, 0.1),
@@ -58,9 +56,7 @@ class Pass:
 
         # The mean says how typical the evidence is; the sum keeps one coincidence from drowning in a long query.
         self.sums = (self.pool @ hidden.reshape(rows, -1)).reshape(queries, width, -1)
-        self.plain = (self.pool / self.mass[:, 0] @ batch.records.reshape(rows, -1)).reshape(
-            queries, width, -1
-        )
+        self.plain = (self.pool / self.mass[:, 0] @ batch.records.reshape(rows, -1)).reshape(queries, width, -1)
         pooled = [self.sums / self.mass, np.log(self.sums + 1), self.plain, batch.pairs]
         self.pooled = np.concatenate(pooled, axis=-1).reshape(queries * width, -1)
 

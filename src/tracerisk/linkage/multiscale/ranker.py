@@ -38,7 +38,8 @@ class Lessons:
         seen = np.bincount(self.regime, minlength=len(shares))
         # A regime with few queries does not get its full share, or the network would learn them by heart.
         chance: Array = (np.array(shares) / (seen + len(self.regime) / 25))[self.regime] + 1e-12
-        return chance / chance.sum()
+        chance /= chance.sum()
+        return chance
 
 
 @dataclass(frozen=True)
@@ -50,9 +51,7 @@ class Scaling:
     @classmethod
     def of(cls, evidence: Evidence) -> "Scaling":
         tables = {"context": evidence.context, "pairs": evidence.pairs.reshape(-1, evidence.pairs.shape[-1])}
-        return cls(
-            {name: (t.min(0), t.max(0), t.mean(0), 1 / (t.std(0) + 0.3)) for name, t in tables.items()}
-        )
+        return cls({name: (t.min(0), t.max(0), t.mean(0), 1 / (t.std(0) + 0.3)) for name, t in tables.items()})
 
     def apply(self, evidence: Evidence) -> Evidence:
         context, pairs = (
@@ -71,9 +70,7 @@ class Ranker:
 
     @classmethod
     def train(cls, lessons: Lessons, shares: Sequence[float], draws: Draws, effort: float = 1) -> "Ranker":
-        members = [
-            initial_weights(lessons.evidence, draws.about(("start", m)).generator()) for m in range(MEMBERS)
-        ]
+        members = [initial_weights(lessons.evidence, draws.about(("start", m)).generator()) for m in range(MEMBERS)]
         return cls(Scaling.of(lessons.evidence), members).retrain(lessons, shares, draws, effort)
 
     def retrain(self, lessons: Lessons, shares: Sequence[float], draws: Draws, effort: float = 1) -> "Ranker":
@@ -89,9 +86,7 @@ class Ranker:
 
     def score(self, evidence: Evidence) -> tuple[Array, Array]:
         """Log-odds against "not in the release", at even prior odds: per candidate, and for the unlisted."""
-        logits = self._in_batches(
-            evidence, lambda b: np.mean([Pass(m, b).logits for m in self.members], axis=0)
-        )
+        logits = self._in_batches(evidence, lambda b: np.mean([Pass(m, b).logits for m in self.members], axis=0))
         # Rounding lets candidates with the same evidence tie, whatever order their sums were taken in.
         logits = (logits.astype(np.float64) + np.log(self.absent_odds)).round(4)
         return np.where(evidence.listed, logits[:, :UNLISTED], -np.inf), logits[:, UNLISTED]
@@ -113,9 +108,7 @@ class Ranker:
             return np.concatenate(in_threads(lambda b: work(self.scaling.apply(evidence.select(b))), batches))
 
 
-def _descend(
-    start: Weights, evidence: Evidence, answers: Array, chance: Array, effort: float, draws: Draws
-) -> Weights:
+def _descend(start: Weights, evidence: Evidence, answers: Array, chance: Array, effort: float, draws: Draws) -> Weights:
     """AdamW, with a rate that warms up and then falls to zero."""
     flat = np.concatenate([values.ravel() for values in start.values()])
     pieces = np.split(flat, np.cumsum([values.size for values in start.values()])[:-1])

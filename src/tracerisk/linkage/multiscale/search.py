@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tracerisk.index import Postings, Visitors
 from tracerisk.kernels import Array, in_threads, offsets_of
-from tracerisk.linkage.index import Postings, Visitors, best_products
 from tracerisk.linkage.multiscale.keys import BLOCK, GRIDS, SCALES, cell_keys
+from tracerisk.linkage.products import best_products
 from tracerisk.linkage.shortlist import Shortlists
 from tracerisk.traces import Traces
 
@@ -29,9 +30,7 @@ class QueryKeys:
     @classmethod
     def of(cls, queries: Traces) -> "QueryKeys":
         xyz = queries.xyz
-        found = in_threads(
-            lambda grid: np.unique(cell_keys(xyz, queries.time_s, *grid), return_inverse=True), GRIDS
-        )
+        found = in_threads(lambda grid: np.unique(cell_keys(xyz, queries.time_s, *grid), return_inverse=True), GRIDS)
         first = offsets_of(np.array([len(keys) for keys, _ in found]))
         slots = np.array([slot for _, slot in found]) + first[:-1, None]
         return cls(queries, [keys for keys, _ in found], slots)

@@ -37,16 +37,12 @@ def rehearsals(stage: Stage, mix: Mix, queries: int, draws: Draws) -> Iterator[t
         for turn in range(MOST_ROUNDS):
             if wanted < queries / 25:  # not worth another pass over the release
                 break
-            if made := make(
-                Round(stage, list(mix), shares / shares.sum(), turn, draws.about((family, turn))), wanted
-            ):
+            if made := make(Round(stage, list(mix), shares / shares.sum(), turn, draws.about((family, turn))), wanted):
                 wanted -= made[0].background.people
                 made_in_all += made[0].background.people
                 yield made
     # Where hardly anyone spans two periods, visits moved out of their own period are the nearest thing.
     for turn in range(MOST_ROUNDS if made_in_all < LEAST_QUERIES else 0):
-        stand_in = Round(
-            stage, [Regime(Source.OTHER_VISITS)], np.ones(1), turn, draws.about(turn), short_share=1
-        )
+        stand_in = Round(stage, [Regime(Source.OTHER_VISITS)], np.ones(1), turn, draws.about(turn), short_share=1)
         if made := stand_in.same_period(queries // MOST_ROUNDS):
             yield made

@@ -73,9 +73,7 @@ def apart(source: Source) -> Mix:
     }
 
 
-def estimate_mix(
-    prior: Mix, rehearsed: Array, regime: Array, absent: Array, real: Array, present: float
-) -> Mix:
+def estimate_mix(prior: Mix, rehearsed: Array, regime: Array, absent: Array, real: Array, present: float) -> Mix:
     """The blend of regimes whose queries look, on average, like the real ones. No labels are needed.
 
     `rehearsed` and `real` describe one query per row; `regime` is each rehearsed query's place in `prior`.

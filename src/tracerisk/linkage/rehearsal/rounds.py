@@ -42,9 +42,7 @@ class Stage:
         }
         side = max(gaps_s, key=gaps_s.__getitem__)
         sizes = np.sort(np.minimum(background.counts, MOST_RECORDS))
-        return cls(
-            release, background, timeline, sizes, side if gaps_s[side] > 0 else None, max(gaps_s[side], 0)
-        )
+        return cls(release, background, timeline, sizes, side if gaps_s[side] > 0 else None, max(gaps_s[side], 0))
 
 
 @dataclass(frozen=True)
@@ -78,9 +76,7 @@ class Round:
         share = 0.2 + (0.25 + self.turn * 0.382) % 0.6  # each round cuts somewhere new
         gap_s = min(self.stage.gap_s, (timeline.quantile_s(0.9) - timeline.quantile_s(0.1)) / 8)
         known, released = timeline.split(share, gap_s)[:: 1 if earlier else -1]
-        people, _ = self.stage.release.sample(
-            most, self.draws.about("people"), partial(self._in_both, known, released)
-        )
+        people, _ = self.stage.release.sample(most, self.draws.about("people"), partial(self._in_both, known, released))
         if not people.people:
             return None
         people = known.cut(people)
@@ -93,28 +89,18 @@ class Round:
         released = np.sort(self.stage.release.sample(1_000, self.draws.about("sizes"))[0].counts)
         sizes = np.minimum(self._pick(released, "released", people), np.maximum(people.counts // 2, 1))
         by_place = people.spread(self._source(people) == Source.OTHER_PLACES)
-        place = (
-            people.spread(people.fingerprint)
-            + scramble(people.lat.view(np.uint64))
-            + people.lon.view(np.uint64)
-        )
+        place = people.spread(people.fingerprint) + scramble(people.lat.view(np.uint64)) + people.lon.view(np.uint64)
         _, first, which = np.unique(place, return_index=True, return_inverse=True)
         repeat = by_place & (first[which] != np.arange(people.records))
         lots = self.draws.about("given").uniform(people.record_keys) + repeat
         turn = np.argsort(np.lexsort((lots, people.owner))) - people.spread(people.offsets[:-1])
         given = turn < people.spread(sizes)
-        exclusive = (
-            by_place
-            & (np.bincount(which, given)[which] > 0)
-            & (self.draws.about("both").uniform(place) > 0.15)
-        )
+        exclusive = by_place & (np.bincount(which, given)[which] > 0) & (self.draws.about("both").uniform(place) > 0.15)
         rest = people.keep(~given & ~exclusive)
         if not rest.people:
             return None
         rest, _ = Shards.of(rest).sample(most, self.draws.about("people"))
-        drift_s = people.spread(
-            self.draws.about("drift").log_uniform(people.fingerprint, HOUR_S, 200 * DAY_S)
-        )
+        drift_s = people.spread(self.draws.about("drift").log_uniform(people.fingerprint, HOUR_S, 200 * DAY_S))
         moved = sighted(people.keep(given), self.draws, 0, (drift_s * by_place)[given])
         crowd, owners = build_traces(moved.owner, zoned=moved.zoned, **moved.columns())
         queries = VisitOrder.of(rest, self.draws, grouped=False).known(MOST_RECORDS)

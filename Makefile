@@ -1,0 +1,39 @@
+PYTHON ?= python3
+DATA ?= ../shared/data
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: demo test lint bench clean
+
+demo: $(READY)
+	$(BIN)/tracerisk demo --out demo
+
+test: $(READY) .venv/.kernels
+	$(BIN)/pytest
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(READY)
+	$(BIN)/python benchmarks/linkage_tasks.py $(DATA)
+	$(BIN)/python benchmarks/commands.py $(DATA)
+	$(BIN)/python benchmarks/reading.py
+	$(BIN)/python benchmarks/singling_out.py $(DATA)
+	$(BIN)/python benchmarks/inference.py $(DATA)
+
+clean:
+	rm -rf .venv demo
+
+$(READY): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet 'pip>=25.1'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[all]' --group dev
+	touch $@
+
+# Numba notices a change in a kernel's own file, but not in a kernel that it calls.
+.venv/.kernels: $(shell grep -rl --include='*.py' 'kernel$$' src) | $(READY)
+	find src -name '*.nb[ci]' -delete
+	touch $@

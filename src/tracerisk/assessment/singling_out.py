@@ -1,0 +1,127 @@
+"""The audit's findings on singling out."""
+
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from tracerisk import defaults
+from tracerisk.assessment.findings import (
+    Backtest,
+    Coarseness,
+    CrowdCurve,
+    CrowdPoint,
+    Estimate,
+    Finding,
+    NotAssessed,
+    TripUniqueness,
+    Unicity,
+    WorstCase,
+)
+from tracerisk.assessment.scenarios import Setting
+from tracerisk.grids import Cell, TimeBin
+from tracerisk.kernels import Array
+from tracerisk.messages import progress
+from tracerisk.shards import Shards
+from tracerisk.stats import Rate
+from tracerisk.traces import Traces
+from tracerisk.uniqueness.attacks import Knowledge, location
+from tracerisk.uniqueness.crowd import extrapolate, unique_in_subset
+from tracerisk.uniqueness.exact import TooLarge
+from tracerisk.uniqueness.trips import unique_trips
+from tracerisk.uniqueness.unicity import Draw, matching_people
+
+CELLS = ("exact", "100m", "1km", "5km", "25km")
+BINS = ("15min", "1h", "1d", "1w", "none")
+HEADLINE = ("1km", "1h")
+CURVES = (HEADLINE, ("1km", "1w"), ("5km", "1w"))
+MOST_POINTS = 5
+LEAST_TO_EXTRAPOLATE = 30
+WORST_CASE_STEPS = 5e10
+
+
+def assess_singling_out(visits: Traces, setting: Setting, population: int | None) -> list[Finding | NotAssessed]:
+    if visits.people < 2:
+        return [NotAssessed(name, "there is only one person") for name in ("unicity", "worst-case")]
+    progress("Singling out")
+    findings = [_unicity(setting, population), _worst_case(visits)]
+    return findings if visits.trip is None else [*findings, _trips(visits)]
+
+
+@dataclass(frozen=True)
+class _Matches:
+    """How many other people match each tested person, by cell, time bin and points."""
+
+    others: Array
+    too_few: Array
+    people: int
+
+    @classmethod
+    def of(cls, release: Shards, setting: Setting, cells: tuple[str, ...], bins: tuple[str, ...]) -> "_Matches":
+        tested, _ = release.sample(setting.most_tested, setting.draws.about("unicity"))
+        draw = Draw.of(tested, MOST_POINTS, setting.draws.about("points"))
+        matches = matching_people(release, draw, [*map(Cell.parse, cells)], [*map(TimeBin.parse, bins)])
+        return cls(matches - 1, tested.counts[:, None] <= np.arange(MOST_POINTS), release.people)
+
+    def at(self, cell: str, time_bin: str, points: int) -> Array:
+        others: Array = self.others[CELLS.index(cell), BINS.index(time_bin), :, points - 1]
+        return others
+
+
+def _unicity(setting: Setting, population: int | None) -> Unicity:
+    matches, points = _Matches.of(setting.release, setting, CELLS, BINS), min(setting.known, MOST_POINTS)
+    table = [
+        Coarseness(**asdict(Rate.of(matches.at(cell, time_bin, k) == 0)), cell=cell, time_bin=time_bin, points=k)
+        for k in range(1, MOST_POINTS + 1)
+        for cell in CELLS
+        for time_bin in BINS
+    ]
+    tenth = None
+    if population and matches.people >= 10 * LEAST_TO_EXTRAPOLATE:
+        sample, _ = setting.release.sample(matches.people // 10, setting.draws.about("tenth"))
+        tenth = _Matches.of(Shards.of(sample), setting, CELLS, BINS)
+    return Unicity(
+        **asdict(Rate.of(matches.at(*HEADLINE, points) == 0)),
+        name="unicity",
+        cell=HEADLINE[0],
+        time_bin=HEADLINE[1],
+        points=points,
+        with_fewer_records=int(matches.too_few[:, points - 1].sum()),
+        table=table,
+        by_crowd=[_curve(matches, tenth, (*curve, points), population, setting) for curve in CURVES],
+    )
+
+
+def _curve(
+    matches: _Matches, tenth: _Matches | None, known: tuple[str, str, int], population: int | None, setting: Setting
+) -> CrowdCurve:
+    others, people, rng = matches.at(*known), matches.people, setting.draws.about("crowd").generator()
+    crowds = np.unique(np.geomspace(max(people // 100, 2), people, 9).round().astype(int)).tolist()
+    points = [CrowdPoint(**asdict(Rate.of(unique_in_subset(others, people, crowd))), crowd=crowd) for crowd in crowds]
+    estimate = backtest = None
+    if population and people >= LEAST_TO_EXTRAPOLATE:
+        estimate = Estimate(population, *np.round(extrapolate(others, people, population, rng), 4).tolist())
+    if tenth:
+        predicted = Estimate(people, *np.round(extrapolate(tenth.at(*known), tenth.people, people, rng), 4).tolist())
+        backtest = Backtest(predicted, points[-1].rate)
+    return CrowdCurve(*known[:2], points, estimate, backtest)
+
+
+def _worst_case(visits: Traces) -> Finding | NotAssessed:
+    known = Knowledge(defaults.POINTS, Cell.parse(defaults.CELL), TimeBin(), most_steps=WORST_CASE_STEPS)
+    try:
+        matches = location(visits, known)
+    except TooLarge:
+        return NotAssessed("worst-case", "the exact search is too long for an audit; tracerisk unique runs it")
+    return WorstCase(**asdict(Rate.of(matches == 1)), name="worst-case", cell=defaults.CELL, points=known.points)
+
+
+def _trips(visits: Traces) -> TripUniqueness:
+    rates = {
+        (cell, time_bin): asdict(Rate.of(alone))
+        for cell in CELLS
+        for time_bin, alone in zip(
+            BINS, unique_trips(visits, Cell.parse(cell), [*map(TimeBin.parse, BINS)]), strict=True
+        )
+    }
+    table = [Coarseness(**rate, cell=cell, time_bin=time_bin, points=1) for (cell, time_bin), rate in rates.items()]
+    return TripUniqueness(**rates[HEADLINE], name="trips", cell=HEADLINE[0], time_bin=HEADLINE[1], table=table)

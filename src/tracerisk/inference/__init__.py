@@ -1,0 +1,1 @@
+"""What a release reveals about each person: home, workplace, and the kinds of place they visit."""

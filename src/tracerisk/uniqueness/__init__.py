@@ -1,0 +1,1 @@
+"""Singling out: how few people match a few facts about someone."""

@@ -1,0 +1,84 @@
+"""Run the search to its end, or find out early that it would take too long."""
+
+import numpy as np
+
+from tracerisk.errors import Refusal
+from tracerisk.kernels import THREADS, Array, in_chunks, in_threads
+from tracerisk.messages import progress
+from tracerisk.uniqueness.holdings import Holdings
+from tracerisk.uniqueness.search import VALUED, count_supersets, explore
+
+STEPS_PER_S = 6e8
+"""Roughly, per core."""
+MOST_STEPS = 1e12
+TRIAL_STEPS = 5e9
+"""Spent on the easy people before the rest is judged: most are unique at once, and then cost nothing."""
+PROBES = 8
+
+
+class TooLarge(Refusal):
+    """The exact answer would take too long."""
+
+
+def fewest_matches(
+    holdings: Holdings, points: int, tolerance: float = 0.0, bound: Array | None = None, most_steps: float = MOST_STEPS
+) -> Array:
+    """Per person: the fewest people who match any choice of items within `points`. `bound` is a known upper one."""
+    rarest, support = holdings.rarest(points)
+    best = support if bound is None else np.minimum(support, bound)
+    if holdings.mode < VALUED and points == 1:
+        return best
+    floor, stop = _floor(holdings, rarest, support, best), np.zeros(1, np.bool_)
+    fixed = (holdings.offsets, holdings.token, holdings.cost, holdings.cheapest, holdings.previous, holdings.value)
+    fixed += (holdings.mode, float(tolerance), points)
+    index = (holdings.root_offsets, holdings.root_entry, holdings.owner)
+
+    def search(roots: Array, allowance: float, limit: float, probing: bool = False) -> tuple[Array, float]:
+        workers = THREADS if len(roots) > 1 and len(holdings.token) * points > 200_000 else 1
+        shares = [roots[worker::workers].copy() for worker in range(workers)]
+        limits = (allowance, limit / workers, probing, stop)
+        results = in_threads(lambda share: explore(*fixed, share, *index, floor, best, *limits), shares)
+        np.minimum.reduce([found for found, _, _ in results], out=best)
+        left = [share[~finished] for share, (_, finished, _) in zip(shares, results, strict=True)]
+        return np.sort(np.concatenate(left)), sum(steps for _, _, steps in results)
+
+    open_ = (best > floor)[holdings.owner] & (holdings.cost <= points)
+    roots = np.flatnonzero(np.bincount(holdings.token[open_]))
+    allowance, spent, trial = 4.0, 0.0, min(TRIAL_STEPS, most_steps)
+    try:
+        while len(roots):
+            roots, steps = search(roots, allowance, trial)
+            allowance, spent = 8 * allowance, spent + steps
+            if len(roots) and spent > trial / 10:
+                sample = roots[:: 1 + len(roots) // 200]
+                estimate = search(np.tile(sample, PROBES), 0.0, 0.0, True)[1] * len(roots) / len(sample) / PROBES
+                if estimate < most_steps:
+                    progress(f"Searching exactly: at most about {_duration(estimate)}")
+                    roots, steps = search(roots, np.inf, 5 * most_steps)
+                if len(roots) and spent + steps > trial:
+                    raise TooLarge(
+                        f"An exact answer for {points} points would take about {_duration(max(estimate, steps))} or more, "
+                        f"because {np.sum(best > floor):,} people share many items with others. Use fewer --points or "
+                        "a finer --cell, or read the unicity table of tracerisk audit, which draws points at random."
+                    )
+    finally:
+        stop[0] = True  # on Ctrl-C, so that the threads end too
+    return best
+
+
+def _floor(holdings: Holdings, rarest: Array, support: Array, best: Array) -> Array:
+    """A lower bound per person, worked out only where that is cheaper than the search it may save."""
+    floor = np.ones(len(best), np.int64)
+    people = np.flatnonzero((best > 1) & (np.diff(holdings.offsets) ** 2 > 50 * support))
+    items = (holdings.offsets, holdings.token, holdings.value, holdings.mode)
+    index = (holdings.root_offsets, holdings.root_entry, holdings.owner)
+    in_chunks(count_supersets, len(people), people, rarest, *items, *index, floor, least=2_000)
+    return floor
+
+
+def _duration(steps: float) -> str:
+    seconds = steps / STEPS_PER_S / THREADS
+    for unit, length in (("years", 3.15e7), ("days", 86_400), ("hours", 3_600), ("minutes", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.0f} {unit}"
+    return f"{max(seconds, 2):.0f} seconds"
