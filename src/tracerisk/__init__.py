@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from tracerisk.errors import Refusal
 
 if TYPE_CHECKING:
-    from tracerisk.api import audit, demo, inspect, link, unique
+    from tracerisk.api import audit, benchmark, demo, inspect, link, unique
 
-__all__ = ["Refusal", "audit", "demo", "inspect", "link", "unique"]
+__all__ = ["Refusal", "audit", "benchmark", "demo", "inspect", "link", "unique"]
 
 
 def __getattr__(name: str) -> Any:

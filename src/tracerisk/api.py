@@ -11,6 +11,7 @@ import polars as pl
 
 from tracerisk import defaults
 from tracerisk.assessment.audit import AuditSettings, Context, run_audit
+from tracerisk.assessment.comparison import compare_attacks
 from tracerisk.errors import Refusal
 from tracerisk.grids import Cell, TimeBin
 from tracerisk.io.codes import read_pois
@@ -20,12 +21,17 @@ from tracerisk.io.output import check_writable, write_table
 from tracerisk.io.pairs import read_pairs
 from tracerisk.io.reader import Dataset, read
 from tracerisk.io.summary import Inspection
-from tracerisk.linkage.attack import Assumptions
+from tracerisk.linkage.attack import Assumptions, Resolution
 from tracerisk.linkage.linking import link_people
+from tracerisk.linkage.registry import ATTACKS as LINKAGE
 from tracerisk.linkage.registry import make_attack
 from tracerisk.messages import collected_notices, notice, progress
+from tracerisk.report.benchmark import FILES as BENCHMARK_FILES
+from tracerisk.report.benchmark import Benchmark
 from tracerisk.report.report import FILES, Report
+from tracerisk.shards import Shards
 from tracerisk.simulate import City, simulate_checkins
+from tracerisk.stays import WAYPOINT_FOR_LINKING_S, to_visits
 from tracerisk.uniqueness.attacks import ATTACKS as SINGLING_OUT
 from tracerisk.uniqueness.attacks import TIMED, Knowledge
 
@@ -42,6 +48,8 @@ def link(
     background: Source,
     *,
     attack: str = defaults.ATTACK,
+    cell: str | None = None,
+    time_bin: str | None = None,
     top: int = defaults.TOP,
     known_pairs: Source | None = None,
     several_ids: bool = False,
@@ -53,9 +61,10 @@ def link(
     """Rank the release's people for each person of the background.
 
     Returns `background_id, rank, release_id, score, probability`. `present` is the share of the background who
-    are in the release at all. People in `known_pairs` are learnt from, and left out of the result.
+    are in the release at all. People in `known_pairs` are learnt from, and left out of the result. A published
+    attack chooses its own `cell` and `time_bin` unless they are given.
     """
-    options, attacker = ReadOptions(**reading), make_attack(attack, seed)
+    options, attacker = ReadOptions(**reading), make_attack(attack, seed, Resolution(cell, time_bin))
     _check_range("--top", top, 1, 1_000)
     _check_share(present)
     check_writable([Path(out)] if out else [], (release, background, known_pairs, options.places))
@@ -71,6 +80,7 @@ def link(
         release_id=people.ids.gather(found.person[row, place]),
         score=found.score[row, place].round(6),
         probability=probability,
+        **({} if found.claimed is None else {"claimed": found.claimed[row] & (place == 0)}),
     ).sort("background_id", "rank")
     if out:
         write_table(links, out)
@@ -115,6 +125,8 @@ def audit(
     background: Source | None = None,
     key: Source | None = None,
     attack: str = defaults.ATTACK,
+    cell: str | None = None,
+    time_bin: str | None = None,
     present: float | None = None,
     several_ids: bool = False,
     sample: int = defaults.SAMPLE,
@@ -132,14 +144,14 @@ def audit(
     crowd that the release is a sample of. `pois` is a table of `category, lat, lon`.
     """
     options = ReadOptions(**reading)
-    make_attack(attack, seed)
+    make_attack(attack, seed, Resolution(cell, time_bin))
     _check_range("--known", known, 1, 500)
     _check_range("--sample", sample, 10, 100_000)
     _check_share(present)
     if key is not None and background is None:
         raise Refusal("A key pairs background ids with release ids, so it needs a background. Pass --background FILE.")
     files = {"background": background, "key": key, "pois": pois, "places": options.places}
-    check_writable(_report_files(out), (release, *files.values()))
+    check_writable(_files_in(out, FILES), (release, *files.values()))
     with collected_notices() as notes:
         context = Context(pois=None if pois is None else read_pois(pois, options))
         if background is None:
@@ -153,22 +165,56 @@ def audit(
         placeholders: dict[str, Any] = {name: name.upper() for name, file in files.items() if file is not None}
         settings = AuditSettings(
             known, attack, present, several_ids, sample, ",".join(_names(also_known)), population,
-            options.timezone, options.date_order, options.crs, **placeholders,
+            options.timezone, options.date_order, options.crs, cell=cell, time_bin=time_bin, **placeholders,
         )  # fmt: skip
         return _finished(run_audit(people, context, settings, seed), notes, out)
 
 
+def benchmark(
+    release: Source,
+    background: Source,
+    key: Source,
+    *,
+    attacks: str | Sequence[str] = (),
+    candidates: int | None = None,
+    cell: str | None = None,
+    time_bin: str | None = None,
+    present: float | None = None,
+    several_ids: bool = False,
+    seed: int = 0,
+    out: Target | None = None,
+    **reading: Unpack[Reading],
+) -> Benchmark:
+    """Compare attacks on a task with a key. With `out`, also write `benchmark.html` and `benchmark.json` there.
+
+    Candidates are the whole release or, with `candidates=32`, the true match and 31 who share a place with the query.
+    """
+    options, resolution = ReadOptions(**reading), Resolution(cell, time_bin)
+    attackers = [make_attack(name, seed, resolution, strict=False) for name in _names(attacks) or LINKAGE]
+    _check_range("--candidates", 2 if candidates is None else candidates, 2, 1_000)
+    _check_share(present)
+    check_writable(_files_in(out, BENCHMARK_FILES), (release, background, key, options.places))
+    people, queries = _read_both(release, background, options)
+    truth = read_pairs(key, queries, people, options.encoding)
+    released, known = (to_visits(data.local, WAYPOINT_FOR_LINKING_S) for data in (people, queries))
+    assumptions = Assumptions(present=present or 1.0, joint=not several_ids)
+    result = Benchmark(**compare_attacks(attackers, Shards.of(released), known, truth, assumptions, candidates, seed))
+    if out:
+        result.write(Path(out))
+    return result
+
+
 def demo(*, seed: int = 0, out: Target | None = None) -> Report:
     """Audit the check-ins of a simulated city, taken as a sample of ten times as many people."""
-    check_writable(_report_files(out), ())
+    check_writable(_files_in(out, FILES), ())
     progress("Simulating a city")
     city = City.build(defaults.DEMO_PEOPLE, seed)
     settings = AuditSettings(population=10 * city.people, simulated=True)
     return _finished(run_audit(read(simulate_checkins(city)), Context(pois=city.pois()), settings, seed), [], out)
 
 
-def _report_files(out: Target | None) -> list[Path]:
-    return [Path(out, name) for name in FILES] if out else []
+def _files_in(out: Target | None, names: Sequence[str]) -> list[Path]:
+    return [Path(out, name) for name in names] if out else []
 
 
 def _finished(fields: dict[str, Any], notes: list[str], out: Target | None) -> Report:

@@ -5,6 +5,7 @@ split into shards. Hashing a seed with a person's fingerprint does not.
 """
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +18,14 @@ def scramble(keys: Array) -> Array:
     keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     keys = (keys ^ (keys >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     mixed: Array = keys ^ (keys >> np.uint64(31))
+    return mixed
+
+
+def hashed(columns: Sequence[Array]) -> Array:
+    """One 64-bit key per row of 8-byte columns."""
+    mixed = np.zeros(len(columns[0]), np.uint64)
+    for column in columns:
+        mixed = scramble(mixed + column.view(np.uint64))
     return mixed
 
 

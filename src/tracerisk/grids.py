@@ -53,6 +53,31 @@ class Cell:
 
 
 @kernel
+def _columns(row: int, degrees: float) -> int:
+    return max(int(np.rint(360 / degrees * np.cos(np.radians((row + 0.5) * degrees - 90)))), 1)
+
+
+def _rows_and_widths(squares: Array, degrees: float) -> tuple[Array, Array]:
+    rows, which = np.unique(squares >> 32, return_inverse=True)
+    return squares >> 32, np.array([_columns(row, degrees) for row in rows.tolist()])[which]
+
+
+def square_centres(squares: Array, metres: float) -> tuple[Array, Array]:
+    degrees = metres / METRES_PER_DEGREE
+    row, columns = _rows_and_widths(squares, degrees)
+    return np.minimum((row + 0.5) * degrees - 90, 90), ((squares & 0xFFFFFFFF) + 0.5) / columns * 360 - 180
+
+
+def squares_around(squares: Array, metres: float) -> Array:
+    """Nine per square: three in its own row and in each row beside it. -1 where a pole leaves fewer."""
+    degrees, steps = metres / METRES_PER_DEGREE, np.array([-1, 0, 1])
+    row, columns = _rows_and_widths(squares[:, None, None] + (steps[:, None] << 32), degrees)
+    middle = ((square_centres(squares, metres)[1][:, None, None] + 180) / 360 * columns).astype(np.int64)
+    exists = (row >= 0) & (row * degrees <= 180) & (steps + 1 < columns)
+    return np.where(exists, (row << 32) + (middle + steps) % columns, -1).reshape(len(squares), 9)
+
+
+@kernel
 def _squares(start: int, stop: int, lat: Array, lon: Array, degrees: float, squares: Array) -> None:
     """Rows of equal height, each cut into a whole number of nearly square cells."""
     row, columns = -1, 1
@@ -60,7 +85,7 @@ def _squares(start: int, stop: int, lat: Array, lon: Array, degrees: float, squa
         own = int((lat[i] + 90) / degrees)
         if own != row:
             row = own
-            columns = max(round(360 / degrees * np.cos(np.radians((row + 0.5) * degrees - 90))), 1)
+            columns = _columns(row, degrees)
         squares[i] = (row << 32) + int((lon[i] + 180) / 360 * columns) % columns
 
 

@@ -22,7 +22,7 @@ class Visitors:
     @classmethod
     def of(cls, offsets: Array, keys: Array, wanted: Array) -> "Visitors":
         """`keys` has one hashed key per record; `wanted` has no repeats."""
-        return cls.of_numbers(offsets, _slots(keys, wanted))
+        return cls.of_numbers(offsets, slots_among(keys, wanted))
 
     @classmethod
     def of_numbers(cls, offsets: Array, slots: Array) -> "Visitors":
@@ -31,7 +31,8 @@ class Visitors:
 
 
 @kernel
-def _slots(keys: Array, wanted: Array) -> Array:
+def slots_among(keys: Array, wanted: Array) -> Array:
+    """Each hashed key's place among the distinct `wanted` ones, or -1."""
     bits = 10
     while 1 << bits < 4 * len(wanted):
         bits += 1
@@ -77,10 +78,10 @@ class Postings:
     weight: Array
 
     @classmethod
-    def of(cls, rows: int, row: Array, column: Array, weight: Array) -> "Postings":
+    def of(cls, rows: int, row: Array, column: Array, weight: Array, kind: type = np.float32) -> "Postings":
         offsets = offsets_of(np.bincount(row, minlength=rows))
         entries = (row.astype(np.int32, copy=False), column.astype(np.int32, copy=False))
-        return cls(offsets, *_by_row(offsets, *entries, weight.astype(np.float32, copy=False)))
+        return cls(offsets, *_by_row(offsets, *entries, weight.astype(kind, copy=False)))
 
     @classmethod
     def stack(cls, parts: list["Postings"]) -> "Postings":

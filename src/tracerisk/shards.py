@@ -31,12 +31,17 @@ class Shards:
     def people(self) -> int:
         return sum(part.people for part in self.parts)
 
+    @property
+    def records(self) -> int:
+        return sum(part.records for part in self.parts)
+
     def map(self, work: Callable[..., Result], *arguments: Any) -> list[Result]:
         """`work(shard, *arguments)` for every shard that holds anyone."""
         return [work(part, *arguments) for part in self.parts if part.people]
 
-    def sum(self, work: Callable[..., Array], *arguments: Any) -> Array:
-        return reduce(add, self.map(work, *arguments))
+    def sum(self, work: Callable[..., Result], *arguments: Any) -> Result:
+        total: Result = reduce(add, self.map(work, *arguments))
+        return total
 
     def transform(self, work: Callable[..., Traces], *arguments: Any) -> "Shards":
         return Shards(self.map(work, *arguments))

@@ -114,15 +114,11 @@ class Traces:
         counts = self.offsets[positions + 1] - starts
         return self._subset(positions, counts, ranges(starts, counts))
 
-    def slices(self, records: int) -> Iterator[slice]:
-        """Runs of people with about that many records each."""
-        edges = np.unique(np.searchsorted(self.offsets, np.arange(0, self.records, records)))
-        return (slice(*edge) for edge in pairwise(np.union1d(edges, [self.people]).tolist()))
-
-    def batches(self, records: int) -> Iterator["Traces"]:
-        if self.records <= records:
-            return iter([self])
-        return (self.select(np.arange(run.start, run.stop)) for run in self.slices(records))
+    def batches(self, records: int) -> Iterator[tuple[slice, "Traces"]]:
+        """Runs of people with about that many records each, and where they stand."""
+        edges = np.searchsorted(self.offsets, np.arange(0, self.records, records))
+        for start, stop in pairwise(np.union1d(edges, [self.people]).tolist()):
+            yield slice(start, stop), self if stop - start == self.people else self.select(np.arange(start, stop))
 
     def find(self, persons: Array) -> Array:
         """The position of each person number, or -1 for those who are not here."""

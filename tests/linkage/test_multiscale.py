@@ -15,6 +15,7 @@ from tracerisk.linkage.multiscale.evidence import Evidence
 from tracerisk.linkage.multiscale.keys import GRIDS, cell_keys
 from tracerisk.linkage.multiscale.network import ABSENT, UNLISTED, Pass, initial_weights, softmax
 from tracerisk.linkage.multiscale.search import QueryKeys, count_keys, search_keys
+from tracerisk.linkage.shortlist import Wanted
 from tracerisk.shards import Shards
 from tracerisk.simulate import City, simulate_checkins
 from tracerisk.stats import calibration_error
@@ -39,7 +40,7 @@ def test_the_index_gives_the_first_score_of_the_formula(release_rows, query_rows
                     rarity = (share > 0) / np.mean(share > 0) if scale.timed else 0.4 * share / share.mean()
                     expected[q] += scale.weight * weight * np.log1p(rarity)
     keys = QueryKeys.of(queries)
-    found = search_keys(release, keys, count_keys(release, keys), 3)
+    found = search_keys(release, keys, count_keys(release, keys), Wanted(3))
     for q in range(queries.people):
         listed = release.find(found.person[q][found.listed[q]])
         assert found.score[q][found.listed[q]] == pytest.approx(expected[q, listed], rel=1e-4)

@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -17,7 +18,8 @@ from tracerisk.assessment.singling_out import assess_singling_out
 from tracerisk.draws import Draws
 from tracerisk.io.reader import Dataset
 from tracerisk.kernels import Array
-from tracerisk.linkage.attack import Assumptions
+from tracerisk.linkage.attack import Assumptions, Attack, Resolution
+from tracerisk.linkage.registry import make_attack
 from tracerisk.shards import Shards
 from tracerisk.stays import WAYPOINT_FOR_LINKING_S, to_visits
 from tracerisk.traces import Traces
@@ -43,7 +45,12 @@ class AuditSettings:
     key: str | None = None
     pois: str | None = None
     places: str | None = None
+    cell: str | None = None
+    time_bin: str | None = None
     simulated: bool = False
+
+    def new_attack(self, seed: int) -> Attack[Any, Any]:
+        return make_attack(self.attack, seed, Resolution(self.cell, self.time_bin))
 
 
 @dataclass(frozen=True)
@@ -81,7 +88,7 @@ def run_audit(data: Dataset, context: Context, settings: AuditSettings, seed: in
     linkage = [
         NotAssessed(scenario.name, NO_RIDER)
         if alone and scenario.name.endswith("-period")
-        else assess_scenario(scenario, setting, settings.attack, seed)
+        else assess_scenario(scenario, setting, partial(settings.new_attack, seed))
         for scenario in SCENARIOS
     ]
     inference = [
@@ -111,5 +118,5 @@ def _background(data: Dataset, context: Context, settings: AuditSettings, seed: 
     release, queries = (to_visits(traces, WAYPOINT_FOR_LINKING_S) for traces in (data.local, context.background))
     assumptions = Assumptions(joint=not settings.several_ids)
     return assess_background(
-        Shards.of(release), queries, context.truth, assumptions, settings.present, settings.attack, seed
+        Shards.of(release), queries, context.truth, assumptions, settings.present, partial(settings.new_attack, seed)
     )

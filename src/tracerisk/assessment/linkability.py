@@ -1,5 +1,6 @@
 """Attack each scenario and measure how it went."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from math import ceil
 from typing import Any
@@ -11,14 +12,15 @@ from tracerisk.assessment.scenarios import Scenario, Setting
 from tracerisk.draws import Draws
 from tracerisk.kernels import Array
 from tracerisk.linkage.attack import Assumptions, Attack, Hints
-from tracerisk.linkage.metrics import Standing
-from tracerisk.linkage.registry import make_attack
-from tracerisk.linkage.shortlist import Shortlists
+from tracerisk.linkage.metrics import Standing, claimed_at_precision, confidence
+from tracerisk.linkage.shortlist import Shortlists, Wanted
 from tracerisk.messages import stage
 from tracerisk.shards import Shards
-from tracerisk.stats import Rate, threshold_for_precision
+from tracerisk.stats import Rate
 from tracerisk.tasks import NOBODY
 from tracerisk.traces import Traces
+
+NewAttack = Callable[[], Attack[Any, Any]]
 
 ALONE = Assumptions(joint=False)
 MAYBE_ABSENT = Assumptions(joint=False, present=0.5)
@@ -40,7 +42,7 @@ class FirstPicks:
     """Which of two halves of the people the query belongs to."""
 
 
-def assess_scenario(scenario: Scenario, setting: Setting, attack_name: str, seed: int) -> Linkage | NotAssessed:
+def assess_scenario(scenario: Scenario, setting: Setting, new_attack: NewAttack) -> Linkage | NotAssessed:
     setting = replace(setting, draws=setting.draws.about(scenario.name))
     staging = scenario.stage(setting) if setting.release.people > 1 else "there is only one person"
     if isinstance(staging, str):
@@ -49,10 +51,10 @@ def assess_scenario(scenario: Scenario, setting: Setting, attack_name: str, seed
         return NotAssessed(scenario.name, "only one person is left to choose from")
     curve = []
     for amounts, task in staging.tasks:
-        attack, candidates = make_attack(attack_name, seed), task.release.people
+        attack, candidates = new_attack(), task.release.people
         with stage(f"Scenario {scenario.name}"):
             attack.fit(task.release, task.background, Hints(scenario.regime))
-            scored = attack.score(task.release, task.background, ALONE.top)
+            scored = attack.score(task.release, task.background, Wanted(ALONE.top))
             for part, amount in enumerate(amounts):
                 queries = np.flatnonzero(task.part == part)
                 truth = task.truth[queries]
@@ -74,7 +76,7 @@ def assess_scenario(scenario: Scenario, setting: Setting, attack_name: str, seed
 
 
 def _open_world(
-    attack: Attack[Any], release: Shards, queries: Traces, truth: Array, scored: Shortlists, draws: Draws
+    attack: Attack[Any, Any], release: Shards, queries: Traces, truth: Array, scored: Shortlists, draws: Draws
 ) -> FirstPicks:
     """Ask about everyone twice: with them in the release, and with them really taken out of it."""
     found = attack.finish(scored, release.people, MAYBE_ABSENT)
@@ -83,27 +85,17 @@ def _open_world(
     astray = np.empty(len(truth))
     for fold in range(folds):
         absent = np.flatnonzero(turn % folds == fold)
-        astray[absent] = _confidence(attack.link(release.without(truth[absent]), queries.select(absent), MAYBE_ABSENT))
+        astray[absent] = confidence(attack.link(release.without(truth[absent]), queries.select(absent), MAYBE_ABSENT))
     return FirstPicks(
-        confidence=np.concatenate([_confidence(found), astray]),
+        confidence=np.concatenate([confidence(found), astray]),
         right=np.concatenate([Standing.of(found, truth, release.people).within(1), np.zeros(len(truth))]),
         present=np.repeat([True, False], len(truth)),
         half=np.tile(turn // folds % 2, 2),
     )
 
 
-def _confidence(found: Shortlists) -> Array:
-    best: Array = found.score.max(axis=1)
-    return best
-
-
 def _at_precision(picks: FirstPicks) -> Confident:
-    """Each half of the people is judged by a threshold that was chosen on the other half."""
-    claimed = np.zeros(len(picks.half), bool)
-    for half in (0, 1):
-        own, other = picks.half == half, picks.half != half
-        threshold = threshold_for_precision(picks.confidence[other], picks.right[other], PRECISION)
-        claimed[own] = picks.confidence[own] >= threshold
+    claimed = claimed_at_precision(picks.confidence, picks.right, picks.half, PRECISION)
     precision = round(float(picks.right[claimed].mean()), 6) if claimed.any() else None
     return Confident(**asdict(Rate.of((picks.right * claimed)[picks.present])), precision=precision)
 
@@ -139,22 +131,21 @@ def assess_background(
     truth: Array | None,
     assumptions: Assumptions,
     present: float | None,
-    attack_name: str,
-    seed: int,
+    new_attack: NewAttack,
 ) -> Linkage | Claimed | NotAssessed:
     """The user's own background: measured if they have a key, otherwise claimed."""
-    attack, candidates = make_attack(attack_name, seed), release.people
+    attack, candidates = new_attack(), release.people
     assumptions = replace(assumptions, present=present or 1.0)
     with stage("Scenario background"):
         attack.fit(release, background, Hints(present=assumptions.share_present(background.people, candidates)))
-        scored = attack.score(release, background, assumptions.top)
+        scored = attack.score(release, background, Wanted(assumptions.top))
     if truth is None:
         possible = min(candidates / background.people, 1) if assumptions.joint else 1
         claims = []
         for share in dict.fromkeys(min(share, possible) for share in ([present] if present else SHARES_PRESENT)):
             found = attack.finish(scored, candidates, replace(assumptions, present=share))
             if found.probability is None:
-                return NotAssessed("background", f"there is no key, and {attack_name} gives no probabilities")
+                return NotAssessed("background", f"there is no key, and {attack.name} gives no probabilities")
             best = found.probability.max(axis=1)
             claims.append(Claim(round(share, 4), round(float(best.sum()), 1), int(np.sum(best >= PRECISION))))
         return Claimed(
@@ -171,7 +162,7 @@ def assess_background(
     right = np.zeros(len(truth))
     right[linked] = standing.within(1)
     picks = FirstPicks(
-        _confidence(found), right, linked, Draws(seed).about("half").uniform(background.fingerprint) < 0.5
+        confidence(found), right, linked, Draws(attack.seed).about("half").uniform(background.fingerprint) < 0.5
     )
     matches = release.gather(truth[linked])
     measures = _measures(standing, picks, matches.counts[matches.find(truth[linked])])

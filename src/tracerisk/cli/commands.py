@@ -17,6 +17,8 @@ PRIVATE = "It is personal data: keep it private."
 
 Release = Annotated[str, Argument(help="The data to be shared: a file, a folder or a quoted pattern.")]
 AttackName = Annotated[str, Option(metavar="NAME", help="The linkage attack.")]
+AttackCell = Annotated[str | None, Option(metavar="SIZE", help="A published attack's cell size; chosen if not given.")]
+AttackTimeBin = Annotated[str | None, Option(metavar="LENGTH", help="Its time bin; chosen if not given.")]
 Present = Annotated[
     float | None, Option(metavar="SHARE", help="The share of the background who are in the release at all.")
 ]
@@ -73,6 +75,8 @@ def audit(
     background: Annotated[str | None, Option(metavar="FILE", help="Records that an attacker could hold.")] = None,
     key: Annotated[str | None, Option(metavar="FILE", help="background_id, release_id: used only to score.")] = None,
     attack: AttackName = defaults.ATTACK,
+    cell: AttackCell = None,
+    time_bin: AttackTimeBin = None,
     present: Present = None,
     several_ids: SeveralIds = False,
     sample: Annotated[int, Option(metavar="N", help="The most people to test in a scenario.")] = defaults.SAMPLE,
@@ -89,7 +93,7 @@ def audit(
     """Measure a release's risk and write a report."""
     with progress_shown():
         report = tracerisk.audit(
-            release, known=known, background=background, key=key, attack=attack, present=present,
+            release, known=known, background=background, key=key, attack=attack, cell=cell, time_bin=time_bin, present=present,
             several_ids=several_ids, sample=sample, also_known=also_known, population=population, pois=pois,
             seed=seed, out=out, **reading,
         )  # fmt: skip
@@ -103,6 +107,8 @@ def link(
     background: Annotated[str, Argument(help="What the attacker already knows.")],
     out: TableFile,
     attack: AttackName = defaults.ATTACK,
+    cell: AttackCell = None,
+    time_bin: AttackTimeBin = None,
     top: Annotated[int, Option(metavar="K", help="Candidates per background person.")] = defaults.TOP,
     known_pairs: Annotated[
         str | None, Option(metavar="FILE", help="background_id, release_id: people matched already.")
@@ -115,7 +121,7 @@ def link(
     """Rank the release's people for each person of a background."""
     with progress_shown():
         links = tracerisk.link(
-            release, background, attack=attack, top=top, known_pairs=known_pairs, several_ids=several_ids,
+            release, background, attack=attack, cell=cell, time_bin=time_bin, top=top, known_pairs=known_pairs, several_ids=several_ids,
             present=present, seed=seed, out=out, **reading,
         )  # fmt: skip
     say(f"Candidates for {links['background_id'].n_unique():,} people are in {out}. {PRIVATE}")
@@ -153,3 +159,28 @@ def unique(
             out=out, **reading,
         )["risk"]  # fmt: skip
     say(f"{(risk == 1).sum():,} of {len(risk):,} can be singled out. Each one's risk is in {out}. {PRIVATE}")
+
+
+@app.command()
+@command
+def benchmark(
+    release: Release,
+    background: Annotated[str, Argument(help="What the attacker already knows.")],
+    key: Annotated[str, Argument(help="background_id, release_id: used only to score.")],
+    attacks: Annotated[str, Option(metavar="NAMES", help="With commas; all by default.")] = "",
+    candidates: Annotated[int | None, Option(metavar="N", help="Per query, such as 32; everyone by default.")] = None,
+    cell: AttackCell = None,
+    time_bin: AttackTimeBin = None,
+    present: Present = None,
+    several_ids: SeveralIds = False,
+    seed: Seed = 0,
+    out: Annotated[Path | None, Option(metavar="DIR", help="The folder for benchmark.html and benchmark.json.")] = None,
+    **reading: Any,
+) -> None:
+    """Compare linkage attacks on a task with a key."""
+    with progress_shown():
+        result = tracerisk.benchmark(
+            release, background, key, attacks=attacks, candidates=candidates, cell=cell, time_bin=time_bin,
+            present=present, several_ids=several_ids, seed=seed, out=out, **reading,
+        )  # fmt: skip
+    say(result)

@@ -4,15 +4,15 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar, Generic, TypeVar
 
-from tracerisk.kernels import Array
 from tracerisk.linkage.rehearsal.regimes import Regime
-from tracerisk.linkage.shortlist import Shortlists
+from tracerisk.linkage.shortlist import Shortlists, Wanted
 from tracerisk.shards import Shards
 from tracerisk.tasks import Task
 from tracerisk.traces import Traces
 
 RECORDS_PER_BATCH = 300_000
 Queries = TypeVar("Queries")
+Statistics = TypeVar("Statistics")
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,15 @@ class Hints:
     """People whom they have matched already."""
 
 
-class Attack(ABC, Generic[Queries]):
+@dataclass(frozen=True)
+class Resolution:
+    """A cell size and a time bin, as users write them. An attack chooses for itself what is left as None."""
+
+    cell: str | None = None
+    time_bin: str | None = None
+
+
+class Attack(ABC, Generic[Queries, Statistics]):
     """Fit once; then count in every shard, sum, search every shard, merge, and finish in one place.
 
     A result must not depend on the sharding: statistics are whole numbers, ties go by fingerprint, and random
@@ -50,9 +58,14 @@ class Attack(ABC, Generic[Queries]):
     """
 
     name: ClassVar[str]
+    cells: ClassVar[tuple[str, ...]] = ()
+    time_bins: ClassVar[tuple[str, ...]] = ()
+    """What the attack chooses its resolution from. Empty if it has no such setting."""
+    least_listed: ClassVar[int] = 1
+    """How long a list the later steps need, however few candidates the user wants."""
 
-    def __init__(self, seed: int = 0) -> None:
-        self.seed = seed
+    def __init__(self, seed: int = 0, resolution: Resolution | None = None) -> None:
+        self.seed, self.resolution = seed, resolution or Resolution()
 
     @abstractmethod
     def fit(self, release: Shards, background: Traces, hints: Hints) -> None:
@@ -63,14 +76,14 @@ class Attack(ABC, Generic[Queries]):
         """A batch of queries in the form that is sent to every shard."""
 
     @abstractmethod
-    def count(self, shard: Traces, queries: Queries) -> Array:
-        """Statistics that add up across shards."""
+    def count(self, shard: Traces, queries: Queries) -> Statistics:
+        """Statistics that add up across shards, with `+`."""
 
     @abstractmethod
-    def search(self, shard: Traces, queries: Queries, statistics: Array, top: int) -> Shortlists:
-        """At least the shard's best `top` candidates per query, where it has that many with any evidence."""
+    def search(self, shard: Traces, queries: Queries, statistics: Statistics, wanted: Wanted) -> Shortlists:
+        """The shard's share of the wanted candidates. Those without any evidence may be left out of a top list."""
 
-    def rescore(self, release: Shards, queries: Queries, statistics: Array, found: Shortlists) -> Shortlists:
+    def rescore(self, release: Shards, queries: Queries, statistics: Statistics, found: Shortlists) -> Shortlists:
         """A closer look at the merged shortlists."""
         return found
 
@@ -78,17 +91,19 @@ class Attack(ABC, Generic[Queries]):
         """The step that needs every query at once. `candidates` is the number of people in the release."""
         return found
 
-    def shortlist(self, release: Shards, queries: Queries, top: int) -> tuple[Array, Shortlists]:
+    def shortlist(self, release: Shards, queries: Queries, wanted: Wanted) -> tuple[Statistics, Shortlists]:
         statistics = release.sum(self.count, queries)
-        return statistics, Shortlists.merge(release.map(self.search, queries, statistics, top))
+        found = release.map(self.search, queries, statistics, wanted.at_least(self.least_listed))
+        return statistics, Shortlists.merge(found)
 
-    def score(self, release: Shards, queries: Traces, top: int) -> Shortlists:
+    def score(self, release: Shards, queries: Traces, wanted: Wanted) -> Shortlists:
         """Each query's candidates, before the finish."""
-        batches = map(self.describe, queries.batches(RECORDS_PER_BATCH))
-        return Shortlists.stack(
-            [self.rescore(release, batch, *self.shortlist(release, batch, top)) for batch in batches]
-        )
+        parts = []
+        for run, batch in queries.batches(RECORDS_PER_BATCH):
+            described = self.describe(batch)
+            parts.append(self.rescore(release, described, *self.shortlist(release, described, wanted.rows(run))))
+        return Shortlists.stack(parts)
 
     def link(self, release: Shards, queries: Traces, assumptions: Assumptions) -> Shortlists:
         """Each query's candidates, best first. Lists may be longer than `top`, so that ties can be seen."""
-        return self.finish(self.score(release, queries, assumptions.top), release.people, assumptions).ranked()
+        return self.finish(self.score(release, queries, Wanted(assumptions.top)), release.people, assumptions).ranked()

@@ -17,7 +17,7 @@ from tracerisk.traces import Traces
 
 
 def link_people(
-    attack: Attack[Any], people: Traces, background: Traces, known: Array | None, assumptions: Assumptions
+    attack: Attack[Any, Any], people: Traces, background: Traces, known: Array | None, assumptions: Assumptions
 ) -> tuple[Array, Shortlists]:
     """The background's person numbers, and each one's best candidates.
 
@@ -35,6 +35,8 @@ def link_people(
         if not queries.people or not candidates.people:
             raise Refusal("The known pairs leave nobody to link. Leave some people out of --known-pairs.")
     attack.fit(release, background, hints)
+    if chosen := [value for value in vars(attack.resolution).values() if value]:
+        progress(f"Resolution: {', '.join(chosen)}")
     progress(f"Ranking candidates for {queries.people:,} people")
     found = attack.link(candidates, queries, assumptions).cut(assumptions.top)
     if unmatched := int(np.sum(~found.listed[:, 0])):

@@ -4,17 +4,17 @@ import numpy as np
 
 from tracerisk.index import Postings
 from tracerisk.kernels import Array, in_chunks, kernel
-from tracerisk.linkage.shortlist import Shortlists, offer
+from tracerisk.linkage.shortlist import Shortlists, Wanted, offer
 from tracerisk.traces import Traces
 
 
-def best_products(shard: Traces, queries: Postings, index: Postings, top: int) -> Shortlists:
+def best_products(shard: Traces, queries: Postings, index: Postings, wanted: Wanted) -> Shortlists:
     """The largest entries of `queries` (by slots) times `index` (slots by people); weights are positive."""
     count = len(queries.offsets) - 1
-    positions, scores = np.full((count, top), -1), np.zeros((count, top))
+    positions, scores = wanted.blank(shard, count)
     in_chunks(
         _best_products, count, queries.offsets, queries.column, queries.weight,
-        index.offsets, index.column, index.weight, shard.people, positions, scores, least=16,
+        index.offsets, index.column, index.weight, shard.people, wanted.among is None, positions, scores, least=16,
     )  # fmt: skip
     return Shortlists.in_shard(shard, positions, scores)
 
@@ -22,7 +22,7 @@ def best_products(shard: Traces, queries: Postings, index: Postings, top: int) -
 @kernel
 def _best_products(
     start: int, stop: int, query_offsets: Array, slots: Array, query_weight: Array,
-    offsets: Array, position: Array, weight: Array, people: int, positions: Array, scores: Array,
+    offsets: Array, position: Array, weight: Array, people: int, choose: bool, positions: Array, scores: Array,
 ) -> None:  # fmt: skip
     total, touched = np.zeros(people, np.float32), np.empty(people + 1, np.int32)
     for q in range(start, stop):
@@ -36,7 +36,9 @@ def _best_products(
                 size += total[p] == 0
                 total[p] += factor * how_much[i]
         best_positions, best_scores = positions[q], scores[q]
+        for k in range(0 if choose else len(best_scores)):
+            best_scores[k] = total[best_positions[k]]
         for p in touched[:size]:
-            if total[p] >= best_scores[-1]:
+            if choose and total[p] >= best_scores[-1]:
                 offer(best_positions, best_scores, int(p), float(total[p]))
             total[p] = 0

@@ -12,6 +12,25 @@ from tracerisk.traces import Traces
 
 
 @dataclass(frozen=True)
+class Wanted:
+    """Which candidates to score: each query's best `top`, or just those `among` a row of person numbers."""
+
+    top: int
+    among: Array | None = None
+
+    def at_least(self, top: int) -> "Wanted":
+        return self if self.among is not None else Wanted(max(self.top, top))
+
+    def rows(self, queries: slice) -> "Wanted":
+        return self if self.among is None else Wanted(self.top, self.among[queries])
+
+    def blank(self, shard: Traces, queries: int) -> tuple[Array, Array]:
+        """Positions in the shard and scores, for a kernel to fill."""
+        positions = np.full((queries, self.top), -1) if self.among is None else shard.find(self.among)
+        return positions, np.full(positions.shape, -np.inf)
+
+
+@dataclass(frozen=True)
 class Shortlists:
     """One row per query. Unused places hold `NOBODY` with a score of minus infinity."""
 
@@ -21,6 +40,11 @@ class Shortlists:
     probability: Array | None = None
     unlisted: Array | None = None
     """Per query: the score of all candidates that missed the list, taken together."""
+    total: Array | None = None
+    total_squares: Array | None = None
+    """Per query: sums over all candidates' scores, listed or not."""
+    claimed: Array | None = None
+    """Per query: whether the attack's own rule accepts its first pick."""
 
     @classmethod
     def in_shard(cls, shard: Traces, positions: Array, score: Array) -> "Shortlists":
@@ -34,8 +58,6 @@ class Shortlists:
     @classmethod
     def merge(cls, shards: Sequence["Shortlists"]) -> "Shortlists":
         """The same queries, searched in different shards."""
-        if len(shards) == 1:
-            return shards[0]
         return cls._concatenate(shards, axis=1).ranked().cut(shards[0].person.shape[1])
 
     @classmethod
@@ -45,7 +67,13 @@ class Shortlists:
 
     @classmethod
     def _concatenate(cls, parts: Sequence["Shortlists"], axis: int) -> "Shortlists":
-        return cls(**{name: np.concatenate([p._arrays()[name] for p in parts], axis) for name in parts[0]._arrays()})
+        pieces = {name: [part._arrays()[name] for part in parts] for name in parts[0]._arrays()}
+        return cls(
+            **{
+                name: np.concatenate(own, axis) if own[0].ndim > axis else np.sum(own, axis=0)
+                for name, own in pieces.items()
+            }
+        )
 
     @property
     def listed(self) -> Array:

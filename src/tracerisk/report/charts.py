@@ -7,6 +7,7 @@ import altair as alt
 import vl_convert
 from markupsafe import Markup
 
+from tracerisk.assessment.comparison import Entry
 from tracerisk.assessment.findings import Coarseness, Finding, HomeWork, Linkage, Unicity
 from tracerisk.report.wording import TITLES, band_label, length, percent
 from tracerisk.stats import Rate
@@ -20,6 +21,7 @@ COLOURS = {
     "background": "#6b4fa0",
 }
 SINGLED, INFERRED = "#7a2e5c", "#4b5a6e"
+PALETTE = (*COLOURS.values(), "#00a0a0", "#d264a0", "#8a8a8a")
 INK, FAINT = "#1d2430", "#dfe3e8"
 THEME = {
     "font": "Helvetica, Arial, sans-serif",
@@ -87,7 +89,7 @@ def heat_map(table: list[Coarseness], points: int) -> Markup:
         for entry in table
         if entry.points == points
     ]
-    plain = {"labelAngle": 0, "domain": False, "ticks": False, "labelPadding": 6}
+    plain: dict[str, Any] = {"labelAngle": 0, "domain": False, "ticks": False, "labelPadding": 6}
     base = data(rows).encode(
         x=alt.X("bin:N", title="Time known to", sort=None, axis=alt.Axis(orient="top", **plain)),
         y=alt.Y("cell:N", title="Place known to", sort=None, axis=alt.Axis(**plain)),
@@ -139,6 +141,28 @@ def by_cell(finding: HomeWork) -> Markup:
 
 def _rate(rate: Rate) -> dict[str, float]:
     return {"rate": rate.rate, "low": rate.low, "high": rate.high}
+
+
+def success_curves(entries: list[Entry], candidates: int) -> Markup:
+    rows = [{"attack": e.attack, "k": k, "rate": rate} for e in entries for k, rate in enumerate(e.curve, 1)]
+    rows += [{"attack": "guessing", "k": k, "rate": k / candidates} for k in range(1, len(entries[0].curve) + 1)]
+    names = list(dict.fromkeys(row["attack"] for row in rows))
+    colours = [PALETTE[n % len(PALETTE)] for n in range(len(names) - 1)]
+    dashes = [[[1, 0], [6, 3]][n // len(PALETTE) % 2] for n in range(len(names) - 1)]
+    legend = alt.Legend(columns=3, symbolType="stroke", symbolSize=400)
+    lines = (
+        data(rows)
+        .mark_line(strokeWidth=1.6)
+        .encode(
+            x=alt.X("k:Q", title="Candidates that the attacker checks", scale=alt.Scale(type="log", nice=False)),
+            y=share(alt.Y, "rate", "True match among them"),
+            color=alt.Color("attack:N", scale=alt.Scale(domain=names, range=[*colours, INK]), legend=legend),
+            strokeDash=alt.StrokeDash(
+                "attack:N", scale=alt.Scale(domain=names, range=[*dashes, [1, 3]]), legend=legend
+            ),
+        )
+    )
+    return to_svg(lines, "Success against the number of candidates", 240)
 
 
 def bars(rows: list[dict[str, Any]], field: str, title: str | None, colour: str, label: str) -> Markup:

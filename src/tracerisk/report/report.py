@@ -10,6 +10,7 @@ from tracerisk.assessment.audit import Audit, AuditSettings
 from tracerisk.assessment.findings import Claimed, Finding, Linkage, NotAssessed
 from tracerisk.io.output import write_files
 from tracerisk.report import wording
+from tracerisk.report.pages import render
 from tracerisk.report.wording import percent
 
 FILES = ("report.html", "report.json")
@@ -42,19 +43,7 @@ class Report(Audit):
         return json.dumps(self.to_dict(), indent=2, allow_nan=False) + "\n"
 
     def to_html(self) -> str:
-        import jinja2
-
-        from tracerisk.report import charts
-
-        templates = jinja2.Environment(
-            loader=jinja2.PackageLoader("tracerisk.report"),
-            autoescape=True,
-            undefined=jinja2.StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-        )
-        templates.filters |= {"percent": percent, "count": "{:,}".format}
-        return templates.get_template("report.html").render(report=self, say=wording, charts=charts, caution=CAUTION)
+        return render("report.html", report=self, caution=CAUTION)
 
     def write(self, folder: Path) -> None:
         page, data = (folder / name for name in FILES)

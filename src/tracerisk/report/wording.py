@@ -94,7 +94,8 @@ def length(setting: str) -> str:
 
 def singled_out(finding: Unicity, unit: str) -> str:
     visits = f"{finding.points} random visit{'s' * (finding.points > 1)}"
-    return f"{visits}, known to {length(finding.cell)} and {length(finding.time_bin)}, fit nobody else for {in_100(finding.rate)} {unit}."
+    coarseness = f"{length(finding.cell)} and {length(finding.time_bin)}"
+    return f"{visits}, known to {coarseness}, fit nobody else for {in_100(finding.rate)} {unit}."
 
 
 def unique_trips(finding: TripUniqueness) -> str:

@@ -1,5 +1,7 @@
 """Run the search to its end, or find out early that it would take too long."""
 
+from typing import Any
+
 import numpy as np
 
 from tracerisk.errors import Refusal
@@ -29,15 +31,22 @@ def fewest_matches(
     if holdings.mode < VALUED and points == 1:
         return best
     floor, stop = _floor(holdings, rarest, support, best), np.zeros(1, np.bool_)
-    fixed = (holdings.offsets, holdings.token, holdings.cost, holdings.cheapest, holdings.previous, holdings.value)
+    fixed: tuple[Any, ...] = (
+        holdings.offsets,
+        holdings.token,
+        holdings.cost,
+        holdings.cheapest,
+        holdings.previous,
+        holdings.value,
+    )
     fixed += (holdings.mode, float(tolerance), points)
-    index = (holdings.root_offsets, holdings.root_entry, holdings.owner)
+    index: tuple[Any, ...] = (holdings.root_offsets, holdings.root_entry, holdings.owner)
 
     def search(roots: Array, allowance: float, limit: float, probing: bool = False) -> tuple[Array, float]:
         workers = THREADS if len(roots) > 1 and len(holdings.token) * points > 200_000 else 1
         shares = [roots[worker::workers].copy() for worker in range(workers)]
-        limits = (allowance, limit / workers, probing, stop)
-        results = in_threads(lambda share: explore(*fixed, share, *index, floor, best, *limits), shares)
+        rest = (*index, floor, best, allowance, limit / workers, probing, stop)
+        results = in_threads(lambda share: explore(*(*fixed, share, *rest)), shares)
         np.minimum.reduce([found for found, _, _ in results], out=best)
         left = [share[~finished] for share, (_, finished, _) in zip(shares, results, strict=True)]
         return np.sort(np.concatenate(left)), sum(steps for _, _, steps in results)
@@ -57,9 +66,9 @@ def fewest_matches(
                     roots, steps = search(roots, np.inf, 5 * most_steps)
                 if len(roots) and spent + steps > trial:
                     raise TooLarge(
-                        f"An exact answer for {points} points would take about {_duration(max(estimate, steps))} or more, "
-                        f"because {np.sum(best > floor):,} people share many items with others. Use fewer --points or "
-                        "a finer --cell, or read the unicity table of tracerisk audit, which draws points at random."
+                        f"An exact answer for {points} points would take about {_duration(max(estimate, steps))} "
+                        f"or more, because {np.sum(best > floor):,} people share many items with others. Use fewer "
+                        "--points or a finer --cell, or read the audit's unicity table, which draws points at random."
                     )
     finally:
         stop[0] = True  # on Ctrl-C, so that the threads end too

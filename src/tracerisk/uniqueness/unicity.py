@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from tracerisk.draws import Draws, scramble
+from tracerisk.draws import Draws, hashed
 from tracerisk.grids import Cell, TimeBin, label_keys
 from tracerisk.index import Postings, Visitors
 from tracerisk.kernels import Array, in_threads, kernel
@@ -34,13 +34,6 @@ def matching_people(release: Shards, draw: Draw, cells: Sequence[Cell], bins: Se
     return release.sum(_count, draw, cells, bins)
 
 
-def _hashed(keys: list[Array], size: int) -> Array:
-    mixed = np.zeros(size, np.uint64)
-    for key in keys:
-        mixed = scramble(mixed + key.view(np.uint64))
-    return mixed
-
-
 def _count(shard: Traces, draw: Draw, cells: Sequence[Cell], bins: Sequence[TimeBin]) -> Array:
     both = (shard, draw.records)
 
@@ -58,7 +51,7 @@ def _count(shard: Traces, draw: Draw, cells: Sequence[Cell], bins: Sequence[Time
 
     table = []
     for cell in cells:
-        places = [_hashed(cell.keys(t.lat, t.lon) + label_keys(t), t.records) for t in both]
+        places = [hashed(cell.keys(t.lat, t.lon) + label_keys(t)) for t in both]
         table.append(in_threads(partial(for_bin, places), bins))
     return np.array(table)
 

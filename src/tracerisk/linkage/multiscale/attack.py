@@ -12,20 +12,19 @@ from tracerisk.kernels import Array
 from tracerisk.linkage.attack import Assumptions, Attack, Hints
 from tracerisk.linkage.joint import with_probabilities
 from tracerisk.linkage.multiscale.clock import clock_offset_s
-from tracerisk.linkage.multiscale.evidence import Evidence, gather_evidence
+from tracerisk.linkage.multiscale.evidence import SHORTLIST, Evidence, gather_evidence
 from tracerisk.linkage.multiscale.network import ABSENT, UNLISTED
 from tracerisk.linkage.multiscale.ranker import Lessons, Ranker
 from tracerisk.linkage.multiscale.search import QueryKeys, count_keys, search_keys
 from tracerisk.linkage.rehearsal.plan import prior_mix, rehearsals
 from tracerisk.linkage.rehearsal.regimes import Mix, estimate_mix
 from tracerisk.linkage.rehearsal.rounds import MOST_RECORDS, Stage
-from tracerisk.linkage.shortlist import Shortlists
+from tracerisk.linkage.shortlist import Shortlists, Wanted
 from tracerisk.messages import notice, progress
 from tracerisk.shards import Shards
 from tracerisk.tasks import Task, VisitOrder
 from tracerisk.traces import HOUR_S, Traces
 
-SHORTLIST = 48
 MOST_QUERY_RECORDS = 500
 TRAINING_QUERIES = 5_000
 TRAINING_RECORDS = 24_000
@@ -34,8 +33,9 @@ EVIDENCE_RECORDS = 10_000
 LEAST_TO_ADAPT = 80
 
 
-class Multiscale(Attack[QueryKeys]):
+class Multiscale(Attack[QueryKeys, Array]):
     name = "multiscale"
+    least_listed = SHORTLIST
     ranker: Ranker
     offset_s = 0.0
 
@@ -54,7 +54,7 @@ class Multiscale(Attack[QueryKeys]):
         self.ranker = Ranker.train(lessons, list(mix.values()), draws.about("train"), 0.6 if adapt else 1)
         if adapt:
             progress("Adapting to the background")
-            sample = next(self._prepared(background, MOST_RECORDS).batches(EVIDENCE_RECORDS))
+            _, sample = next(self._prepared(background, MOST_RECORDS).batches(EVIDENCE_RECORDS))
             _, real = self._evidence(release, QueryKeys.of(sample))
             rehearsed = self.ranker.portray(lessons.evidence)
             absent, portraits = lessons.answer == ABSENT, self.ranker.portray(real)
@@ -79,7 +79,7 @@ class Multiscale(Attack[QueryKeys]):
         return Lessons(evidence, np.where(hit.any(axis=1), hit.argmax(axis=1), missed), regime)
 
     def _evidence(self, release: Shards, keys: QueryKeys) -> tuple[Shortlists, Evidence]:
-        statistics, found = self.shortlist(release, keys, SHORTLIST)
+        statistics, found = self.shortlist(release, keys, Wanted(SHORTLIST))
         return found, gather_evidence(release, keys.queries, found, keys.context(statistics))
 
     def _prepared(self, queries: Traces, most_records: int) -> Traces:
@@ -93,13 +93,13 @@ class Multiscale(Attack[QueryKeys]):
     def count(self, shard: Traces, queries: QueryKeys) -> Array:
         return count_keys(shard, queries)
 
-    def search(self, shard: Traces, queries: QueryKeys, statistics: Array, top: int) -> Shortlists:
-        return search_keys(shard, queries, statistics, max(top, SHORTLIST))
+    def search(self, shard: Traces, queries: QueryKeys, statistics: Array, wanted: Wanted) -> Shortlists:
+        return search_keys(shard, queries, statistics, wanted)
 
     def rescore(self, release: Shards, queries: QueryKeys, statistics: Array, found: Shortlists) -> Shortlists:
         context, traces, parts = queries.context(statistics), queries.queries, []
-        for run in traces.slices(EVIDENCE_RECORDS):
-            batch, rows = traces.select(np.arange(run.start, run.stop)), found.rows(run)
+        for run, batch in traces.batches(EVIDENCE_RECORDS * SHORTLIST // max(found.person.shape[1], SHORTLIST)):
+            rows = found.rows(run)
             its_context = context[traces.offsets[run.start] : traces.offsets[run.stop]]
             score, unlisted = self.ranker.score(gather_evidence(release, batch, rows, its_context))
             parts.append(replace(rows, score=score, unlisted=unlisted))

@@ -18,7 +18,7 @@ FIXED_POINT = 2**20
 
 def clock_offset_s(release: Shards, background: Traces) -> float:
     """What to add to the background's times; zero unless the evidence is clear."""
-    sample = next(background.batches(MOST_RECORDS))
+    _, sample = next(background.batches(MOST_RECORDS))
     wanted, slot = np.unique(cell_keys(sample.xyz, sample.time_s, BLOCK, 0.25), return_inverse=True)
     weight = FIXED_POINT // np.maximum(release.sum(_popularity, wanted), 1)
     meetings = release.sum(_meetings, wanted, slot, sample.time_s, weight[slot]) / FIXED_POINT

@@ -11,6 +11,9 @@ from tracerisk.linkage.shortlist import Shortlists
 from tracerisk.shards import Shards
 from tracerisk.traces import Traces
 
+SHORTLIST = 48
+"""Longer lists are measured against their first so many, so that asking for more changes no score."""
+
 # Habit is a share of the candidate's records, whereas one coincidence counts however much else they did.
 _PER_RECORD = np.tile(np.array([0.8, 0.8, 0, 0, 0.2, 0.5], np.float32), len(RADII_M))
 _FLOOR = 3e-5
@@ -65,12 +68,12 @@ def _against_shortlist(start: int, stop: int, records: Array, discount: Array, o
     block = records[start:stop]
     nearness = block[..., :NEARNESS]
     nearness *= np.tile(discount[owner[start:stop]], len(RADII_M))
-    usual[start:stop] = nearness.mean(axis=1) + _FLOOR
+    usual[start:stop] = nearness[:, :SHORTLIST].mean(axis=1) + _FLOOR
     nearness /= usual[start:stop, None]
     block += 1
     np.log(block, out=block)
     block[..., NEARNESS:] *= 0.25
-    block[..., NEARNESS:] -= block[..., NEARNESS:].mean(axis=1, keepdims=True)
+    block[..., NEARNESS:] -= block[:, :SHORTLIST, NEARNESS:].mean(axis=1, keepdims=True)
 
 
 def _pair_features(queries: Traces, found: Shortlists, pairs: Array) -> Array:
@@ -84,7 +87,7 @@ def _pair_features(queries: Traces, found: Shortlists, pairs: Array) -> Array:
         np.sqrt(pairs[..., 6] / records),
         np.log1p(first),
         first / np.maximum(first[:, :1], 1e-9),
-        np.log1p(first - first[:, -1:]),
+        np.log1p(np.maximum(first - first[:, :SHORTLIST][:, -1:], 0)),
         np.log(queries.counts)[:, None],
         np.log1p(span_s / 3_600)[:, None],
     ]

@@ -7,7 +7,7 @@ Its outputs are logits for every place on the shortlist, for "present but not li
 import numpy as np
 
 from tracerisk.kernels import Array
-from tracerisk.linkage.multiscale.evidence import Evidence
+from tracerisk.linkage.multiscale.evidence import SHORTLIST, Evidence
 
 UNLISTED, ABSENT = -2, -1
 """The last two logits."""
@@ -64,7 +64,8 @@ class Pass:
         heads = self.top @ weights["heads"] + self.pooled @ weights["direct"] + weights["heads_bias"]
         base, per_record, unlisted = heads.T.reshape(3, queries, width)
         self.sharpness = np.sqrt(np.minimum(self.mass[:, 0], MOST_MASS)) / 2
-        self.share = batch.listed / np.maximum(batch.listed.sum(axis=1, keepdims=True), 1).astype(np.float32)
+        usual = batch.listed & (np.arange(width) < SHORTLIST)
+        self.share = usual / np.maximum(usual.sum(axis=1, keepdims=True), 1).astype(np.float32)
         score = base + self.sharpness * per_record
         self.logits = np.zeros((queries, width + 2), hidden.dtype)
         self.logits[:, :width] = np.where(batch.listed, score, IMPOSSIBLE)

@@ -8,7 +8,7 @@ from tracerisk.index import Postings, Visitors
 from tracerisk.kernels import Array, in_threads, offsets_of
 from tracerisk.linkage.multiscale.keys import BLOCK, GRIDS, SCALES, cell_keys
 from tracerisk.linkage.products import best_products
-from tracerisk.linkage.shortlist import Shortlists
+from tracerisk.linkage.shortlist import Shortlists, Wanted
 from tracerisk.traces import Traces
 
 POSTINGS_PER_QUERY = 100_000
@@ -69,7 +69,7 @@ def _shares(shard: Traces, visitors: Visitors) -> Array:
     return shares
 
 
-def search_keys(shard: Traces, keys: QueryKeys, statistics: Array, top: int) -> Shortlists:
+def search_keys(shard: Traces, keys: QueryKeys, statistics: Array, wanted: Wanted) -> Shortlists:
     terms = _query_terms(keys, statistics)
     used = keys.per_grid(np.bincount(terms.column, minlength=statistics.shape[1]) > 0)
     per_grid, xyz = keys.per_grid(statistics), shard.xyz
@@ -78,8 +78,8 @@ def search_keys(shard: Traces, keys: QueryKeys, statistics: Array, top: int) -> 
         scale, slots = GRIDS[grid][0], np.flatnonzero(used[grid])
         if not len(slots):
             return Postings.of(len(used[grid]), slots, slots, slots)
-        wanted, counts = keys.wanted[grid][slots], per_grid[grid][:, slots]
-        visitors = Visitors.of(shard.offsets, cell_keys(xyz, shard.time_s, *GRIDS[grid]), wanted)
+        needed, counts = keys.wanted[grid][slots], per_grid[grid][:, slots]
+        visitors = Visitors.of(shard.offsets, cell_keys(xyz, shard.time_s, *GRIDS[grid]), needed)
         if scale.timed:
             weight = np.log1p(counts[PEOPLE] / counts[VISITORS]).astype(np.float32)[visitors.slot]
         else:
@@ -88,7 +88,7 @@ def search_keys(shard: Traces, keys: QueryKeys, statistics: Array, top: int) -> 
         row = slots.astype(np.int32)[visitors.slot]
         return Postings.of(len(used[grid]), row, visitors.position, weight * np.float32(scale.weight))
 
-    return best_products(shard, terms, Postings.stack(in_threads(index, range(len(GRIDS)))), top)
+    return best_products(shard, terms, Postings.stack(in_threads(index, range(len(GRIDS)))), wanted)
 
 
 def _query_terms(keys: QueryKeys, statistics: Array) -> Postings:

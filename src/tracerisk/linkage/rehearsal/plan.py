@@ -28,13 +28,15 @@ def prior_mix(stage: Stage) -> Mix:
     return OVERLAPPING | FROM_BACKGROUND if np.sum(stage.sizes >= 8) >= LEAST_QUERIES else OVERLAPPING
 
 
-def rehearsals(stage: Stage, mix: Mix, queries: int, draws: Draws) -> Iterator[tuple[Task, Array]]:
+def rehearsals(
+    stage: Stage, mix: Mix, queries: int, draws: Draws, most_rounds: int = MOST_ROUNDS
+) -> Iterator[tuple[Task, Array]]:
     """Tasks with about that many queries in all, each with its queries' places in `mix`."""
     made_in_all = 0
     for family, (make, sources) in enumerate(FAMILIES):
         shares = np.array([share * (regime.source in sources) for regime, share in mix.items()])
         wanted = int(queries * shares.sum() / sum(mix.values()))
-        for turn in range(MOST_ROUNDS):
+        for turn in range(most_rounds):
             if wanted < queries / 25:  # not worth another pass over the release
                 break
             if made := make(Round(stage, list(mix), shares / shares.sum(), turn, draws.about((family, turn))), wanted):
@@ -42,7 +44,7 @@ def rehearsals(stage: Stage, mix: Mix, queries: int, draws: Draws) -> Iterator[t
                 made_in_all += made[0].background.people
                 yield made
     # Where hardly anyone spans two periods, visits moved out of their own period are the nearest thing.
-    for turn in range(MOST_ROUNDS if made_in_all < LEAST_QUERIES else 0):
+    for turn in range(most_rounds if made_in_all < LEAST_QUERIES else 0):
         stand_in = Round(stage, [Regime(Source.OTHER_VISITS)], np.ones(1), turn, draws.about(turn), short_share=1)
-        if made := stand_in.same_period(queries // MOST_ROUNDS):
+        if made := stand_in.same_period(queries // most_rounds):
             yield made

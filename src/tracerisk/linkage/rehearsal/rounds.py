@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from tracerisk.draws import Draws, scramble
+from tracerisk.draws import Draws, hashed
 from tracerisk.kernels import Array
 from tracerisk.linkage.rehearsal.regimes import Regime, Source
 from tracerisk.periods import Period, Timeline
@@ -89,7 +89,7 @@ class Round:
         released = np.sort(self.stage.release.sample(1_000, self.draws.about("sizes"))[0].counts)
         sizes = np.minimum(self._pick(released, "released", people), np.maximum(people.counts // 2, 1))
         by_place = people.spread(self._source(people) == Source.OTHER_PLACES)
-        place = people.spread(people.fingerprint) + scramble(people.lat.view(np.uint64)) + people.lon.view(np.uint64)
+        place = hashed([people.spread(people.fingerprint), people.lat, people.lon])
         _, first, which = np.unique(place, return_index=True, return_inverse=True)
         repeat = by_place & (first[which] != np.arange(people.records))
         lots = self.draws.about("given").uniform(people.record_keys) + repeat

@@ -1,0 +1,111 @@
+"""Several attacks on one task with a key, on equal terms."""
+
+import time
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from tracerisk.draws import Draws
+from tracerisk.kernels import Array
+from tracerisk.linkage.attack import Assumptions, Attack, Hints
+from tracerisk.linkage.lineup import lineups
+from tracerisk.linkage.metrics import Standing, claimed_for_f1, confidence
+from tracerisk.linkage.shortlist import Shortlists, Wanted
+from tracerisk.messages import stage
+from tracerisk.shards import Shards
+from tracerisk.stats import Rate
+from tracerisk.tasks import NOBODY
+from tracerisk.traces import Traces
+
+LISTED = 100
+"""Against a whole release, candidates below this rank count as tied."""
+RESAMPLES = 500
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A mean with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Entry:
+    attack: str
+    resolution: dict[str, str]
+    seconds: float
+    metrics: dict[str, Measure]
+    curve: list[float]
+    """The share whose true match is among the first 1, 2, 3 ... candidates."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    people: int
+    candidates: int
+    seed: int
+    entries: list[Entry]
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def compare_attacks(
+    attacks: list[Attack[Any, Any]], release: Shards, background: Traces, truth: Array, assumptions: Assumptions,
+    lineup: int | None, seed: int,
+) -> dict[str, Any]:  # fmt: skip
+    """The fields of a `Comparison`. With `lineup`, each query has that many candidates and is attacked alone."""
+    candidates = min(lineup or release.people, release.people)
+    wanted = (
+        Wanted(candidates, lineups(release, background, truth, candidates, seed))
+        if lineup
+        else Wanted(min(LISTED, candidates))
+    )
+    if lineup:
+        assumptions = Assumptions(present=assumptions.present, joint=False)
+    entries = []
+    for attack in attacks:
+        with stage(attack.name):
+            start = time.perf_counter()
+            attack.fit(release, background, Hints(present=assumptions.share_present(background.people, release.people)))
+            found = attack.finish(attack.score(release, background, wanted), release.people, assumptions)
+            seconds = round(time.perf_counter() - start, 2)
+        resolution = {name: value for name, value in asdict(attack.resolution).items() if value}
+        half = Draws(seed).about("half").uniform(background.fingerprint) < 0.5
+        entries.append(Entry(attack.name, resolution, seconds, *measure(found, truth, candidates, half, seed)))
+    return {"people": int(np.sum(truth != NOBODY)), "candidates": candidates, "seed": seed, "entries": entries}
+
+
+def measure(
+    found: Shortlists, truth: Array, candidates: int, half: Array, seed: int
+) -> tuple[dict[str, Measure], list[float]]:
+    present, rng = truth != NOBODY, Draws(seed).about("resample").generator()
+    standing = Standing.of(found.rows(present), truth[present], candidates)
+    per_query = {
+        **{f"top{k}": standing.within(k) for k in (1, 5, 10)},
+        **{f"hit_precision{k}": standing.hit_precision(k) for k in (5, 10)},
+        "mrr": standing.reciprocal_rank(),
+        "ndcg": standing.ndcg(),
+        "auc": standing.auc(),
+    }
+    metrics = {}
+    for name, values in per_query.items():
+        rate = Rate.of(values)
+        bounded = Measure(rate.rate, rate.low, rate.high)
+        metrics[name] = bounded if name.startswith("top") else _ratio(values, np.ones(len(values)), rng)
+    right = np.zeros(len(truth))
+    right[present] = per_query["top1"]
+    claimed = claimed_for_f1(confidence(found), right, present, half) if found.claimed is None else found.claimed
+    metrics["f1"] = _ratio(2 * right * claimed, 1.0 * claimed + present, rng)
+    return metrics, [round(float(standing.within(k).mean()), 6) for k in range(1, min(LISTED, candidates) + 1)]
+
+
+def _ratio(above: Array, below: Array, rng: np.random.Generator) -> Measure:
+    """The ratio of two sums over the queries, with a bootstrap interval."""
+    picks = (rng.integers(len(above), size=len(above)) for _ in range(RESAMPLES))
+    resampled = [above[picked].sum() / max(below[picked].sum(), 1) for picked in picks]
+    value, (low, high) = above.sum() / below.sum(), np.quantile(resampled, [0.025, 0.975])
+    return Measure(*(round(float(one), 6) for one in (value, min(low, value), max(high, value))))

@@ -1,0 +1,1 @@
+"""The classic baselines. `q` is a query, `c` a candidate, `n` a count of visits and `N` their total."""

@@ -1,0 +1,73 @@
+"""`nflx` (Narayanan and Shmatikov 2008, as adapted by Riederer et al. 2016).
+
+The attacker knows some places of a person, roughly how often they were visited and roughly when.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tracerisk.kernels import Array, kernel, offsets_of
+from tracerisk.linkage.attack import Assumptions
+from tracerisk.linkage.gridded import GriddedAttack
+from tracerisk.linkage.keyed import Keyed, Popularity
+from tracerisk.linkage.shared_keys import Rows
+from tracerisk.linkage.shortlist import Shortlists
+
+COUNT_SCALE = 2.0
+GAP_SCALE_BINS = 10.0
+ECCENTRICITY = 1.5
+
+
+class Nflx(GriddedAttack):
+    """Over shared cells, `(exp(-|n_q - n_c| / 2) + exp(-mean gap / 10 bins)) / ln(1 + visitors)`."""
+
+    name = "nflx"
+    time_bins = ("1h", "1d")
+    least_listed = 2
+
+    def rows(self, shard: Keyed, queries: Keyed, popularity: Popularity) -> Rows:
+        def bins(keyed: Keyed) -> Array:
+            return [*self.time_bin.keys(keyed.traces), np.zeros(keyed.traces.records, np.int64)][0]
+
+        theirs, ours = shard.slots_of(shard.keys), shard.slots_of(queries.keys)
+        by_cell, by_query = np.argsort(theirs, kind="stable"), np.lexsort((queries.keys, queries.traces.owner))
+        weight = 1 / np.log1p(popularity.at(shard.distinct)[1])
+        index = (offsets_of(np.bincount(theirs)), shard.traces.owner[by_cell], bins(shard)[by_cell], weight)
+        asked, offsets = (ours[by_query], bins(queries)[by_query]), queries.traces.offsets
+        return lambda start, stop: _score(offsets[start : stop + 1], *asked, *index, shard.traces.people)
+
+    def finish(self, found: Shortlists, candidates: int, assumptions: Assumptions) -> Shortlists:
+        """A match is claimed only if the best leads the second by 1.5 standard deviations of all scores."""
+        assert found.total is not None and found.total_squares is not None
+        spread = np.sqrt(np.maximum(found.total_squares / candidates - (found.total / candidates) ** 2, 0))
+        best = np.pad(np.maximum(found.ranked().score, 0), ((0, 0), (0, 1)))
+        return replace(found, claimed=(best[:, 0] > best[:, 1]) & (best[:, 0] - best[:, 1] >= ECCENTRICITY * spread))
+
+
+@kernel
+def _score(
+    query_offsets: Array, slots: Array, query_bins: Array, offsets: Array, person: Array, bins: Array, weight: Array,
+    people: int,
+) -> Array:  # fmt: skip
+    """Both sides come in runs of one person's visits to one cell, in time order."""
+    block = np.zeros((len(query_offsets) - 1, people))
+    for q in range(len(block)):
+        first = last = query_offsets[q]
+        while last < query_offsets[q + 1]:
+            first, slot = last, slots[last]
+            while last < query_offsets[q + 1] and slots[last] == slot:
+                last += 1
+            end = offsets[slot]
+            while slot >= 0 and end < offsets[slot + 1]:
+                start = nearest = end
+                while end < offsets[slot + 1] and person[end] == person[start]:
+                    end += 1
+                gaps = 0
+                for when in query_bins[first:last]:
+                    while nearest + 1 < end and abs(bins[nearest + 1] - when) <= abs(bins[nearest] - when):
+                        nearest += 1
+                    gaps += abs(bins[nearest] - when)
+                alike = np.exp(-abs((last - first) - (end - start)) / COUNT_SCALE)
+                block[q, person[start]] += weight[slot] * (alike + np.exp(-gaps / (last - first) / GAP_SCALE_BINS))
+    return block

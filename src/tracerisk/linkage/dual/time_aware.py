@@ -1,0 +1,94 @@
+"""The time-aware model: one boosted classifier per person, on a day's matrix of time gaps against distances."""
+
+import numpy as np
+
+from tracerisk.draws import Draws
+from tracerisk.index import Postings
+from tracerisk.kernels import Array, in_threads, kernel
+from tracerisk.traces import DAY_S, Traces
+
+GAPS_S = 60.0 * np.array([10, 20, 30, 60, 120, 180, 360])
+DISTANCES_M2 = (1_000.0 * np.array([1, 2, 4, 8, 16])) ** 2
+"""The paper's inner edges. The last interval of each is open."""
+CELLS = (len(GAPS_S) + 1) * (len(DISTANCES_M2) + 1)
+MOST_NEGATIVES = 300
+TREES = 20
+BOOSTING = {
+    "objective": "binary", "learning_rate": 0.3, "max_depth": 4, "num_leaves": 8, "min_data_in_leaf": 1,
+    "min_data_in_bin": 1, "lambda_l2": 1.0, "max_bin": 15, "num_threads": 1, "force_row_wise": True,
+    "deterministic": True, "verbose": -1,
+}  # fmt: skip
+
+Days = tuple[Array, Array, Array, Array]
+
+
+def days_of(traces: Traces) -> Days:
+    return traces.offsets, np.floor(traces.local_s / DAY_S), traces.time_s, traces.xyz
+
+
+def time_aware_scores(
+    owners: Traces, others: Traces, itself: Array, tested: Traces, pairs: Postings, draws: Draws
+) -> Array:
+    """Fit each owner's model, and give its mean probability over the days shared with each paired person.
+
+    The result is NaN where no day is shared, or where nobody else was seen on the owner's days.
+    """
+    import lightgbm
+
+    ours, theirs, asked = days_of(owners), days_of(others), days_of(tested)
+    scores, everyone = np.full(len(pairs.column), np.nan), np.arange(others.people)
+
+    def score(p: int) -> None:
+        mine = slice(pairs.offsets[p], pairs.offsets[p + 1])
+        questions, pair = matrices(ours, p, asked, pairs.column[mine].astype(np.int64), 1 << 40)
+        if not len(pair):
+            return
+        strangers = np.roll(
+            everyone[everyone != itself[p]], int(draws.uniform(owners.fingerprint[p : p + 1])[0] * len(everyone))
+        )
+        negatives = matrices(ours, p, theirs, strangers, MOST_NEGATIVES)[0]
+        if not len(negatives):
+            return
+        positives = matrices(ours, p, ours, np.array([p]), 1 << 40)[0]
+        labels = np.repeat([1.0, 0.0], [len(positives), len(negatives)])
+        model = lightgbm.train(
+            BOOSTING, lightgbm.Dataset(np.vstack([positives, negatives]), labels), TREES, keep_training_booster=True
+        )
+        size, days = mine.stop - mine.start, np.bincount(pair, minlength=mine.stop - mine.start)
+        scores[mine] = np.bincount(pair, np.asarray(model.predict(questions, num_threads=1)), size) / np.where(
+            days, days, np.nan
+        )
+
+    in_threads(score, range(owners.people))
+    return scores
+
+
+@kernel
+def matrices(ours: Days, p: int, theirs: Days, people: Array, enough: int) -> tuple[Array, Array]:
+    """One matrix per day on which both `p` and one of `people` were seen, and that one's place in `people`."""
+    (offsets, day, time_s, xyz), (their_offsets, their_day, their_s, their_xyz) = ours, theirs
+    counts, which, found = np.zeros((64, CELLS), np.float32), np.empty(64, np.int64), 0
+    for n in range(len(people)):
+        i, j, i_end, j_end = offsets[p], their_offsets[people[n]], offsets[p + 1], their_offsets[people[n] + 1]
+        while i < i_end and j < j_end and found < enough:
+            if day[i] != their_day[j]:
+                i, j = i + (day[i] < their_day[j]), j + (day[i] > their_day[j])
+                continue
+            if found == len(which):
+                counts, which = np.concatenate((counts, np.zeros_like(counts))), np.concatenate((which, which))
+            today, j_first = day[i], j
+            while i < i_end and day[i] == today:
+                j = j_first
+                while j < j_end and their_day[j] == today:
+                    squared, row, column = 0.0, 0, 0
+                    for axis in range(3):
+                        squared += (np.float64(xyz[axis, i]) - their_xyz[axis, j]) ** 2
+                    for edge in GAPS_S:
+                        row += abs(time_s[i] - their_s[j]) >= edge
+                    for edge in DISTANCES_M2:
+                        column += squared >= edge
+                    counts[found, row * (len(DISTANCES_M2) + 1) + column] += 1
+                    j += 1
+                i += 1
+            which[found], found = n, found + 1
+    return counts[:found], which[:found]

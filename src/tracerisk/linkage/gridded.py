@@ -1,0 +1,119 @@
+"""What the published attacks share: one cell size, chosen without labels, and scores made a block at a time."""
+
+from abc import abstractmethod
+from dataclasses import replace
+from itertools import product
+from typing import ClassVar
+
+import numpy as np
+
+from tracerisk.draws import Draws, hashed
+from tracerisk.grids import Cell, TimeBin
+from tracerisk.kernels import Array, in_chunks, kernel
+from tracerisk.linkage.attack import Attack, Hints, Resolution
+from tracerisk.linkage.keyed import Keyed, Popularity
+from tracerisk.linkage.metrics import Standing
+from tracerisk.linkage.rehearsal.plan import prior_mix, rehearsals
+from tracerisk.linkage.rehearsal.rounds import Stage
+from tracerisk.linkage.shared_keys import Rows
+from tracerisk.linkage.shortlist import Shortlists, Wanted, offer
+from tracerisk.messages import progress
+from tracerisk.shards import Shards
+from tracerisk.traces import Traces
+
+BLOCK_SCORES = 1_000_000
+"""No more scores than this exist at once in a thread, however many queries and candidates there are."""
+TUNING_QUERIES = 600
+TUNING_CROWD = 5_000
+
+
+class GriddedAttack(Attack[Keyed, Popularity]):
+    """A subclass says how a block of queries scores against a shard. The rest is here."""
+
+    cells: ClassVar[tuple[str, ...]] = ("50m", "200m", "800m", "3200m", "12800m")
+    keys_have_time: ClassVar[bool] = False
+    needs_evidence: ClassVar[bool] = True
+    """Whether a row value of zero means that the two share nothing, so that the candidate is not listed."""
+
+    @abstractmethod
+    def rows(self, shard: Keyed, queries: Keyed, popularity: Popularity) -> Rows: ...
+
+    def constant(self, queries: Keyed, popularity: Popularity) -> Array | float:
+        """Per query: the part of the score that is the same for every candidate."""
+        return 0.0
+
+    def learn(self, release: Shards, background: Traces) -> None:
+        """Fit whatever the attack needs at the present resolution."""
+
+    def fit(self, release: Shards, background: Traces, hints: Hints) -> None:
+        cell, time_bin = self.resolution.cell, self.resolution.time_bin
+        cells = self.cells if self.cells and not cell else (cell,)
+        time_bins = self.time_bins if self.time_bins and not time_bin else (time_bin,)
+        options = [Resolution(*pair) for pair in product(cells, time_bins)]
+        self.resolution = options[0] if len(options) == 1 else self._best_of(options, release, background, hints)
+        self.learn(release, background)
+
+    def _best_of(self, options: list[Resolution], release: Shards, background: Traces, hints: Hints) -> Resolution:
+        """By mean reciprocal rank on tasks simulated from the release."""
+        progress("Choosing a resolution")
+        draws = Draws(self.seed).about("resolution")
+        stage = Stage.of(Shards.of(release.sample(TUNING_CROWD, draws)[0]), background)
+        mix = {hints.regime: 1.0} if hints.regime else prior_mix(stage)
+        quality = np.zeros(len(options))
+        for task, _ in rehearsals(stage, mix, min(TUNING_QUERIES, 2 * release.people + 100), draws, most_rounds=2):
+            crowd = Shards.of(task.release.sample(task.release.people, draws)[0])
+            for n, option in enumerate(options):
+                trial = type(self)(self.seed, option)
+                trial.learn(crowd, task.background)
+                standing = Standing.of(trial.score(crowd, task.background, Wanted(20)), task.truth, crowd.people)
+                quality[n] += standing.reciprocal_rank()[crowd.holds(task.truth)].sum()
+        return options[int(quality.round(6).argmax())]
+
+    @property
+    def cell(self) -> Cell:
+        return Cell.parse(self.resolution.cell or "exact")
+
+    @property
+    def time_bin(self) -> TimeBin:
+        return TimeBin.parse(self.resolution.time_bin or "none")
+
+    def describe(self, queries: Traces) -> Keyed:
+        keys = self.cell.keys(queries.lat, queries.lon) + (self.time_bin.keys(queries) if self.keys_have_time else [])
+        return Keyed(queries, hashed(keys))
+
+    def count(self, shard: Traces, queries: Keyed) -> Popularity:
+        return Popularity.of(self.describe(shard))
+
+    def search(self, shard: Traces, queries: Keyed, statistics: Popularity, wanted: Wanted) -> Shortlists:
+        rows, count = self.rows(self.describe(shard), queries, statistics), queries.traces.people
+        positions, scores = wanted.blank(shard, count)
+        moments, step = np.zeros((2, count)), max(BLOCK_SCORES // shard.people, 1)
+
+        def work(start: int, stop: int) -> None:
+            for first in range(start, stop, step):
+                run = slice(first, min(first + step, stop))
+                block = np.ascontiguousarray(rows(run.start, run.stop), np.float64)
+                _keep_best(
+                    block, wanted.among is None, self.needs_evidence, positions[run], scores[run], moments[:, run].T
+                )
+
+        in_chunks(work, count, least=max(step, 16))
+        scores += np.reshape(self.constant(queries, statistics), (-1, 1))
+        return replace(Shortlists.in_shard(shard, positions, scores), total=moments[0], total_squares=moments[1])
+
+
+@kernel
+def _keep_best(
+    block: Array, choose: bool, needs_evidence: bool, positions: Array, scores: Array, moments: Array
+) -> None:
+    for q in range(len(block)):
+        total = squares = 0.0
+        for p in range(block.shape[1]):
+            value = block[q, p]
+            total, squares = total + value, squares + value * value
+            # Rounded, so that the order in which a sum was taken cannot break a tie.
+            if choose and value > scores[q, -1] - 1e-8 and (value != 0 or not needs_evidence):
+                offer(positions[q], scores[q], p, np.rint(value * 1e8) / 1e8)
+        moments[q, 0], moments[q, 1] = total, squares
+        for k in range(0 if choose else positions.shape[1]):
+            scores[q, k] = np.rint(block[q, positions[q, k]] * 1e8) / 1e8

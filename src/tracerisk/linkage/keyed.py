@@ -1,0 +1,92 @@
+"""Traces reduced to counts per key, and each key's popularity in the whole release."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from tracerisk.draws import hashed
+from tracerisk.index import Visitors, number, slots_among
+from tracerisk.kernels import Array
+from tracerisk.traces import Traces
+
+FIXED_POINT = 2**24
+
+
+@dataclass(frozen=True)
+class Keyed:
+    """Traces whose records have each been reduced to a key, such as a cell or a cell and a time bin."""
+
+    traces: Traces
+    keys: Array
+    counted: Array | None = None
+    """Per record: whether it has a key at all. All do by default."""
+
+    @cached_property
+    def _tallied(self) -> tuple[Visitors, Array]:
+        records = np.arange(len(self.keys)) if self.counted is None else np.flatnonzero(self.counted)
+        slot, first = number(self.keys[records])
+        return Visitors.of_numbers(np.searchsorted(records, self.traces.offsets), slot), records[first]
+
+    @cached_property
+    def offsets(self) -> Array:
+        """Where each person's entries start."""
+        return np.searchsorted(self.tally.position, np.arange(self.traces.people + 1))
+
+    @property
+    def tally(self) -> Visitors:
+        """One entry per person and key, in person order."""
+        return self._tallied[0]
+
+    @property
+    def first(self) -> Array:
+        """Per slot: a record that has the key."""
+        return self._tallied[1]
+
+    @property
+    def distinct(self) -> Array:
+        keys: Array = self.keys[self.first]
+        return keys
+
+    @property
+    def shares(self) -> Array:
+        """Per entry: the key's share of the person's records."""
+        shares: Array = self.tally.count / self.traces.counts[self.tally.position]
+        return shares
+
+    def count_of(self, positions: Array, keys: Array) -> Array:
+        """How often each of these people has the key beside them. They must have it."""
+        entries = hashed([self.tally.position.astype(np.int64), self.distinct[self.tally.slot]])
+        return self.tally.count[slots_among(hashed([positions.astype(np.int64), keys]), entries)]
+
+    def slots_of(self, keys: Array) -> Array:
+        """The slot of each key, or -1."""
+        return slots_among(keys, self.distinct)
+
+
+@dataclass(frozen=True)
+class Popularity:
+    """Per key, over the whole release. Adds up across shards."""
+
+    keys: Array
+    table: Array
+    people: int
+    records: int
+
+    @classmethod
+    def of(cls, keyed: Keyed) -> "Popularity":
+        tally = keyed.tally
+        weights = (tally.count, None, np.rint(tally.count**0.1 * FIXED_POINT))
+        table = np.array([np.bincount(tally.slot, weight) for weight in weights], np.int64)
+        return cls(keyed.distinct, table, keyed.traces.people, keyed.traces.records)
+
+    def __add__(self, other: "Popularity") -> "Popularity":
+        keys, table = np.concatenate([self.keys, other.keys]), np.hstack([self.table, other.table])
+        slot, first = number(keys)
+        summed = np.array([np.bincount(slot, row) for row in table], np.int64)
+        return Popularity(keys[first], summed, self.people + other.people, self.records + other.records)
+
+    def at(self, keys: Array) -> tuple[Array, Array, Array]:
+        """Visits, visitors, and the sum of each visitor's visits to the power 0.1. Zero where nobody has been."""
+        visits, visitors, powers = np.pad(self.table, ((0, 0), (0, 1)))[:, slots_among(keys, self.keys)]
+        return visits, visitors, powers / FIXED_POINT
