@@ -15,7 +15,6 @@ from tracerisk.traces import Traces
 MOST_FITTED = 20_000
 """People from whom the cells' factors are learnt. Everyone's own factors are then solved from those."""
 ALTERNATIONS = 12
-START = RANK**-0.5
 
 
 class NmfJs(GriddedAttack):
@@ -34,18 +33,15 @@ class NmfJs(GriddedAttack):
         tally, people, cells, rng = keyed.tally, keyed.traces.people, len(keyed.first), draws.generator()
         by_person = Postings.of(people, tally.position, tally.slot, tally.count, np.float64)
         by_cell = Postings.of(cells, tally.slot, tally.position, tally.count, np.float64)
-        w, h = (rng.uniform(0, 2 * START, (rows, RANK)) for rows in (people, cells))
+        h = rng.random((cells, RANK))
         for _ in range(ALTERNATIONS):
-            fit_observed(by_person, h, w, sweeps=1)
-            fit_observed(by_cell, w, h, sweeps=1)
+            h = fit_observed(by_cell, fit_observed(by_person, h))
         self.fitted_cells, self.cell_factors = keyed.distinct, np.vstack([h, np.zeros(RANK)])
 
     def factors(self, shard: Keyed) -> tuple[Array, Array]:
         """The factors of the shard's people and of its cells."""
         h, tally = self.cell_factors[slots_among(shard.distinct, self.fitted_cells)], shard.tally
-        w = np.full((shard.traces.people, RANK), START)
-        fit_observed(Postings(shard.offsets, tally.slot, tally.count.astype(np.float64)), h, w, sweeps=ALTERNATIONS)
-        return w, h
+        return fit_observed(Postings(shard.offsets, tally.slot, tally.count.astype(np.float64)), h), h
 
     def rows(self, shard: Keyed, queries: Keyed, popularity: Popularity) -> Rows:
         (w, h), tally = self.factors(shard), shard.tally

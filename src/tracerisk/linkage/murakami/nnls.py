@@ -3,63 +3,75 @@
 import numpy as np
 
 from tracerisk.index import Postings
-from tracerisk.kernels import Array, in_chunks, vector_kernel
+from tracerisk.kernels import Array, in_chunks, kernel
 
 RANK = 16
 PENALTY = 1e-3
 
 
-def fit_observed(observed: Postings, other: Array, own: Array, penalty: float = PENALTY, sweeps: int = 3) -> None:
-    """Improve `own` so that `own @ other.T` fits the observed entries. Other entries are missing, not zero."""
-    in_chunks(
-        _fit_observed,
-        len(own),
-        observed.offsets,
-        observed.column,
-        observed.weight,
-        other,
-        own,
-        penalty,
-        sweeps,
-        least=2_000,
-    )
+def fit_observed(observed: Postings, other: Array, penalty: float = PENALTY) -> Array:
+    """The factor `own` for which `own @ other.T` best fits the observed entries. The rest are missing, not zero."""
+    own = np.empty((len(observed.offsets) - 1, RANK))
+    in_chunks(_fit_observed, len(own), observed.offsets, observed.column, observed.weight, other, penalty, own, least=200)
+    return own
 
 
-@vector_kernel
-def _fit_observed(
-    start: int,
-    stop: int,
-    offsets: Array,
-    column: Array,
-    value: Array,
-    other: Array,
-    own: Array,
-    penalty: float,
-    sweeps: int,
-) -> None:
-    """Each parameter in turn is set to its exact optimum with the others fixed."""
+@kernel
+def _fit_observed(start: int, stop: int, offsets: Array, column: Array, value: Array, other: Array, penalty: float, own: Array) -> None:
+    gram, pull, scratch = np.empty((RANK, RANK)), np.empty(RANK), np.empty((RANK + 1, RANK))
     for row in range(start, stop):
-        first, count = offsets[row], offsets[row + 1] - offsets[row]
-        basis, residual, size = np.empty((RANK, count)), np.empty(count), np.zeros(RANK)
-        for i in range(count):
-            residual[i] = value[first + i]
+        gram[:], pull[:] = 0, 0
+        for i in range(offsets[row], offsets[row + 1]):
             for k in range(RANK):
-                basis[k, i] = other[column[first + i], k]
-                residual[i] -= own[row, k] * basis[k, i]
-                size[k] += basis[k, i] ** 2
-        for _ in range(sweeps):
-            for k in range(RANK):
-                pull = own[row, k] * size[k]
-                for i in range(count):
-                    pull += residual[i] * basis[k, i]
-                change = max(pull / (size[k] + penalty), 0.0) - own[row, k]
-                own[row, k] += change
-                for i in range(count):
-                    residual[i] -= change * basis[k, i]
+                factor = other[column[i], k]
+                pull[k] += value[i] * factor
+                for j in range(RANK):
+                    gram[k, j] += factor * other[column[i], j]
+        for k in range(RANK):
+            gram[k, k] += penalty
+        _pivot(gram, pull, own[row], scratch)
+
+
+@kernel
+def _pivot(gram: Array, pull: Array, x: Array, lower: Array) -> None:
+    """Block principal pivoting (Kim and Park 2011): exact, and here because SciPy's solver takes one row a call."""
+    free, members, y = (1 << RANK) - 1, np.empty(RANK, np.int64), lower[RANK]
+    fewest, patience = RANK + 1, 3
+    for _ in range(500):
+        size = 0
+        for k in range(RANK):
+            members[size] = k
+            size += free >> k & 1
+        for a in range(size):  # Cholesky and forward substitution on the free variables
+            y[a] = pull[members[a]]
+            for b in range(a + 1):
+                total = gram[members[a], members[b]]
+                for c in range(b):
+                    total -= lower[a, c] * lower[b, c]
+                lower[a, b] = np.sqrt(max(total, 1e-30)) if a == b else total / lower[b, b]
+                y[a] = y[a] / lower[a, a] if a == b else y[a] - lower[a, b] * y[b]
+        x[:] = 0
+        for a in range(size - 1, -1, -1):
+            for b in range(a + 1, size):
+                y[a] -= lower[b, a] * x[members[b]]
+            x[members[a]] = y[a] / lower[a, a]
+        wrong = count = last = 0
+        for k in range(RANK):
+            slope = -pull[k]
+            for j in range(RANK):
+                slope += gram[k, j] * x[j]
+            if (x[k] if free >> k & 1 else slope + 1e-12 * abs(pull[k])) < 0:
+                wrong, count, last = wrong | 1 << k, count + 1, 1 << k
+        if not count:
+            return
+        fewest, patience = min(fewest, count), 3 if count < fewest else patience - 1
+        free ^= wrong if patience >= 0 else last
+    for k in range(RANK):
+        x[k] = max(x[k], 0)
 
 
 def fit_complete(gram: Array, pull: Array, own: Array, repeats: Array | float = 1.0) -> None:
-    """The same where rows are observed in full, `repeats` times each, so that they share one Gram matrix."""
+    """Improve each parameter of `own` in turn, where rows are observed in full, `repeats` times each."""
     for k in range(RANK):
         alone = pull[:, k] - repeats * (own @ gram[k] - own[:, k] * gram[k, k])
         own[:, k] = np.maximum(alone / (repeats * gram[k, k] + PENALTY), 0)

@@ -85,7 +85,7 @@ class Factors:
             - self.person_to[seen.person] @ self.to_person.sum(axis=0)
             - self.from_to[seen.origin] @ self.to_from.sum(axis=0)
         )
-        fit_observed(Postings.of(len(own), who, whom, rest / cells, np.float64), other, own, PENALTY / cells, 1)
+        own[:] = fit_observed(Postings.of(len(own), who, whom, rest / cells, np.float64), other, PENALTY / cells)
 
 
 class TensorMarkov(GriddedAttack):

@@ -16,10 +16,12 @@ class Source(Enum):
     SOME_COPIES = "some of the release's records among others"
     OTHER_RECORDS = "other records, perhaps of the same stays and trips"
     OTHER_VISITS = "other visits from the same period"
+    OWN_PERIOD = "other visits, from weeks in which the release does not see that person"
     EARLIER = "an earlier period"
     LATER = "a later period"
     OTHER_PLACES = "a service that records mostly other kinds of place"
     RICHER = "a service that records far more"
+    RICHER_OWN_PERIOD = "a service that records far more, in other weeks"
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,7 @@ OVERLAPPING: Mix = {
     Regime(Source.OTHER_VISITS): 12,
     Regime(Source.OTHER_VISITS, _NOISES[1]): 4,
     Regime(Source.OTHER_VISITS, _NOISES[2]): 4,
+    Regime(Source.OWN_PERIOD): 14,
     Regime(Source.EARLIER): 9,
     Regime(Source.EARLIER, _ROUGH): 2,
     Regime(Source.LATER): 9,
@@ -57,7 +60,7 @@ OVERLAPPING: Mix = {
 """What to expect of a background from the release's own period, before looking at it."""
 
 
-FROM_BACKGROUND: Mix = {Regime(Source.OTHER_PLACES): 25, Regime(Source.RICHER): 12}
+FROM_BACKGROUND: Mix = {Regime(Source.OTHER_PLACES): 16, Regime(Source.RICHER): 10, Regime(Source.RICHER_OWN_PERIOD): 14}
 """Further regimes for a background with long traces, which a sparse release cannot imitate."""
 
 

@@ -5,7 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from tracerisk.draws import Draws, hashed
+from tracerisk.draws import Draws
+from tracerisk.index import number
 from tracerisk.kernels import Array
 from tracerisk.linkage.rehearsal.regimes import Regime, Source
 from tracerisk.periods import Period, Timeline
@@ -16,6 +17,7 @@ from tracerisk.traces import DAY_S, HOUR_S, WEEK_S, Traces, build_traces
 ABSENT_SHARE = 0.12
 MOST_RECORDS = 64
 MOST_BACKGROUND_CROWD = 5_000
+FEW_VISITORS = 3
 
 Made = tuple[Task, Array] | None
 """A task and each query's regime, unless nobody was fit for it."""
@@ -61,7 +63,8 @@ class Round:
         if not people.people:
             return None
         sources = self._source(people)
-        order = VisitOrder.of(people, self.draws, grouped=sources == Source.OTHER_VISITS)
+        moved = sources == Source.OWN_PERIOD
+        order = VisitOrder.of(people, self.draws, grouped=(sources == Source.OTHER_VISITS) | moved)
         copied, visits = sources == Source.COPIES, order.visits
         sizes = np.minimum(self._size(people), np.where(copied, visits, np.maximum(visits - 1, 1)))
         copied_share = copied + (sources == Source.SOME_COPIES) * self._lot("copied", people) ** 2 * 0.6
@@ -69,7 +72,9 @@ class Round:
         if held.any():
             release = order.withheld_from(release, held)
         everything = Period(self.stage.timeline.first_s, self.stage.timeline.last_s)
-        return self._task(release, order.known(sizes), self._shift_s(everything, everything))
+        queries = order.known(sizes)
+        shift_s = queries.spread(moved * self._elsewhen_s(people)) + self._shift_s(everything, everything)
+        return self._task(release, queries, shift_s)
 
     def other_period(self, most: int) -> Made:
         timeline, earlier = self.stage.timeline, self.regimes[self.shares.argmax()].source is Source.EARLIER
@@ -88,25 +93,28 @@ class Round:
         people, _ = Shards.of(self.stage.background).sample(MOST_BACKGROUND_CROWD, self.draws.about("crowd"))
         released = np.sort(self.stage.release.sample(1_000, self.draws.about("sizes"))[0].counts)
         sizes = np.minimum(self._pick(released, "released", people), np.maximum(people.counts // 2, 1))
-        by_place = people.spread(self._source(people) == Source.OTHER_PLACES)
-        place = hashed([people.spread(people.fingerprint), people.lat, people.lon])
-        _, first, which = np.unique(place, return_index=True, return_inverse=True)
-        repeat = by_place & (first[which] != np.arange(people.records))
+        sources, place = self._source(people), number(people.lat, people.lon)[0]
+        visit, first = number(people.owner, place)
+        # Only a place with few visitors can be of a kind that one service has and the other lacks. A cell is not.
+        by_place = people.spread(sources == Source.OTHER_PLACES)
+        special = by_place & (np.bincount(place[first])[place] <= FEW_VISITORS)
+        repeat = special & (first[visit] != np.arange(people.records))
         lots = self.draws.about("given").uniform(people.record_keys) + repeat
         turn = np.argsort(np.lexsort((lots, people.owner))) - people.spread(people.offsets[:-1])
         given = turn < people.spread(sizes)
-        exclusive = by_place & (np.bincount(which, given)[which] > 0) & (self.draws.about("both").uniform(place) > 0.15)
+        exclusive = special & (np.bincount(visit, given)[visit] > 0) & (self.draws.about("both").uniform(visit) > 0.15)
         rest = people.keep(~given & ~exclusive)
         if not rest.people:
             return None
         rest, _ = Shards.of(rest).sample(most, self.draws.about("people"))
         drift_s = people.spread(self.draws.about("drift").log_uniform(people.fingerprint, HOUR_S, 200 * DAY_S))
-        moved = sighted(people.keep(given), self.draws, 0, (drift_s * by_place)[given])
+        elsewhen = people.shifted(people.spread(self._elsewhen_s(people) * (sources == Source.RICHER_OWN_PERIOD)))
+        moved = sighted(elsewhen.keep(given), self.draws, 0, (drift_s * by_place)[given])
         crowd, owners = build_traces(moved.owner, zoned=moved.zoned, **moved.columns())
         queries = VisitOrder.of(rest, self.draws, grouped=False).known(MOST_RECORDS)
         return self._task(Shards.of(replace(crowd, person=moved.person[owners])), queries, 0)
 
-    def _task(self, release: Shards, queries: Traces, shift_s: float) -> Made:
+    def _task(self, release: Shards, queries: Traces, shift_s: float | Array) -> Made:
         regime = self._regime(queries)
         errors = []
         for name in ("noise_m", "delay_s"):
@@ -126,6 +134,13 @@ class Round:
         lacking_s = self.stage.gap_s - gap_s
         unit_s = WEEK_S if lacking_s > 4 * DAY_S else DAY_S
         return float(max(np.round(lacking_s / unit_s), gap_s < 0) * unit_s * (-1 if before else 1))
+
+    def _elsewhen_s(self, people: Traces) -> Array:
+        """Per person: whole weeks that move a record clear of all their others, in either direction."""
+        span_s = people.time_s[people.offsets[1:] - 1] - people.time_s[people.offsets[:-1]]
+        weeks = np.ceil(span_s / WEEK_S + 30 ** self._lot("weeks", people))
+        seconds: Array = weeks * WEEK_S * np.sign(self._lot("side", people) - 0.5)
+        return seconds
 
     def _long_enough(self, shard: Traces) -> Array:
         return self._has_enough(shard, shard.counts)
