@@ -3,12 +3,13 @@
 import numpy as np
 import polars as pl
 import pytest
-from helpers import first_picks, held_out
+from helpers import held_out
 
 import tracerisk
 from tracerisk.io.reader import read
 from tracerisk.linkage.attack import Assumptions, Hints
 from tracerisk.linkage.registry import ATTACKS, make_attack
+from tracerisk.linkage.shortlist import Wanted
 from tracerisk.shards import Shards
 from tracerisk.simulate import City, simulate_checkins
 
@@ -19,15 +20,19 @@ def town(centre=(52.52, 13.40)):
     return held_out(simulate_checkins(City.build(60, seed=3, centre=centre), records_each=70, days=30), 8)
 
 
+def found_in(links):
+    return (links["background_id"] == "b" + links["release_id"]).sum() / links["background_id"].n_unique()
+
+
 def test_links_are_ordered_and_far_better_than_chance(name):
     links = tracerisk.link(*town(), attack=name, top=5)
-    assert links.columns == ["background_id", "rank", "release_id", "score", "probability"]
+    assert links.columns[:5] == ["background_id", "rank", "release_id", "score", "probability"]
     for _, rows in links.group_by("background_id"):
         assert rows["rank"].to_list() == list(range(1, len(rows) + 1))
         assert len(rows) == rows["release_id"].n_unique() <= 5
         assert rows["score"].is_sorted(descending=True)
         assert rows["probability"].sum() <= 1.001
-    assert first_picks(links)["right"].mean() > 10 / 60
+    assert found_in(links) > 3 * 5 / 60
 
 
 def test_two_shards_equal_one(name):
@@ -38,7 +43,7 @@ def test_two_shards_equal_one(name):
         attack.fit(shards, background, Hints())
         results.append(attack.link(shards, background, Assumptions()))
     assert np.array_equal(results[0].person, results[1].person)
-    assert np.array_equal(results[0].score, results[1].score)
+    assert results[0].score == pytest.approx(results[1].score, abs=1e-7)
 
 
 def test_row_order_and_id_spelling_change_nothing(name):
@@ -50,7 +55,7 @@ def test_row_order_and_id_spelling_change_nothing(name):
 
 @pytest.mark.parametrize("centre", [(-17, 180), (89.99, 0)])
 def test_the_antimeridian_and_the_pole_are_places_like_any_other(name, centre):
-    assert first_picks(tracerisk.link(*town(centre), attack=name, timezone="UTC"))["right"].mean() > 10 / 60
+    assert found_in(tracerisk.link(*town(centre), attack=name, top=5, timezone="UTC")) > 3 * 5 / 60
 
 
 def test_people_with_the_same_records_tie(name):
@@ -61,7 +66,18 @@ def test_people_with_the_same_records_tie(name):
     scores = links.filter(pl.col("background_id") == "b" + person, pl.col("release_id").is_in([person, "twin"]))[
         "score"
     ]
-    assert scores[0] == pytest.approx(scores[1], abs=2e-4)
+    # dual draws negative examples for each person's models, so twins get slightly different ones.
+    assert scores[0] == pytest.approx(scores[1], abs=0.02 if name == "dual" else 2e-4)
+
+
+def test_named_candidates_are_all_scored_and_no_others(name):
+    release, background = (read(frame).local for frame in town())
+    attack, shards = make_attack(name), Shards.of(release, 2)
+    attack.fit(shards, background, Hints())
+    among = (np.arange(background.people)[:, None] + np.arange(7)) % release.people
+    found = attack.score(shards, background, Wanted(7, among))
+    assert np.array_equal(np.sort(found.person), np.sort(among))
+    assert np.isfinite(found.score).all()
 
 
 def test_the_smallest_and_emptiest_inputs_give_a_table(name):

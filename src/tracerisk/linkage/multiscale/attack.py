@@ -45,7 +45,7 @@ class Multiscale(Attack[QueryKeys, Array]):
             self.offset_s = clock_offset_s(release, background)
         if self.offset_s:
             notice(f"The background's clock seems to be off, so {self.offset_s / HOUR_S:+g} h was added to its times.")
-        stage = Stage.of(release, background.shifted(self.offset_s))
+        stage = Stage.of(release, background.shifted(self.offset_s), hints.present)
         mix = {hints.regime: 1.0} if hints.regime else prior_mix(stage)
         adapt = len(mix) > 1 and background.people >= LEAST_TO_ADAPT
         queries = int(min(TRAINING_QUERIES, max(10 * release.people, 500), TRAINING_RECORDS / stage.sizes.mean()))

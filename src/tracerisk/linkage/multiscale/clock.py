@@ -27,7 +27,7 @@ def clock_offset_s(release: Shards, background: Traces) -> float:
     # Chance and daily habits also make peaks, but never one that stands alone.
     lags = np.arange(-REACH, REACH + 1)
     rivals = meetings[(np.abs(lags - lag) > PEAK_WIDTH) | (np.abs(lags) <= 1)]
-    least = max(5, 3 * np.median(meetings), 2 * rivals.max())
+    least = max(3 * np.median(meetings), 2 * rivals.max(), rivals.max() + 3 * np.sqrt(meetings[REACH + lag]))
     return float(lag * STEP_S) if meetings[REACH + lag] > least else 0.0
 
 

@@ -12,12 +12,16 @@ PENALTY = 1e-3
 def fit_observed(observed: Postings, other: Array, penalty: float = PENALTY) -> Array:
     """The factor `own` for which `own @ other.T` best fits the observed entries. The rest are missing, not zero."""
     own = np.empty((len(observed.offsets) - 1, RANK))
-    in_chunks(_fit_observed, len(own), observed.offsets, observed.column, observed.weight, other, penalty, own, least=200)
+    in_chunks(
+        _fit_observed, len(own), observed.offsets, observed.column, observed.weight, other, penalty, own, least=200
+    )
     return own
 
 
 @kernel
-def _fit_observed(start: int, stop: int, offsets: Array, column: Array, value: Array, other: Array, penalty: float, own: Array) -> None:
+def _fit_observed(
+    start: int, stop: int, offsets: Array, column: Array, value: Array, other: Array, penalty: float, own: Array
+) -> None:
     gram, pull, scratch = np.empty((RANK, RANK)), np.empty(RANK), np.empty((RANK + 1, RANK))
     for row in range(start, stop):
         gram[:], pull[:] = 0, 0

@@ -14,7 +14,10 @@ MOST_ROUNDS = 16
 """A small release is drawn from again and again, but each round adds less."""
 LEAST_QUERIES = 100
 FAMILIES = (
-    (Round.same_period, {Source.COPIES, Source.SOME_COPIES, Source.OTHER_RECORDS, Source.OTHER_VISITS, Source.OWN_PERIOD}),
+    (
+        Round.same_period,
+        {Source.COPIES, Source.SOME_COPIES, Source.OTHER_RECORDS, Source.OTHER_VISITS, Source.OWN_PERIOD},
+    ),
     (Round.other_period, {Source.EARLIER}),
     (Round.other_period, {Source.LATER}),
     (Round.from_background, {Source.OTHER_PLACES, Source.RICHER, Source.RICHER_OWN_PERIOD}),

@@ -60,7 +60,11 @@ OVERLAPPING: Mix = {
 """What to expect of a background from the release's own period, before looking at it."""
 
 
-FROM_BACKGROUND: Mix = {Regime(Source.OTHER_PLACES): 16, Regime(Source.RICHER): 10, Regime(Source.RICHER_OWN_PERIOD): 14}
+FROM_BACKGROUND: Mix = {
+    Regime(Source.OTHER_PLACES): 16,
+    Regime(Source.RICHER): 10,
+    Regime(Source.RICHER_OWN_PERIOD): 14,
+}
 """Further regimes for a background with long traces, which a sparse release cannot imitate."""
 
 

@@ -14,7 +14,8 @@ from tracerisk.shards import Shards
 from tracerisk.tasks import Task, VisitOrder, sighted
 from tracerisk.traces import DAY_S, HOUR_S, WEEK_S, Traces, build_traces
 
-ABSENT_SHARE = 0.12
+ABSENT_SHARE = (0.12, 0.4)
+"""As near the real share as leaves enough of both kinds to learn from."""
 MOST_RECORDS = 64
 MOST_BACKGROUND_CROWD = 5_000
 FEW_VISITORS = 3
@@ -34,9 +35,10 @@ class Stage:
     outside: Source | None
     """Whether the background lies before or after the release."""
     gap_s: float
+    absent_share: float
 
     @classmethod
-    def of(cls, release: Shards, background: Traces) -> "Stage":
+    def of(cls, release: Shards, background: Traces, present: float = 1.0) -> "Stage":
         timeline, known = Timeline.of(release), Timeline.of(Shards.of(background))
         gaps_s = {
             Source.EARLIER: timeline.quantile_s(0.002) - known.quantile_s(0.99),
@@ -44,7 +46,8 @@ class Stage:
         }
         side = max(gaps_s, key=gaps_s.__getitem__)
         sizes = np.sort(np.minimum(background.counts, MOST_RECORDS))
-        return cls(release, background, timeline, sizes, side if gaps_s[side] > 0 else None, max(gaps_s[side], 0))
+        outside, absent_share = side if gaps_s[side] > 0 else None, float(np.clip(1 - present, *ABSENT_SHARE))
+        return cls(release, background, timeline, sizes, outside, max(gaps_s[side], 0), absent_share)
 
 
 @dataclass(frozen=True)
@@ -121,7 +124,7 @@ class Round:
             low, high = np.array([getattr(one, name) for one in self.regimes], float)[regime].T
             errors.append(queries.spread(low * (high / np.maximum(low, 1)) ** self._lot(name, queries)))
         seen = sighted(queries, self.draws, *errors) if np.any(errors) else queries
-        absent = queries.person[self._lot("absent", queries) < ABSENT_SHARE]
+        absent = queries.person[self._lot("absent", queries) < self.stage.absent_share]
         task = Task.of(release.without(absent[: release.people - 1]), [seen.shifted(shift_s)])
         return task, regime[queries.find(task.truth)]
 
