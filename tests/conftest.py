@@ -1,4 +1,5 @@
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -34,3 +35,14 @@ def shared():
     if not (folder / "data").is_dir():
         pytest.skip("the real data is not here")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def small_networks(request, monkeypatch):
+    """The neural attacks at a size that trains in a second."""
+    if "linkage" in request.path.parts and find_spec("torch"):
+        from tracerisk.linkage.neural import settings
+
+        monkeypatch.setattr(
+            settings, "DEFAULT", settings.NeuralSettings(width=24, longest=24, epochs=60, most_steps=60)
+        )

@@ -17,21 +17,20 @@ from tracerisk.grids import Cell, TimeBin
 from tracerisk.io.codes import read_pois
 from tracerisk.io.names import words
 from tracerisk.io.options import Reading, ReadOptions, Source
-from tracerisk.io.output import check_writable, write_table
+from tracerisk.io.output import check_writable, write_files, write_table
 from tracerisk.io.pairs import read_pairs
 from tracerisk.io.reader import Dataset, read
+from tracerisk.io.sources import blamed_on
 from tracerisk.io.summary import Inspection
 from tracerisk.linkage.attack import Assumptions, Resolution
-from tracerisk.linkage.linking import link_people
+from tracerisk.linkage.linking import Linking
 from tracerisk.linkage.registry import ATTACKS as LINKAGE
-from tracerisk.linkage.registry import make_attack
+from tracerisk.linkage.registry import IN_AN_EXTRA, make_attack
 from tracerisk.messages import collected_notices, notice, progress
 from tracerisk.report.benchmark import FILES as BENCHMARK_FILES
 from tracerisk.report.benchmark import Benchmark
 from tracerisk.report.report import FILES, Report
-from tracerisk.shards import Shards
 from tracerisk.simulate import City, simulate_checkins
-from tracerisk.stays import WAYPOINT_FOR_LINKING_S, to_visits
 from tracerisk.uniqueness.attacks import ATTACKS as SINGLING_OUT
 from tracerisk.uniqueness.attacks import TIMED, Knowledge
 
@@ -52,6 +51,9 @@ def link(
     time_bin: str | None = None,
     top: int = defaults.TOP,
     known_pairs: Source | None = None,
+    pois: Source | None = None,
+    model: Target | None = None,
+    save_model: Target | None = None,
     several_ids: bool = False,
     present: float | None = None,
     seed: int = 0,
@@ -62,16 +64,27 @@ def link(
 
     Returns `background_id, rank, release_id, score, probability`. `present` is the share of the background who
     are in the release at all. People in `known_pairs` are learnt from, and left out of the result. A published
-    attack chooses its own `cell` and `time_bin` unless they are given.
+    attack chooses its own `cell` and `time_bin` unless they are given. A neural attack can keep its training in
+    `save_model` and start from `model`; `pois` is a table of `category, lat, lon` for `dplink`.
     """
     options, attacker = ReadOptions(**reading), make_attack(attack, seed, Resolution(cell, time_bin))
     _check_range("--top", top, 1, 1_000)
     _check_share(present)
-    check_writable([Path(out)] if out else [], (release, background, known_pairs, options.places))
+    if (model or save_model) and not attacker.trained:
+        raise Refusal(f"{attack} has no model to keep. Use --model and --save-model with {', '.join(IN_AN_EXTRA)}.")
+    targets = [Path(target) for target in (out, save_model) if target]
+    check_writable(targets, (release, background, known_pairs, pois, model, options.places))
+    if model:
+        with blamed_on(model):
+            attacker.load(Path(model).read_bytes())
     people, queries = _read_both(release, background, options)
-    known = None if known_pairs is None else read_pairs(known_pairs, queries, people, options.encoding)
     assumptions = Assumptions(top, present or 1.0, joint=not several_ids)
-    asked, found = link_people(attacker, people.local, queries.local, known, assumptions)
+    task = _linking(people, queries, assumptions, known_pairs, pois, options)
+    if not model:
+        task.fit(attacker)
+    asked, found = task.queries.person, task.link(attacker, assumptions)
+    if save_model:
+        write_files({Path(save_model): attacker.to_bytes()}, private=True)
     row, place = np.nonzero(found.listed)
     probability = pl.lit(None, pl.Float64) if found.probability is None else found.probability[row, place].round(6)
     links = pl.select(
@@ -177,6 +190,8 @@ def benchmark(
     *,
     attacks: str | Sequence[str] = (),
     candidates: int | None = None,
+    known_pairs: Source | None = None,
+    pois: Source | None = None,
     cell: str | None = None,
     time_bin: str | None = None,
     present: float | None = None,
@@ -190,15 +205,16 @@ def benchmark(
     Candidates are the whole release or, with `candidates=32`, the true match and 31 who share a place with the query.
     """
     options, resolution = ReadOptions(**reading), Resolution(cell, time_bin)
-    attackers = [make_attack(name, seed, resolution, strict=False) for name in _names(attacks) or LINKAGE]
+    names = _names(attacks) or [name for name in LINKAGE if name not in IN_AN_EXTRA]
+    attackers = [make_attack(name, seed, resolution, strict=False) for name in names]
     _check_range("--candidates", 2 if candidates is None else candidates, 2, 1_000)
     _check_share(present)
-    check_writable(_files_in(out, BENCHMARK_FILES), (release, background, key, options.places))
+    check_writable(_files_in(out, BENCHMARK_FILES), (release, background, key, known_pairs, pois, options.places))
     people, queries = _read_both(release, background, options)
     truth = read_pairs(key, queries, people, options.encoding)
-    released, known = (to_visits(data.local, WAYPOINT_FOR_LINKING_S) for data in (people, queries))
     assumptions = Assumptions(present=present or 1.0, joint=not several_ids)
-    result = Benchmark(**compare_attacks(attackers, Shards.of(released), known, truth, assumptions, candidates, seed))
+    task = _linking(people, queries, assumptions, known_pairs, pois, options)
+    result = Benchmark(**compare_attacks(attackers, task, truth, assumptions, candidates, seed))
     if out:
         result.write(Path(out))
     return result
@@ -253,6 +269,20 @@ def _read_both(
             "local time at each record's place. If they are not, pass --timezone."
         )
     return both["release"], both["background"]
+
+
+def _linking(
+    people: Dataset,
+    queries: Dataset,
+    assumptions: Assumptions,
+    known_pairs: Source | None,
+    pois: Source | None,
+    options: ReadOptions,
+) -> Linking:
+    known = None if known_pairs is None else read_pairs(known_pairs, queries, people, options.encoding)
+    return Linking.of(
+        people.local, queries.local, assumptions, known, None if pois is None else read_pois(pois, options)
+    )
 
 
 def _check_range(option: str, value: float, least: int, most: int) -> None:

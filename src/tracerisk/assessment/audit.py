@@ -19,9 +19,10 @@ from tracerisk.draws import Draws
 from tracerisk.io.reader import Dataset
 from tracerisk.kernels import Array
 from tracerisk.linkage.attack import Assumptions, Attack, Resolution
+from tracerisk.linkage.linking import Linking
 from tracerisk.linkage.registry import make_attack
 from tracerisk.shards import Shards
-from tracerisk.stays import WAYPOINT_FOR_LINKING_S, to_visits
+from tracerisk.stays import to_visits
 from tracerisk.traces import Traces
 
 FORMAT = 1
@@ -115,8 +116,6 @@ def run_audit(data: Dataset, context: Context, settings: AuditSettings, seed: in
 def _background(data: Dataset, context: Context, settings: AuditSettings, seed: int) -> Finding | NotAssessed:
     if context.background is None:
         return NotAssessed("background", "no --background file was given")
-    release, queries = (to_visits(traces, WAYPOINT_FOR_LINKING_S) for traces in (data.local, context.background))
-    assumptions = Assumptions(joint=not settings.several_ids)
-    return assess_background(
-        Shards.of(release), queries, context.truth, assumptions, settings.present, partial(settings.new_attack, seed)
-    )
+    assumptions = Assumptions(present=settings.present or 1.0, joint=not settings.several_ids)
+    task = Linking.of(data.local, context.background, assumptions, pois=context.pois)
+    return assess_background(settings.new_attack(seed), task, context.truth, assumptions, settings.present)

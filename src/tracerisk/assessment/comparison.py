@@ -1,22 +1,22 @@
 """Several attacks on one task with a key, on equal terms."""
 
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from tracerisk.draws import Draws
+from tracerisk.errors import Refusal
 from tracerisk.kernels import Array
-from tracerisk.linkage.attack import Assumptions, Attack, Hints
+from tracerisk.linkage.attack import Assumptions, Attack
 from tracerisk.linkage.lineup import lineups
+from tracerisk.linkage.linking import Linking
 from tracerisk.linkage.metrics import Standing, claimed_for_f1, confidence
 from tracerisk.linkage.shortlist import Shortlists, Wanted
 from tracerisk.messages import stage
-from tracerisk.shards import Shards
 from tracerisk.stats import Rate
 from tracerisk.tasks import NOBODY
-from tracerisk.traces import Traces
 
 LISTED = 100
 """Against a whole release, candidates below this rank count as tied."""
@@ -54,27 +54,33 @@ class Comparison:
 
 
 def compare_attacks(
-    attacks: list[Attack[Any, Any]], release: Shards, background: Traces, truth: Array, assumptions: Assumptions,
-    lineup: int | None, seed: int,
-) -> dict[str, Any]:  # fmt: skip
+    attacks: list[Attack[Any, Any]],
+    task: Linking,
+    truth: Array,
+    assumptions: Assumptions,
+    lineup: int | None,
+    seed: int,
+) -> dict[str, Any]:
     """The fields of a `Comparison`. With `lineup`, each query has that many candidates and is attacked alone."""
+    release, queries, truth = task.candidates, task.queries, truth[task.queries.person]
+    truth = np.where(release.holds(truth), truth, NOBODY)
+    if not np.any(truth != NOBODY):
+        raise Refusal("Every pair of the key is known, which leaves none to score. Keep some out of --known-pairs.")
     candidates = min(lineup or release.people, release.people)
-    wanted = (
-        Wanted(candidates, lineups(release, background, truth, candidates, seed))
-        if lineup
-        else Wanted(min(LISTED, candidates))
-    )
+    wanted = Wanted(min(LISTED, candidates))
     if lineup:
-        assumptions = Assumptions(present=assumptions.present, joint=False)
-    entries = []
+        wanted, assumptions = (
+            Wanted(candidates, lineups(release, queries, truth, candidates, seed)),
+            replace(assumptions, joint=False),
+        )
+    entries, half = [], Draws(seed).about("half").uniform(queries.fingerprint) < 0.5
     for attack in attacks:
         with stage(attack.name):
             start = time.perf_counter()
-            attack.fit(release, background, Hints(present=assumptions.share_present(background.people, release.people)))
-            found = attack.finish(attack.score(release, background, wanted), release.people, assumptions)
+            task.fit(attack)
+            found = attack.finish(attack.score(release, queries, wanted), release.people, assumptions)
             seconds = round(time.perf_counter() - start, 2)
         resolution = {name: value for name, value in asdict(attack.resolution).items() if value}
-        half = Draws(seed).about("half").uniform(background.fingerprint) < 0.5
         entries.append(Entry(attack.name, resolution, seconds, *measure(found, truth, candidates, half, seed)))
     return {"people": int(np.sum(truth != NOBODY)), "candidates": candidates, "seed": seed, "entries": entries}
 

@@ -12,6 +12,7 @@ from tracerisk.assessment.scenarios import Scenario, Setting
 from tracerisk.draws import Draws
 from tracerisk.kernels import Array
 from tracerisk.linkage.attack import Assumptions, Attack, Hints
+from tracerisk.linkage.linking import Linking
 from tracerisk.linkage.metrics import Standing, claimed_at_precision, confidence
 from tracerisk.linkage.shortlist import Shortlists, Wanted
 from tracerisk.messages import stage
@@ -126,18 +127,12 @@ def _bands(successes: Array, visits: Array, chance: float) -> list[Band]:
 
 
 def assess_background(
-    release: Shards,
-    background: Traces,
-    truth: Array | None,
-    assumptions: Assumptions,
-    present: float | None,
-    new_attack: NewAttack,
+    attack: Attack[Any, Any], task: Linking, truth: Array | None, assumptions: Assumptions, present: float | None
 ) -> Linkage | Claimed | NotAssessed:
     """The user's own background: measured if they have a key, otherwise claimed."""
-    attack, candidates = new_attack(), release.people
-    assumptions = replace(assumptions, present=present or 1.0)
+    release, background, candidates = task.release, task.background, task.release.people
     with stage("Scenario background"):
-        attack.fit(release, background, Hints(present=assumptions.share_present(background.people, candidates)))
+        task.fit(attack)
         scored = attack.score(release, background, Wanted(assumptions.top))
     if truth is None:
         possible = min(candidates / background.people, 1) if assumptions.joint else 1

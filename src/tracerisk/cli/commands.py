@@ -19,6 +19,8 @@ Release = Annotated[str, Argument(help="The data to be shared: a file, a folder 
 AttackName = Annotated[str, Option(metavar="NAME", help="The linkage attack.")]
 AttackCell = Annotated[str | None, Option(metavar="SIZE", help="A published attack's cell size; chosen if not given.")]
 AttackTimeBin = Annotated[str | None, Option(metavar="LENGTH", help="Its time bin; chosen if not given.")]
+KnownPairs = Annotated[str | None, Option(metavar="FILE", help="background_id, release_id: people matched already.")]
+Pois = Annotated[str | None, Option(metavar="FILE", help="Points of interest: category, lat, lon.")]
 Present = Annotated[
     float | None, Option(metavar="SHARE", help="The share of the background who are in the release at all.")
 ]
@@ -84,9 +86,7 @@ def audit(
     population: Annotated[
         int | None, Option(metavar="N", help="The size of the crowd that the release is a sample of.")
     ] = None,
-    pois: Annotated[
-        str | None, Option(metavar="FILE", help="category, lat, lon: to count visits near sensitive places.")
-    ] = None,
+    pois: Pois = None,
     seed: Seed = 0,
     **reading: Any,
 ) -> None:
@@ -110,9 +110,12 @@ def link(
     cell: AttackCell = None,
     time_bin: AttackTimeBin = None,
     top: Annotated[int, Option(metavar="K", help="Candidates per background person.")] = defaults.TOP,
-    known_pairs: Annotated[
-        str | None, Option(metavar="FILE", help="background_id, release_id: people matched already.")
+    known_pairs: KnownPairs = None,
+    pois: Pois = None,
+    model: Annotated[
+        Path | None, Option(metavar="FILE", help="A neural attack's saved model, to skip training.")
     ] = None,
+    save_model: Annotated[Path | None, Option(metavar="FILE", help="Where to save it. It holds personal data.")] = None,
     several_ids: SeveralIds = False,
     present: Present = None,
     seed: Seed = 0,
@@ -121,7 +124,8 @@ def link(
     """Rank the release's people for each person of a background."""
     with progress_shown():
         links = tracerisk.link(
-            release, background, attack=attack, cell=cell, time_bin=time_bin, top=top, known_pairs=known_pairs, several_ids=several_ids,
+            release, background, attack=attack, cell=cell, time_bin=time_bin, top=top, known_pairs=known_pairs,
+            pois=pois, model=model, save_model=save_model, several_ids=several_ids,
             present=present, seed=seed, out=out, **reading,
         )  # fmt: skip
     say(f"Candidates for {links['background_id'].n_unique():,} people are in {out}. {PRIVATE}")
@@ -167,8 +171,10 @@ def benchmark(
     release: Release,
     background: Annotated[str, Argument(help="What the attacker already knows.")],
     key: Annotated[str, Argument(help="background_id, release_id: used only to score.")],
-    attacks: Annotated[str, Option(metavar="NAMES", help="With commas; all by default.")] = "",
+    attacks: Annotated[str, Option(metavar="NAMES", help="With commas; all but the neural ones by default.")] = "",
     candidates: Annotated[int | None, Option(metavar="N", help="Per query, such as 32; everyone by default.")] = None,
+    known_pairs: KnownPairs = None,
+    pois: Pois = None,
     cell: AttackCell = None,
     time_bin: AttackTimeBin = None,
     present: Present = None,
@@ -180,7 +186,8 @@ def benchmark(
     """Compare linkage attacks on a task with a key."""
     with progress_shown():
         result = tracerisk.benchmark(
-            release, background, key, attacks=attacks, candidates=candidates, cell=cell, time_bin=time_bin,
+            release, background, key, attacks=attacks, candidates=candidates, known_pairs=known_pairs, pois=pois,
+            cell=cell, time_bin=time_bin,
             present=present, several_ids=several_ids, seed=seed, out=out, **reading,
         )  # fmt: skip
     say(result)

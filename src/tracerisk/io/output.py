@@ -26,6 +26,9 @@ _NUMBER = r"^[+-]?\d+(\.\d+)?$"
 def check_writable(targets: Iterable[Path], inputs: Iterable[Source | None]) -> None:
     """Refuse now what would fail after the long work. Creates nothing."""
     read = [file for source in inputs if source is not None for file in files_of(source)]
+    targets = list(targets)
+    if len({target.resolve() for target in targets}) < len(targets):
+        raise Refusal("Two outputs have the same name. Give each its own.")
     for target in targets:
         if target.is_dir():
             raise Refusal(f"{target} is a folder. Pass --out the name of a file.")

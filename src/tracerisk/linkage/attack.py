@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar, Generic, TypeVar
 
+import polars as pl
+
 from tracerisk.linkage.rehearsal.regimes import Regime
 from tracerisk.linkage.shortlist import Shortlists, Wanted
 from tracerisk.shards import Shards
@@ -40,6 +42,8 @@ class Hints:
     present: float = 1.0
     known_pairs: Task | None = None
     """People whom they have matched already."""
+    pois: pl.DataFrame | None = None
+    """`category, lat, lon`."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,9 @@ class Attack(ABC, Generic[Queries, Statistics]):
     """What the attack chooses its resolution from. Empty if it has no such setting."""
     least_listed: ClassVar[int] = 1
     """How long a list the later steps need, however few candidates the user wants."""
+
+    trained: ClassVar[bool] = False
+    """Whether it has a model that `to_bytes` and `load` can keep between runs."""
 
     def __init__(self, seed: int = 0, resolution: Resolution | None = None) -> None:
         self.seed, self.resolution = seed, resolution or Resolution()
@@ -90,6 +97,13 @@ class Attack(ABC, Generic[Queries, Statistics]):
     def finish(self, found: Shortlists, candidates: int, assumptions: Assumptions) -> Shortlists:
         """The step that needs every query at once. `candidates` is the number of people in the release."""
         return found
+
+    def to_bytes(self) -> bytes:
+        raise NotImplementedError
+
+    def load(self, content: bytes) -> None:
+        """Take the place of `fit`."""
+        raise NotImplementedError
 
     def shortlist(self, release: Shards, queries: Queries, wanted: Wanted) -> tuple[Statistics, Shortlists]:
         statistics = release.sum(self.count, queries)

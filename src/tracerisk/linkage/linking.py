@@ -1,9 +1,10 @@
 """One attack on one background, from raw traces to ranked lists."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from tracerisk.errors import Refusal
 from tracerisk.kernels import Array
@@ -16,29 +17,48 @@ from tracerisk.tasks import NOBODY, Task
 from tracerisk.traces import Traces
 
 
-def link_people(
-    attack: Attack[Any, Any], people: Traces, background: Traces, known: Array | None, assumptions: Assumptions
-) -> tuple[Array, Shortlists]:
-    """The background's person numbers, and each one's best candidates.
+@dataclass(frozen=True)
+class Linking:
+    """Two files as visits, and what the attacker knows besides."""
 
-    `known` gives a release person, or `NOBODY`, per background person. Those pairs train the attack and are
-    left out of the result.
-    """
-    people, background = (to_visits(traces, WAYPOINT_FOR_LINKING_S) for traces in (people, background))
-    release = candidates = Shards.of(people)
-    hints, queries = Hints(present=assumptions.share_present(background.people, people.people)), background
-    if known is not None:
-        paired = background.select(np.flatnonzero(known != NOBODY))
-        hints = replace(hints, known_pairs=Task.of(release, [replace(paired, person=known[known != NOBODY])]))
+    release: Shards
+    background: Traces
+    hints: Hints
+    candidates: Shards
+    queries: Traces
+    """The same two, without the people who are matched already."""
+
+    @classmethod
+    def of(
+        cls,
+        people: Traces,
+        background: Traces,
+        assumptions: Assumptions,
+        known: Array | None = None,
+        pois: pl.DataFrame | None = None,
+    ) -> "Linking":
+        """`known` gives a release person, or `NOBODY`, per background person."""
+        people, background = (to_visits(traces, WAYPOINT_FOR_LINKING_S) for traces in (people, background))
+        release, hints = (
+            Shards.of(people),
+            Hints(present=assumptions.share_present(background.people, people.people), pois=pois),
+        )
+        if known is None:
+            return cls(release, background, hints, release, background)
+        paired = replace(background.select(np.flatnonzero(known != NOBODY)), person=known[known != NOBODY])
         queries = background.select(np.flatnonzero(known == NOBODY))
         candidates = release.without(known) if assumptions.joint else release
         if not queries.people or not candidates.people:
             raise Refusal("The known pairs leave nobody to link. Leave some people out of --known-pairs.")
-    attack.fit(release, background, hints)
-    if chosen := [value for value in vars(attack.resolution).values() if value]:
-        progress(f"Resolution: {', '.join(chosen)}")
-    progress(f"Ranking candidates for {queries.people:,} people")
-    found = attack.link(candidates, queries, assumptions).cut(assumptions.top)
-    if unmatched := int(np.sum(~found.listed[:, 0])):
-        notice(f"{unmatched:,} background people share no evidence with anyone in the release, and get no rows.")
-    return queries.person, found
+        return cls(release, background, replace(hints, known_pairs=Task.of(release, [paired])), candidates, queries)
+
+    def fit(self, attack: Attack[Any, Any]) -> None:
+        attack.fit(self.release, self.background, self.hints)
+
+    def link(self, attack: Attack[Any, Any], assumptions: Assumptions) -> Shortlists:
+        resolution = "".join(f", at {value}" for value in vars(attack.resolution).values() if value)
+        progress(f"Ranking candidates for {self.queries.people:,} people{resolution}")
+        found = attack.link(self.candidates, self.queries, assumptions).cut(assumptions.top)
+        if unmatched := int(np.sum(~found.listed[:, 0])):
+            notice(f"{unmatched:,} background people share no evidence with anyone in the release, and get no rows.")
+        return found

@@ -21,8 +21,12 @@ ATTACKS = {
     "tensor-markov": "murakami.tensor_markov:TensorMarkov",
     "nmf-js": "murakami.nmf_js:NmfJs",
     "dual": "dual.attack:Dual",
+    "tuler": "neural.tuler:Tuler",
+    "t2vec": "neural.t2vec:T2vec",
+    "dplink": "dplink.attack:Dplink",
 }
 """Paths and not classes, so that an attack's libraries load only when it is used."""
+IN_AN_EXTRA = ("tuler", "t2vec", "dplink")
 
 
 def make_attack(

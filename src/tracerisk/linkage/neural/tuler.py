@@ -1,0 +1,110 @@
+"""`tuler` (Gao et al. 2017). The attacker knows short pieces of a trace, and trains a classifier on the release."""
+
+import numpy as np
+import torch
+from scipy.special import log_softmax
+from torch import Tensor, nn
+from torch.nn import functional
+
+from tracerisk.draws import Draws
+from tracerisk.errors import Refusal
+from tracerisk.index import number, slots_among
+from tracerisk.kernels import Array
+from tracerisk.linkage.attack import Hints
+from tracerisk.linkage.keyed import Keyed, Popularity
+from tracerisk.linkage.neural.attack import NeuralAttack
+from tracerisk.linkage.neural.layers import LocationEncoder, SequentialEncoder, contrast
+from tracerisk.linkage.neural.settings import NeuralSettings
+from tracerisk.linkage.neural.training import train
+from tracerisk.linkage.neural.vocabulary import Sequences
+from tracerisk.linkage.shared_keys import Rows
+from tracerisk.shards import Shards
+from tracerisk.traces import HOUR_S, Traces
+
+PIECE_S = 6 * HOUR_S
+LONGEST_PIECE = 12
+WINDOW = 5
+BATCH = 256
+MOST_CLASSES = 50_000
+
+
+class Classifier(nn.Module):
+    people: Tensor
+    """Each class's fingerprint."""
+
+    def __init__(self, cells: int, people: int, settings: NeuralSettings) -> None:
+        super().__init__()
+        self.location_encoder = LocationEncoder(cells, settings)
+        self.sequential_encoder = SequentialEncoder(self.location_encoder.width, settings)
+        self.classes = nn.Linear(settings.width, people)
+        self.register_buffer("people", torch.zeros(people, dtype=torch.int64))
+
+    def forward(self, tokens: Tensor, mask: Tensor) -> Tensor:
+        pooled: Tensor = self.sequential_encoder(self.location_encoder(tokens), mask)[1]
+        return pooled
+
+
+class Tuler(NeuralAttack):
+    """The sum, over the query's six-hour pieces, of the candidate's log-probability."""
+
+    name = "tuler"
+    classes = 0
+
+    def fit(self, release: Shards, background: Traces, hints: Hints) -> None:
+        if release.people > MOST_CLASSES:
+            raise Refusal(f"tuler has one class per person, and is limited to {MOST_CLASSES:,}. Use another --attack.")
+        self.classes = release.people
+        super().fit(release, background, hints)
+
+    def build(self, shapes: dict[str, tuple[int, ...]] | None = None) -> nn.Module:
+        return Classifier(len(self.vocabulary), shapes["people"][0] if shapes else self.classes, self.settings)
+
+    def teach(self, release: Shards, background: Traces, hints: Hints, draws: Draws) -> None:
+        people, rng, model = release.sample(MOST_CLASSES, draws)[0], draws.generator(), self.model
+        model.people.copy_(torch.from_numpy(people.fingerprint.view(np.int64)))
+        tokens, owner = torch.from_numpy(self.vocabulary.encode(people).tokens).long().to(self.device), people.owner
+        context = nn.Embedding(len(self.vocabulary), self.settings.width, device=self.device)
+        nn.init.zeros_(context.weight)
+
+        def skip_gram() -> Tensor:
+            at = rng.integers(people.records, size=2 * BATCH)
+            near = np.clip(
+                at + rng.integers(-WINDOW, WINDOW + 1, len(at)),
+                people.offsets[owner[at]],
+                people.offsets[owner[at] + 1] - 1,
+            )
+            return contrast(model.location_encoder.places(tokens[at]), context(tokens[near, 0]), tokens[near, 0])
+
+        pieces, whose = self._pieces(people)
+
+        def classify() -> Tensor:
+            picked = rng.integers(len(pieces), size=BATCH)
+            logits = model.classes(model(*pieces.select(picked).padded(self.device)))
+            return functional.cross_entropy(logits, torch.from_numpy(whose[picked]).to(self.device))
+
+        steps = self.settings.steps(len(pieces), 4 * BATCH)
+        train("Embedding cells", nn.ModuleList([model.location_encoder, context]), skip_gram, steps // 4, 0.01)
+        train("Training the classifier", model, classify, steps, 0.01)
+
+    def _pieces(self, traces: Traces) -> tuple[Sequences, Array]:
+        owner = traces.owner
+        _, starts = number(owner, np.floor(traces.time_s / PIECE_S))
+        lengths = np.minimum(np.diff(starts, append=traces.records), LONGEST_PIECE)
+        return self.vocabulary.encode(traces).pieces(starts, lengths), owner[starts]
+
+    def rows(self, shard: Keyed, queries: Keyed, popularity: Popularity) -> Rows:
+        known = slots_among(shard.traces.fingerprint, self.model.people.cpu().numpy().view(np.uint64))
+        if (known < 0).any():
+            raise Refusal("This tuler model was trained on other people. Train it on this release, without --model.")
+        pieces, whose = self._pieces(queries.traces)
+        vectors = self.encoded(pieces, self.model)
+        weight, bias = (
+            tensor.detach().cpu().numpy() for tensor in (self.model.classes.weight, self.model.classes.bias)
+        )
+        first = np.searchsorted(whose, np.arange(queries.traces.people + 1))
+
+        def rows(start: int, stop: int) -> Array:
+            own = (vectors[first[q] : first[q + 1]] for q in range(start, stop))
+            return np.array([log_softmax(pieces @ weight.T + bias, axis=1).sum(axis=0)[known] for pieces in own])
+
+        return rows
