@@ -6,15 +6,21 @@ from typing import TYPE_CHECKING, Any
 from tracerisk.errors import Refusal
 
 if TYPE_CHECKING:
-    from tracerisk.api import audit, benchmark, demo, inspect, link, unique
+    from tracerisk.api.audit import audit, demo
+    from tracerisk.api.benchmark import benchmark
+    from tracerisk.api.geoparse import download, geoparse
+    from tracerisk.api.inspect import inspect
+    from tracerisk.api.link import link
+    from tracerisk.api.unique import unique
 
-__all__ = ["Refusal", "audit", "benchmark", "demo", "inspect", "link", "unique"]
+__all__ = ["Refusal", "audit", "benchmark", "demo", "download", "geoparse", "inspect", "link", "unique"]
+_HOUSED_WITH = {"demo": "audit", "download": "geoparse"}
 
 
 def __getattr__(name: str) -> Any:
-    # Loaded on first use, so that `tracerisk --help` does not wait for Numba and Polars.
+    # Loaded on first use, so that no command waits for another's libraries.
     if name in __all__:
-        return getattr(import_module("tracerisk.api"), name)
+        return getattr(import_module(f"tracerisk.api.{_HOUSED_WITH.get(name, name)}"), name)
     if name == "__version__":
         return import_module("importlib.metadata").version(__name__)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracerisk.kernels import Array, kernel, offsets_of
+from tracerisk.kernels import Array, inline_kernel, kernel, offsets_of
 
 
 @dataclass(frozen=True)
@@ -31,23 +31,35 @@ class Visitors:
 
 
 @kernel
-def slots_among(keys: Array, wanted: Array) -> Array:
-    """Each hashed key's place among the distinct `wanted` ones, or -1."""
-    bits = 10
-    while 1 << bits < 4 * len(wanted):
-        bits += 1
-    shift, mask = np.uint64(64 - bits), (1 << bits) - 1
-    table, slots = np.full(1 << bits, -1, np.int32), np.empty(len(keys), np.int32)
+def hash_table(wanted: Array) -> Array:
+    """An index of distinct hashed keys, for `slot_of`."""
+    size = 1_024
+    while size < 4 * len(wanted):
+        size *= 2
+    table = np.full(size, -1, np.int32)
     for s in range(len(wanted)):
-        at = np.int64(wanted[s] >> shift)
+        at = (wanted[s] >> np.uint64(32)) * np.uint64(size) >> np.uint64(32)
         while table[at] >= 0:
-            at = (at + 1) & mask
+            at = (at + np.uint64(1)) & np.uint64(size - 1)
         table[at] = s
+    return table
+
+
+@inline_kernel
+def slot_of(key: np.uint64, wanted: Array, table: Array) -> int:
+    """The key's place among the `wanted` ones, or -1."""
+    at = (key >> np.uint64(32)) * np.uint64(len(table)) >> np.uint64(32)
+    while table[at] >= 0 and wanted[np.uint32(table[at])] != key:
+        at = (at + np.uint64(1)) & np.uint64(len(table) - 1)
+    slot: int = table[at]
+    return slot
+
+
+@kernel
+def slots_among(keys: Array, wanted: Array) -> Array:
+    table, slots = hash_table(wanted), np.empty(len(keys), np.int32)
     for i in range(len(keys)):
-        at = np.int64(keys[i] >> shift)
-        while table[at] >= 0 and wanted[table[at]] != keys[i]:
-            at = (at + 1) & mask
-        slots[i] = table[at]
+        slots[i] = slot_of(keys[i], wanted, table)
     return slots
 
 

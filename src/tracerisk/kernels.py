@@ -21,7 +21,7 @@ Result = TypeVar("Result")
 THREADS: int = numba.config.NUMBA_NUM_THREADS
 
 
-def _compile(function: Function, **options: bool) -> Function:
+def _compile(function: Function, **options: Any) -> Function:
     settings = {"nogil": True, "error_model": "numpy", **options}
     try:
         return cast(Function, numba.njit(cache=True, **settings)(function))
@@ -32,6 +32,11 @@ def _compile(function: Function, **options: bool) -> Function:
 def kernel(function: Function) -> Function:
     """Compile on first use and cache on disk."""
     return _compile(function, fastmath=False)
+
+
+def inline_kernel(function: Function) -> Function:
+    """For a small helper in a hot loop, where passing arrays would cost more than its work."""
+    return _compile(function, inline="always")
 
 
 def vector_kernel(function: Function) -> Function:

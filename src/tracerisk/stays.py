@@ -58,10 +58,10 @@ def _continuous_records(offsets: Array, time_s: Array) -> tuple[Array, Array]:
 def to_visits(traces: Traces, waypoint_s: float = HOUR_S) -> Traces:
     """Thin dense tracks to their stays, the ends of each recording and one fix per `waypoint_s` on the move.
 
-    Sparse traces and trip tables are visits already. Source rows are dropped either way.
+    Sparse traces, trip tables and mentions are visits already. Source rows are dropped either way.
     """
     traces = replace(traces, row=None)
-    if traces.trip is not None or not (dense := dense_people(traces)).any():
+    if traces.trip is not None or traces.weight is not None or not (dense := dense_people(traces)).any():
         return traces
     xyz, kept, end_s = to_space(traces.lat, traces.lon), traces.spread(~dense), traces.until_s.copy()
     stay = np.zeros(traces.records, np.bool_)

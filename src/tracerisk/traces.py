@@ -16,7 +16,19 @@ from tracerisk.draws import scramble
 from tracerisk.geo import to_space
 from tracerisk.kernels import Array, in_chunks, in_threads, kernel, offsets_of, ranges
 
-RECORD_FIELDS = ("time_s", "lat", "lon", "utc_offset_s", "end_s", "precision_m", "trip", "arrival", "label", "row")
+RECORD_FIELDS = (
+    "time_s",
+    "lat",
+    "lon",
+    "utc_offset_s",
+    "end_s",
+    "precision_m",
+    "weight",
+    "trip",
+    "arrival",
+    "label",
+    "row",
+)
 HOUR_S = 3_600
 DAY_S = 86_400
 WEEK_S = 7 * DAY_S
@@ -42,6 +54,8 @@ class Traces:
     """When the stay that the record stands for ended."""
     precision_m: Array | None = None
     """How far from the point the person may have been."""
+    weight: Array | None = None
+    """For a place that was only mentioned: 1, or less where the name could mean several. Otherwise None."""
     trip: Array | None = None
     """Equal for one person's records of one trip; negative outside trips."""
     arrival: Array | None = None

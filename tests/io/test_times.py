@@ -79,6 +79,8 @@ def test_unix_times_in_any_unit_are_instants(unit):
         {"Date": TIME.dt.strftime("%d/%m/%Y"), "Time": TIME.dt.strftime("%I:%M %p")},
         {"date": TIME.dt.strftime("%Y%m%d"), "time": TIME - TIME.dt.truncate("1d")},
         {"date": TIME.dt.epoch("d") + 25_569, "time": TIME.dt.epoch("s") % 86_400 / 86_400},
+        {"Datum": TIME.dt.strftime("%d.%m.%Y"), "Uhrzeit": TIME.dt.strftime("%H:%M")},
+        {"Date": TIME.dt.strftime("%d.%m.%y"), "Time": TIME.dt.strftime("%H.%M.%S")},
         {"date": TIME.dt.date(), "timestamp": TIME},
         {unit: getattr(TIME.dt, unit)() for unit in ("year", "month", "day", "hour", "minute")},
         {"created_at": TIME + timedelta(days=9), "recorded_at": TIME, "time_zone": pl.lit("x")},

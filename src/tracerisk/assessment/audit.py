@@ -45,6 +45,8 @@ class AuditSettings:
     """This and the other files are named by a placeholder, never by their path."""
     key: str | None = None
     pois: str | None = None
+    gazetteer: str | None = None
+    ner_model: str | None = None
     places: str | None = None
     cell: str | None = None
     time_bin: str | None = None

@@ -21,12 +21,15 @@ AttackCell = Annotated[str | None, Option(metavar="SIZE", help="A published atta
 AttackTimeBin = Annotated[str | None, Option(metavar="LENGTH", help="Its time bin; chosen if not given.")]
 KnownPairs = Annotated[str | None, Option(metavar="FILE", help="background_id, release_id: people matched already.")]
 Pois = Annotated[str | None, Option(metavar="FILE", help="Points of interest: category, lat, lon.")]
+Gazetteer = Annotated[str | None, Option(metavar="FILE", help="For posts: a GeoNames dump, or name, lat, lon.")]
+NerModel = Annotated[str | None, Option(metavar="NAME", help="For posts: a named-entity model's name or folder.")]
 Present = Annotated[
     float | None, Option(metavar="SHARE", help="The share of the background who are in the release at all.")
 ]
 SeveralIds = Annotated[bool, Option("--several-ids", help="One person may hold several ids in either file.")]
 AlsoKnown = Annotated[str, Option(metavar="COLUMNS", help="Further columns that the attacker knows, with commas.")]
 Seed = Annotated[int, Option(help="The same seed gives the same result.")]
+NoSeed = Annotated[int, Option(help="Has no effect: nothing here is random.")]
 ReportFolder = Annotated[Path, Option(metavar="DIR", help="The folder for report.html and report.json.")]
 TableFile = Annotated[Path, Option(metavar="FILE", help="The table to write: .csv, .csv.gz, .tsv, .parquet or .xlsx.")]
 
@@ -87,6 +90,8 @@ def audit(
         int | None, Option(metavar="N", help="The size of the crowd that the release is a sample of.")
     ] = None,
     pois: Pois = None,
+    gazetteer: Gazetteer = None,
+    ner_model: NerModel = None,
     seed: Seed = 0,
     **reading: Any,
 ) -> None:
@@ -95,6 +100,7 @@ def audit(
         report = tracerisk.audit(
             release, known=known, background=background, key=key, attack=attack, cell=cell, time_bin=time_bin, present=present,
             several_ids=several_ids, sample=sample, also_known=also_known, population=population, pois=pois,
+            gazetteer=gazetteer, ner_model=ner_model,
             seed=seed, out=out, **reading,
         )  # fmt: skip
     say(f"{report}\nReport: {out / 'report.html'}")
@@ -104,7 +110,7 @@ def audit(
 @command
 def link(
     release: Release,
-    background: Annotated[str, Argument(help="What the attacker already knows.")],
+    background: Annotated[str, Argument(help="What the attacker already knows: records or posts.")],
     out: TableFile,
     attack: AttackName = defaults.ATTACK,
     cell: AttackCell = None,
@@ -112,6 +118,8 @@ def link(
     top: Annotated[int, Option(metavar="K", help="Candidates per background person.")] = defaults.TOP,
     known_pairs: KnownPairs = None,
     pois: Pois = None,
+    gazetteer: Gazetteer = None,
+    ner_model: NerModel = None,
     model: Annotated[
         Path | None, Option(metavar="FILE", help="A neural attack's saved model, to skip training.")
     ] = None,
@@ -125,7 +133,8 @@ def link(
     with progress_shown():
         links = tracerisk.link(
             release, background, attack=attack, cell=cell, time_bin=time_bin, top=top, known_pairs=known_pairs,
-            pois=pois, model=model, save_model=save_model, several_ids=several_ids,
+            pois=pois,
+            gazetteer=gazetteer, ner_model=ner_model, model=model, save_model=save_model, several_ids=several_ids,
             present=present, seed=seed, out=out, **reading,
         )  # fmt: skip
     say(f"Candidates for {links['background_id'].n_unique():,} people are in {out}. {PRIVATE}")
@@ -153,7 +162,7 @@ def unique(
     ] = defaults.TIME_BIN,
     tolerance: Annotated[float, Option(metavar="SHARE", help="For frequency, probability and proportion.")] = 0.0,
     also_known: AlsoKnown = "",
-    seed: Annotated[int, Option(help="Has no effect: the result is exact.")] = 0,
+    seed: NoSeed = 0,
     **reading: Any,
 ) -> None:
     """Give each person's exact worst-case risk of being singled out."""
@@ -169,12 +178,14 @@ def unique(
 @command
 def benchmark(
     release: Release,
-    background: Annotated[str, Argument(help="What the attacker already knows.")],
+    background: Annotated[str, Argument(help="What the attacker already knows: records or posts.")],
     key: Annotated[str, Argument(help="background_id, release_id: used only to score.")],
     attacks: Annotated[str, Option(metavar="NAMES", help="With commas; all but the neural ones by default.")] = "",
     candidates: Annotated[int | None, Option(metavar="N", help="Per query, such as 32; everyone by default.")] = None,
     known_pairs: KnownPairs = None,
     pois: Pois = None,
+    gazetteer: Gazetteer = None,
+    ner_model: NerModel = None,
     cell: AttackCell = None,
     time_bin: AttackTimeBin = None,
     present: Present = None,
@@ -187,7 +198,33 @@ def benchmark(
     with progress_shown():
         result = tracerisk.benchmark(
             release, background, key, attacks=attacks, candidates=candidates, known_pairs=known_pairs, pois=pois,
+            gazetteer=gazetteer, ner_model=ner_model,
             cell=cell, time_bin=time_bin,
             present=present, several_ids=several_ids, seed=seed, out=out, **reading,
         )  # fmt: skip
     say(result)
+
+
+@app.command()
+@command
+def geoparse(
+    posts: Annotated[str, Argument(help="A table of id, time, text.")],
+    out: TableFile,
+    gazetteer: Gazetteer = None,
+    ner_model: NerModel = None,
+    seed: NoSeed = 0,
+    **reading: Any,
+) -> None:
+    """Turn the places that posts mention into records, offline."""
+    with progress_shown():
+        records = tracerisk.geoparse(posts, gazetteer=gazetteer, ner_model=ner_model, seed=seed, out=out, **reading)
+    say(f"{len(records):,} places are in {out}. {PRIVATE}")
+
+
+@app.command()
+@command
+def download(
+    model: Annotated[str, Argument(help="A name on the Hugging Face Hub, such as dslim/bert-base-NER.")],
+) -> None:
+    """Fetch a language model for later use. No other command uses the network."""
+    say(f"{model} is in {tracerisk.download(model)}")

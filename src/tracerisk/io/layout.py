@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tracerisk.errors import Refusal
 from tracerisk.io import names as vocabulary
@@ -70,6 +70,8 @@ class Layout:
     end_position: Position | None
     duration: str | None
     also_known: list[str]
+    kept: dict[str, str] = field(default_factory=dict)
+    """Further columns to keep as text, by the name that they are to get."""
 
     @property
     def names_people(self) -> bool:
@@ -90,7 +92,16 @@ class Layout:
 
     def used(self) -> set[str | None]:
         ends = self.end_position.columns if self.end_position else []
-        return {self.person, *self.time, *self.position.columns, *self.end_time, *ends, self.duration, *self.also_known}
+        return {
+            self.person,
+            *self.time,
+            *self.position.columns,
+            *self.end_time,
+            *ends,
+            self.duration,
+            *self.also_known,
+            *self.kept.values(),
+        }
 
 
 def find_layout(table: Table, options: ReadOptions, place_names: Iterable[str], also_known: Iterable[str]) -> Layout:

@@ -81,12 +81,20 @@ def write_table(table: pl.DataFrame, target: str | PathLike[str]) -> None:
         with Workbook(buffer, {"in_memory": True}) as book:
             sheet = book.add_worksheet()
             sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
-            for number, row in enumerate([tuple(table.columns), *table.iter_rows()]):
+            for number, row in enumerate([tuple(table.columns), *_iso_times(table).iter_rows()]):
                 sheet.write_row(number, 0, row)
     else:
-        _escaped(table).write_csv(buffer, separator="\t" if ".tsv" in endings else ",")
+        _escaped(_iso_times(table)).write_csv(buffer, separator="\t" if ".tsv" in endings else ",")
     content = buffer.getvalue()
     write_files({path: gzip.compress(content, 3, mtime=0) if endings[-1:] == [".gz"] else content}, private=True)
+
+
+def _iso_times(table: pl.DataFrame) -> pl.DataFrame:
+    zones = {name: kind.time_zone for name, kind in table.schema.items() if isinstance(kind, pl.Datetime)}
+    ending = {None: "", "UTC": "Z"}
+    return table.with_columns(
+        table[name].dt.to_string(f"%Y-%m-%dT%H:%M:%S%.f{ending.get(zone, '%:z')}") for name, zone in zones.items()
+    )
 
 
 def _escaped(table: pl.DataFrame) -> pl.DataFrame:

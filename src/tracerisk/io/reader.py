@@ -13,6 +13,7 @@ from tracerisk.io.options import ReadOptions, Source
 from tracerisk.io.rows import ENDS, USABLE, Rows, excluded_rows, standard_rows
 from tracerisk.io.sources import as_path, blamed_on, open_tables
 from tracerisk.io.summary import Inspection, iso_time
+from tracerisk.io.table import Table
 from tracerisk.io.times import SECOND
 from tracerisk.io.zones import utc_offsets_s, zone_at
 from tracerisk.kernels import Array
@@ -117,13 +118,16 @@ class Dataset:
         return flags
 
 
-def read(source: Source, options: ReadOptions | None = None, also_known: Sequence[str] = ()) -> Dataset:
-    """The values in the `also_known` columns become each record's label."""
+def read(
+    source: Source,
+    options: ReadOptions | None = None,
+    also_known: Sequence[str] = (),
+    tables: list[Table] | None = None,
+) -> Dataset:
+    """The values in the `also_known` columns become each record's label. `tables` are the source's, if open."""
     options = options or ReadOptions()
     with blamed_on(source):
-        tables = open_tables(source, options)
-        rows = standard_rows(tables, options, also_known)
-        del tables
+        rows = standard_rows(tables or open_tables(source, options), options, also_known)
         excluded = excluded_rows(rows)
         path = as_path(source)
         owner, ids = _owners(rows, path.name.split(".")[0] if path else "1")
@@ -162,7 +166,7 @@ def _owners(rows: Rows, only_id: str) -> tuple[Array, pl.Series]:
 
 def _traces(rows: Rows, owner: Array, timezone: str | None) -> tuple[Traces, Array, int]:
     frame = rows.frame.with_row_index("row")
-    fields = ("us", "zoned", "lat", "lon", "precision_m")
+    fields = ("us", "zoned", "lat", "lon", "precision_m", "weight")
     stay = ["end_us", "end_zoned"] if "end_us" in frame and not rows.trips else []
     ends = []
     for end in ENDS[: 1 + rows.trips]:
@@ -177,26 +181,27 @@ def _traces(rows: Rows, owner: Array, timezone: str | None) -> tuple[Traces, Arr
         "row": row,
         "lat": lat,
         "lon": lon,
-        "time_s": _seconds(records["us"], records["zoned"], zoned, timezone),
+        "time_s": seconds_of(records["us"], records["zoned"], zoned, timezone),
     }
     if stay:
         known = records.select(
             pl.coalesce("end_us", "us"),
             pl.when(pl.col("end_us").is_null()).then("zoned").otherwise("end_zoned"),
         )
-        columns["end_s"] = np.maximum(_seconds(known[:, 0], known[:, 1], zoned, timezone), columns["time_s"])
+        columns["end_s"] = np.maximum(seconds_of(known[:, 0], known[:, 1], zoned, timezone), columns["time_s"])
     if rows.trips:
         columns["trip"], columns["arrival"] = row.astype(np.int64), np.arange(len(row)) >= len(ends[0])
     if "label" in frame:
         columns["label"] = frame["label"].to_numpy()[row]
-    if "precision_m" in records:
-        columns["precision_m"] = records["precision_m"].fill_null(0).cast(pl.Float32).to_numpy()
+    for name in ("precision_m", "weight"):
+        if name in records:
+            columns[name] = records[name].fill_null(0).cast(pl.Float32).to_numpy()
     return *build_traces(
         owner if len(row) == len(owner) and not rows.trips else owner[row], zoned=zoned, **columns
     ), half_trips
 
 
-def _seconds(us: pl.Series, instant: pl.Series, zoned: bool, timezone: str | None) -> Array:
+def seconds_of(us: pl.Series, instant: pl.Series, zoned: bool, timezone: str | None) -> Array:
     seconds: Array = us.to_numpy() / SECOND
     if instant.all() if zoned else not instant.any():
         return seconds

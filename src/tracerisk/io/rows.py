@@ -1,6 +1,6 @@
 """Tables become rows in one standard form, each with a person, a time and a place or the reason why not."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +12,7 @@ from tracerisk.io.layout import Layout, find_layout
 from tracerisk.io.names import words
 from tracerisk.io.options import ReadOptions
 from tracerisk.io.positions import LOOKED_UP, MISSING, in_degrees, position_fields
-from tracerisk.io.table import SURPLUS, Table
+from tracerisk.io.table import PRECISION, SURPLUS, WEIGHT, Table
 from tracerisk.io.times import DAY, SECOND, parse_texts, time_field
 
 ENDS = ("", "end_")
@@ -42,12 +42,21 @@ class Rows:
         return self.layouts[0].end_position is not None
 
 
-def standard_rows(tables: list[Table], options: ReadOptions, also_known: Sequence[str] = ()) -> Rows:
+def standard_rows(
+    tables: list[Table],
+    options: ReadOptions,
+    also_known: Sequence[str] = (),
+    find: Callable[[Table], Layout] | None = None,
+) -> Rows:
+    """`find` takes the place of the usual search for columns."""
     tables = [table for table in tables if table.names and len(table.head)]
     if not tables:
         raise Refusal("it has no records. Export it again.")
     places = Places.read(options.places, options) if options.places is not None else None
-    layouts = [find_layout(table, options, places.labels.columns if places else (), also_known) for table in tables]
+    layouts = [
+        find(table) if find else find_layout(table, options, places.labels.columns if places else (), also_known)
+        for table in tables
+    ]
     if len({(layout.end_position is None, layout.person is None) for layout in layouts}) > 1:
         raise Refusal("its files mix trips with other records, or have ids only in part. Read them separately.")
     ids = pl.Categorical(pl.Categories.random())
@@ -89,6 +98,8 @@ def _extract(
         fields |= {end + name: field for name, field in (position_fields(table, position) if position else {}).items()}
     if layout.end_position and not layout.end_time:
         fields["duration_us"] = _duration_us(table, layout.duration)
+    fields |= {alias: table.text(name) for alias, name in layout.kept.items()}
+    fields |= {name[1:]: table.column(name) for name in (PRECISION, WEIGHT) if name in table.schema}
     if layout.also_known:
         values = (table.text(name).fill_null("") for name in layout.also_known)
         fields["label"] = pl.concat_str(values, separator="\0").hash()

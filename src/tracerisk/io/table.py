@@ -16,6 +16,8 @@ SURPLUS = "\0surplus"
 """A column for the cells of a row beyond its header, which mean that the row's cells have slipped."""
 FILE_PERSON = "\0person"
 """A column for the person whom a file or its folder stands for."""
+PRECISION, WEIGHT = "\0precision_m", "\0weight"
+"""Columns for what `Traces` holds under those names, in records that were made from posts."""
 HEADER_ROWS = 100
 """How far down the header may be."""
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from tracerisk.errors import Refusal
 from tracerisk.io.dates import read_spelling, settle_order
-from tracerisk.io.names import words
+from tracerisk.io.names import DATE, words
 from tracerisk.io.table import Table
 
 SECOND = 1_000_000
@@ -32,7 +32,7 @@ _COMPACT = (
 _CLOCK = r"(?:^|[Tt\s,_])(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))?"
 _CLOCK_ALONE = (
     r"(?i)^(?:1899-12-3[01] |1904-01-01 )?"
-    r"(\d{1,2}[:.h]\d\d(?:[:.]\d\d)?(?:[.,]\d+)?\s*(?:[ap]\.?m\.?)?\s*(?:z|utc|[+-][\d:]+)?)$"
+    r"(\d{1,2}[:.h]\d\d(?:[:.]\d\d(?:[.,]\d+)?)?\s*(?:[ap]\.?m\.?)?\s*(?:z|utc|[+-][\d:]+)?)$"
 )
 
 
@@ -42,6 +42,8 @@ def is_clock(table: Table, name: str) -> bool:
         return True
     sample = table.sample(name)
     clock = sample.str.contains(_CLOCK_ALONE) | sample.str.contains(r"^(0|0[.,]\d+|\d{1,6})$")
+    if DATE & set(words(name)):  # where 14.03.24 is a day
+        clock &= ~sample.str.contains(r"^\d+\.\d+\.")
     return 2 * clock.sum() > len(sample)
 
 

@@ -27,9 +27,10 @@ def compare(shard: Traces, queries: Traces, persons: Array) -> tuple[Array, Arra
     positions = inverse.reshape(positions.shape) - (listed[0] < 0)
     records = np.zeros((queries.records, persons.shape[1], NEARNESS + len(NEIGHBOUR)), F32)
     pairs = np.zeros((*persons.shape, len(PAIR)), F32)
+    vagueness = np.zeros(queries.records, F32) if queries.precision_m is None else queries.precision_m.astype(F32) ** 2
     places = _distinct_places(candidates.offsets, candidates.xyz)
     in_chunks(
-        _compare, queries.people, *_arrays(queries), *_arrays(candidates), places, positions, records, pairs,
+        _compare, queries.people, *_arrays(queries), vagueness, *_arrays(candidates), places, positions, records, pairs,
         least=8,
     )  # fmt: skip
     return records, pairs
@@ -56,7 +57,7 @@ def _distinct_places(offsets: Array, xyz: Array) -> Array:
 @kernel
 def _compare(
     start: int, stop: int,
-    q_offsets: Array, q_xyz: Array, q_start: Array, q_end: Array, q_day: Array,
+    q_offsets: Array, q_xyz: Array, q_start: Array, q_end: Array, q_day: Array, q_vagueness: Array,
     offsets: Array, xyz: Array, start_s: Array, end_s: Array, day: Array,
     places: Array, positions: Array, records: Array, pairs: Array,
 ) -> None:  # fmt: skip
@@ -75,7 +76,7 @@ def _compare(
             after = first
             for i in range(q_first, q_last):
                 _differences(
-                    q_xyz[0, i], q_xyz[1, i], q_xyz[2, i], q_start[i], q_end[i], q_day[i],
+                    q_xyz[0, i], q_xyz[1, i], q_xyz[2, i], q_start[i], q_end[i], q_day[i], q_vagueness[i],
                     xyz, start_s, end_s, day, first, last, scratch,
                 )  # fmt: skip
                 _sum_kernels(scratch, last - first, records, i, k)
@@ -105,14 +106,14 @@ def _compare(
 
 @vector_kernel
 def _differences(
-    x: np.float32, y: np.float32, z: np.float32, from_s: float, to_s: float, weekday: np.float32,
+    x: np.float32, y: np.float32, z: np.float32, from_s: float, to_s: float, weekday: np.float32, vagueness: np.float32,
     xyz: Array, start_s: Array, end_s: Array, day: Array, first: int, last: int, scratch: Array,
 ) -> None:  # fmt: skip
     """Per candidate record: squared distance, the five time weights, and the least squared distance so far."""
     for n in range(last - first):
         at, j = np.uint64(n), np.uint64(first + n)  # unsigned, so that no check for negative indexes is made
         dx, dy, dz = xyz[0, j] - x, xyz[1, j] - y, xyz[2, j] - z
-        squared = dx * dx + dy * dy + dz * dz
+        squared = max(dx * dx + dy * dy + dz * dz, vagueness)  # within a vague place, no point is nearer than another
         scratch[0, at], scratch[6, at] = squared, min(scratch[6, at], squared)
         days = abs(day[j] - weekday)
         turn = days - np.floor(days + F32(0.5))

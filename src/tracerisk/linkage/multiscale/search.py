@@ -35,13 +35,24 @@ class QueryKeys:
         slots = np.array([slot for _, slot in found]) + first[:-1, None]
         return cls(queries, [keys for keys, _ in found], slots)
 
+    def doubts(self) -> tuple[Array, Array]:
+        """Per query record: its precision and its weight."""
+        queries, ones = self.queries, np.ones(self.queries.records)
+        return (
+            0 * ones if queries.precision_m is None else queries.precision_m,
+            ones if queries.weight is None else queries.weight,
+        )
+
     def context(self, statistics: Array) -> Array:
-        """Per query record, as logs: its query's visits to the same block, then how crowded it is per scale."""
+        """Per query record, as logs: how little it counts, how vague it is, and how crowded it is at each scale."""
         slot = self.slot[2 * SCALES.index(BLOCK)]
         visit = self.queries.owner * (slot.max() + 1) + slot
         _, which, repeats = np.unique(visit, return_inverse=True, return_counts=True)
+        vagueness_m, belief = self.doubts()
         crowding = (statistics[SHARES] / FIXED_POINT)[self.slot].reshape(len(SCALES), 2, -1).mean(axis=1)
-        return np.log(np.vstack([repeats[which], crowding + 1e-3]).T, dtype=np.float32)
+        return np.log(
+            np.vstack([repeats[which] / belief**2, 1 + vagueness_m / 50, crowding + 1e-3]).T, dtype=np.float32
+        )
 
     def per_grid(self, values: Array) -> list[Array]:
         return np.split(values, np.cumsum([len(keys) for keys in self.wanted])[:-1], axis=-1)
@@ -94,10 +105,14 @@ def search_keys(shard: Traces, keys: QueryKeys, statistics: Array, wanted: Wante
 def _query_terms(keys: QueryKeys, statistics: Array) -> Postings:
     """Each query's weight on each of its keys, rarest first, within the budget of postings."""
     queries, slots = keys.queries, statistics.shape[1]
-    pairs, repeats = np.unique(queries.owner * slots + keys.slot, return_counts=True)
+    # A record says nothing about cells that are smaller than its own precision.
+    vagueness_m, belief = keys.doubts()
+    telling = np.array([scale.cell_m for scale, _ in GRIDS])[:, None] >= np.minimum(vagueness_m, SCALES[-1].cell_m)
+    pairs, which = np.unique((queries.owner * slots + keys.slot)[telling], return_inverse=True)
+    repeats = np.bincount(which, np.broadcast_to(belief, telling.shape)[telling])
     query, slot = np.divmod(pairs, slots)
     grid = np.repeat(np.arange(len(GRIDS)), [len(wanted) for wanted in keys.wanted])[slot]
-    weight = np.sqrt(repeats)
+    weight = np.minimum(np.sqrt(repeats), repeats)
     weight /= np.bincount(query * len(GRIDS) + grid, weight)[query * len(GRIDS) + grid]
     cost = statistics[VISITORS, slot]
     order = np.argsort(query * (cost.max() + 1) + cost, kind="stable")

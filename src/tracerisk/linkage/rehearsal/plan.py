@@ -28,7 +28,9 @@ FAMILIES = (
 def prior_mix(stage: Stage) -> Mix:
     if stage.outside:
         return apart(stage.outside)
-    return OVERLAPPING | FROM_BACKGROUND if np.sum(stage.sizes >= 8) >= LEAST_QUERIES else OVERLAPPING
+    # Mentions are too unreliable to stand in for a release.
+    rich = np.sum(stage.sizes >= 8) >= LEAST_QUERIES and stage.background.weight is None
+    return OVERLAPPING | FROM_BACKGROUND if rich else OVERLAPPING
 
 
 def rehearsals(

@@ -45,7 +45,12 @@ class Stage:
             Source.LATER: known.quantile_s(0.01) - timeline.quantile_s(0.998),
         }
         side = max(gaps_s, key=gaps_s.__getitem__)
-        sizes = np.sort(np.minimum(background.counts, MOST_RECORDS))
+        counts = (
+            background.counts
+            if background.weight is None
+            else np.ceil(background.total(background.weight) - 1e-3).astype(int)
+        )
+        sizes = np.sort(counts.clip(1, MOST_RECORDS))
         outside, absent_share = side if gaps_s[side] > 0 else None, float(np.clip(1 - present, *ABSENT_SHARE))
         return cls(release, background, timeline, sizes, outside, max(gaps_s[side], 0), absent_share)
 
@@ -124,9 +129,27 @@ class Round:
             low, high = np.array([getattr(one, name) for one in self.regimes], float)[regime].T
             errors.append(queries.spread(low * (high / np.maximum(low, 1)) ** self._lot(name, queries)))
         seen = sighted(queries, self.draws, *errors) if np.any(errors) else queries
+        seen = self._as_doubtful_as_the_real(seen)
         absent = queries.person[self._lot("absent", queries) < self.stage.absent_share]
         task = Task.of(release.without(absent[: release.people - 1]), [seen.shifted(shift_s)])
         return task, regime[queries.find(task.truth)]
+
+    def _as_doubtful_as_the_real(self, queries: Traces) -> Traces:
+        """Give records the real ones' precision and, if those are mentions, their share of hearsay."""
+        real, keys = self.stage.background, queries.record_keys
+        if real.precision_m is None:
+            return queries
+        belief = np.ones(real.records) if real.weight is None else real.weight.astype(float)
+        like = np.searchsorted(belief.cumsum(), self.draws.about("like").uniform(keys) * belief.sum()).clip(
+            max=real.records - 1
+        )
+        lot, source, delay_s = self.draws.about("hearsay").uniform(keys), np.arange(queries.records), 0.0 * keys
+        if real.weight is not None:
+            elsewhere = lot < 0.6 * queries.spread(self._lot("elsewhere", queries))
+            source[elsewhere] = (self.draws.about("whose").uniform(keys) * queries.records)[elsewhere]
+            delay_s[lot > 1 - 0.4 * queries.spread(self._lot("another day", queries))] = WEEK_S
+        told = replace(queries, lat=queries.lat[source], lon=queries.lon[source], precision_m=real.precision_m[like])
+        return sighted(told, self.draws.about("vague"), real.precision_m[like] / 2, delay_s)
 
     def _shift_s(self, known: Period, released: Period) -> float:
         """Whole weeks or days that put the queries as far from their release as the real ones are."""

@@ -1,0 +1,100 @@
+"""`tracerisk audit`, and `tracerisk demo`, which audits a simulated city."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Unpack
+
+from tracerisk import defaults
+from tracerisk.api.arguments import Target, check_range, check_share, files_in, names_in
+from tracerisk.api.inputs import PostReading, read_both, read_release
+from tracerisk.assessment.audit import AuditSettings, Context, run_audit
+from tracerisk.errors import Refusal
+from tracerisk.io.codes import read_pois
+from tracerisk.io.options import Reading, ReadOptions, Source
+from tracerisk.io.output import check_writable
+from tracerisk.io.pairs import read_pairs
+from tracerisk.io.reader import read
+from tracerisk.linkage.attack import Resolution
+from tracerisk.linkage.registry import make_attack
+from tracerisk.messages import collected_notices, progress
+from tracerisk.report.report import FILES, Report
+from tracerisk.simulate import City, simulate_checkins
+
+
+def audit(
+    release: Source,
+    *,
+    known: int = defaults.KNOWN,
+    background: Source | None = None,
+    key: Source | None = None,
+    attack: str = defaults.ATTACK,
+    cell: str | None = None,
+    time_bin: str | None = None,
+    present: float | None = None,
+    several_ids: bool = False,
+    sample: int = defaults.SAMPLE,
+    also_known: str | Sequence[str] = (),
+    population: int | None = None,
+    pois: Source | None = None,
+    gazetteer: Source | None = None,
+    ner_model: str | None = None,
+    seed: int = 0,
+    out: Target | None = None,
+    **reading: Unpack[Reading],
+) -> Report:
+    """Measure a release's risk. With `out`, also write `report.html` and `report.json` into that folder.
+
+    `known` is how many visits the attacker has, and `sample` the most people to test in a scenario.
+    `also_known` names further columns that the attacker knows when singling out. `population` is the size of the
+    crowd that the release is a sample of. `pois` is a table of `category, lat, lon`.
+    """
+    options = ReadOptions(**reading)
+    make_attack(attack, seed, Resolution(cell, time_bin))
+    check_range("--known", known, 1, 500)
+    check_range("--sample", sample, 10, 100_000)
+    check_share(present)
+    if key is not None and background is None:
+        raise Refusal("A key pairs background ids with release ids, so it needs a background. Pass --background FILE.")
+    files = {
+        "background": background,
+        "key": key,
+        "pois": pois,
+        "gazetteer": gazetteer,
+        "ner_model": ner_model,
+        "places": options.places,
+    }
+    check_writable(files_in(out, FILES), (release, background, key, pois, gazetteer, options.places))
+    with collected_notices() as notes:
+        context = Context(pois=None if pois is None else read_pois(pois, options))
+        if background is None:
+            people = read_release(release, options, also_known)
+        else:
+            people, others = read_both(release, background, options, PostReading(gazetteer, ner_model), also_known)
+            truth = None if key is None else read_pairs(key, others, people, options.encoding)
+            context = replace(context, background=others.local, truth=truth)
+        if population is not None:
+            check_range("--population", population, people.traces.people, 10**10)
+        placeholders: dict[str, Any] = {name: name.upper() for name, file in files.items() if file is not None}
+        settings = AuditSettings(
+            known, attack, present, several_ids, sample, ",".join(names_in(also_known)), population,
+            options.timezone, options.date_order, options.crs, cell=cell, time_bin=time_bin, **placeholders,
+        )  # fmt: skip
+        return _finished(run_audit(people, context, settings, seed), notes, out)
+
+
+def demo(*, seed: int = 0, out: Target | None = None) -> Report:
+    """Audit the check-ins of a simulated city, taken as a sample of ten times as many people."""
+    check_writable(files_in(out, FILES), ())
+    progress("Simulating a city")
+    city = City.build(defaults.DEMO_PEOPLE, seed)
+    settings = AuditSettings(population=10 * city.people, simulated=True)
+    return _finished(run_audit(read(simulate_checkins(city)), Context(pois=city.pois()), settings, seed), [], out)
+
+
+def _finished(fields: dict[str, Any], notes: list[str], out: Target | None) -> Report:
+    report = Report(**fields, notes=list(notes))
+    if out:
+        progress("Writing the report")
+        report.write(Path(out))
+    return report

@@ -1,0 +1,46 @@
+"""`tracerisk geoparse`, and `tracerisk download`, which fetches a language model for it."""
+
+from pathlib import Path
+from typing import Unpack
+
+import polars as pl
+
+from tracerisk.api.arguments import Target
+from tracerisk.api.inputs import PostReading
+from tracerisk.io.options import Reading, ReadOptions, Source
+from tracerisk.io.output import check_writable, write_table
+from tracerisk.io.posts import posts_of
+from tracerisk.io.sources import blamed_on, open_tables
+from tracerisk.messages import progress
+from tracerisk.text.models import download_model
+
+
+def geoparse(
+    posts: Source,
+    *,
+    gazetteer: Source | None = None,
+    ner_model: str | None = None,
+    seed: int = 0,
+    out: Target | None = None,
+    **reading: Unpack[Reading],
+) -> pl.DataFrame:
+    """Turn posts (`id, time, text`) into `id, time, lat, lon, mention, place, precision_m`, offline.
+
+    `gazetteer` adds a GeoNames dump or a table of `name, lat, lon`. `ner_model` is a named-entity model's folder, or
+    the name of one that `download` has fetched. Nothing is random, so `seed` has no effect.
+    """
+    options = ReadOptions(**reading)
+    check_writable([Path(out)] if out else [], (posts, gazetteer))
+    progress("Reading")
+    with blamed_on(posts):
+        table = posts_of(open_tables(posts, options), options)
+    records = PostReading(gazetteer, ner_model).records(table, options).drop("weight")
+    records = records.with_columns(pl.col("lat", "lon").round(6), pl.col("precision_m").round().cast(pl.Int64))
+    if out:
+        write_table(records, out)
+    return records
+
+
+def download(model: str) -> Path:
+    """Fetch a language model from the Hugging Face Hub, and give its folder. Nothing else uses the network."""
+    return download_model(model)

@@ -1,0 +1,95 @@
+"""Read the files of a command that takes several."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from tracerisk.api.arguments import names_in
+from tracerisk.errors import Refusal
+from tracerisk.io.codes import read_pois
+from tracerisk.io.names import words
+from tracerisk.io.options import ReadOptions, Source
+from tracerisk.io.pairs import read_pairs
+from tracerisk.io.posts import are_posts, posts_of
+from tracerisk.io.reader import Dataset, read
+from tracerisk.io.sources import blamed_on, open_tables
+from tracerisk.io.table import PRECISION, WEIGHT
+from tracerisk.linkage.attack import Assumptions
+from tracerisk.linkage.linking import Linking
+from tracerisk.messages import notice, progress
+
+
+@dataclass(frozen=True)
+class PostReading:
+    """How to find places in a background that is posts."""
+
+    gazetteer: Source | None = None
+    ner_model: str | None = None
+
+    def records(self, posts: pl.DataFrame, options: ReadOptions, release: Dataset | None = None) -> pl.DataFrame:
+        from tracerisk.text.geoparser import geoparse_posts
+        from tracerisk.text.own_places import read_own_places
+
+        own = None if self.gazetteer is None else read_own_places(self.gazetteer, options)
+        return geoparse_posts(posts, own, self.ner_model, release.traces if release else None)
+
+
+def read_release(source: Source, options: ReadOptions, also_known: str | Sequence[str] = ()) -> Dataset:
+    progress("Reading")
+    return read(source, options, names_in(also_known))
+
+
+def read_both(
+    release: Source, background: Source, options: ReadOptions, posts: PostReading, also_known: str | Sequence[str] = ()
+) -> tuple[Dataset, Dataset]:
+    """Both files on one clock. An option that names a column applies to whichever file has that column."""
+    shared = replace(options, shared=True)
+    people = read_release(release, shared, also_known)
+    both = {"release": people, "background": _read_background(background, shared, people, posts)}
+    used = {words(name) for data in both.values() for name in data.account.used}
+    if unused := [name for name in options.named_columns if words(name) not in used]:
+        raise Refusal(f"Neither file has a column {unused[0]!r}. Check the option that names it.")
+    if both["release"].traces.zoned != both["background"].traces.zoned:
+        role = "background" if both["release"].traces.zoned else "release"
+        both[role] = both[role].with_instants()
+        notice(
+            f"The {role} has wall-clock times and the other file has instants. The wall-clock times were read as "
+            "local time at each record's place. If they are not, pass --timezone."
+        )
+    return both["release"], both["background"]
+
+
+def _read_background(source: Source, options: ReadOptions, release: Dataset, reading: PostReading) -> Dataset:
+    with blamed_on(source):
+        tables = open_tables(source, options)
+        posts = posts_of(tables, options) if are_posts(tables, options) else None
+    if posts is None:
+        return read(source, options, tables=tables)
+    records = reading.records(posts, options, release)
+    if not len(records):
+        raise Refusal("No post in the background names a place. Pass --gazetteer a list of the local names.")
+    accounts = posts["id"].unique()
+    silent = accounts.filter(~accounts.is_in(records["id"].implode()))
+    notice(
+        f"The background is posts. They name places for {len(accounts) - len(silent):,} of {len(accounts):,} accounts."
+    )
+    columns = records.select(
+        "id", "time", "lat", "lon", pl.col("precision_m").alias(PRECISION), pl.col("weight").alias(WEIGHT)
+    )
+    data = read(columns, ReadOptions(id="id", timezone=options.timezone))
+    return replace(data, unusable_ids=silent, account=replace(data.account, used=set(tables[0].names)))
+
+
+def linking_task(
+    people: Dataset,
+    queries: Dataset,
+    assumptions: Assumptions,
+    known_pairs: Source | None,
+    pois: Source | None,
+    options: ReadOptions,
+) -> Linking:
+    known = None if known_pairs is None else read_pairs(known_pairs, queries, people, options.encoding)
+    return Linking.of(
+        people.local, queries.local, assumptions, known, None if pois is None else read_pois(pois, options)
+    )

@@ -1,0 +1,77 @@
+"""`tracerisk link`."""
+
+from pathlib import Path
+from typing import Unpack
+
+import numpy as np
+import polars as pl
+
+from tracerisk import defaults
+from tracerisk.api.arguments import Target, check_range, check_share
+from tracerisk.api.inputs import PostReading, linking_task, read_both
+from tracerisk.errors import Refusal
+from tracerisk.io.options import Reading, ReadOptions, Source
+from tracerisk.io.output import check_writable, write_files, write_table
+from tracerisk.io.sources import blamed_on
+from tracerisk.linkage.attack import Assumptions, Resolution
+from tracerisk.linkage.registry import IN_AN_EXTRA, make_attack
+
+
+def link(
+    release: Source,
+    background: Source,
+    *,
+    attack: str = defaults.ATTACK,
+    cell: str | None = None,
+    time_bin: str | None = None,
+    top: int = defaults.TOP,
+    known_pairs: Source | None = None,
+    pois: Source | None = None,
+    gazetteer: Source | None = None,
+    ner_model: str | None = None,
+    model: Target | None = None,
+    save_model: Target | None = None,
+    several_ids: bool = False,
+    present: float | None = None,
+    seed: int = 0,
+    out: Target | None = None,
+    **reading: Unpack[Reading],
+) -> pl.DataFrame:
+    """Rank the release's people for each person of the background.
+
+    Returns `background_id, rank, release_id, score, probability`. `present` is the share of the background who
+    are in the release at all. People in `known_pairs` are learnt from, and left out of the result. A published
+    attack chooses its own `cell` and `time_bin` unless they are given. A neural attack can keep its training in
+    `save_model` and start from `model`; `pois` is a table of `category, lat, lon` for `dplink`.
+    """
+    options, attacker = ReadOptions(**reading), make_attack(attack, seed, Resolution(cell, time_bin))
+    check_range("--top", top, 1, 1_000)
+    check_share(present)
+    if (model or save_model) and not attacker.trained:
+        raise Refusal(f"{attack} has no model to keep. Use --model and --save-model with {', '.join(IN_AN_EXTRA)}.")
+    targets = [Path(target) for target in (out, save_model) if target]
+    check_writable(targets, (release, background, known_pairs, pois, model, gazetteer, options.places))
+    if model:
+        with blamed_on(model):
+            attacker.load(Path(model).read_bytes())
+    people, queries = read_both(release, background, options, PostReading(gazetteer, ner_model))
+    assumptions = Assumptions(top, present or 1.0, joint=not several_ids)
+    task = linking_task(people, queries, assumptions, known_pairs, pois, options)
+    if not model:
+        task.fit(attacker)
+    asked, found = task.queries.person, task.link(attacker, assumptions)
+    if save_model:
+        write_files({Path(save_model): attacker.to_bytes()}, private=True)
+    row, place = np.nonzero(found.listed)
+    probability = pl.lit(None, pl.Float64) if found.probability is None else found.probability[row, place].round(6)
+    links = pl.select(
+        background_id=queries.ids.gather(asked[row]),
+        rank=place + 1,
+        release_id=people.ids.gather(found.person[row, place]),
+        score=found.score[row, place].round(6),
+        probability=probability,
+        **({} if found.claimed is None else {"claimed": found.claimed[row] & (place == 0)}),
+    ).sort("background_id", "rank")
+    if out:
+        write_table(links, out)
+    return links

@@ -1,0 +1,77 @@
+"""Tables of posts: `id, time, text`, perhaps with geotags."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import polars as pl
+
+from tracerisk.errors import Refusal
+from tracerisk.io.layout import Layout, find_person, find_positions, find_times, listing
+from tracerisk.io.names import words
+from tracerisk.io.options import ReadOptions
+from tracerisk.io.positions import Position
+from tracerisk.io.reader import seconds_of
+from tracerisk.io.rows import REASONS, USABLE, excluded_rows, standard_rows
+from tracerisk.io.table import Table
+from tracerisk.io.times import SECOND
+from tracerisk.messages import notice
+
+_TEXT = {"text", "post", "tweet", "message", "body", "content", "caption", "status"}
+_NO_GEOTAG = Position("degrees", ["\0lat", "\0lon"])
+
+
+def text_column(table: Table) -> str | None:
+    """The wordiest column that is named like a post's text."""
+    named = [name for name in table.names if _TEXT & set(words(name)) and set(words(name)) <= _TEXT | {"full", "raw"}]
+    lengths = {name: table.sample(name).str.len_chars().sum() for name in named if not table.schema[name].is_nested()}
+    return max(lengths, key=lengths.__getitem__, default=None)
+
+
+def are_posts(tables: list[Table], options: ReadOptions) -> bool:
+    """Whether there is text, and some row needs it for want of a position."""
+    if not tables or not all(text_column(table) for table in tables):
+        return False
+    with suppress(Refusal):
+        start, end = find_positions(tables[0], options)
+        untagged = tables[0].rows.select(tables[0].text(start.columns[0]).null_count()).collect().item()
+        return end is None and untagged > 0
+    return options.places is None
+
+
+def posts_of(tables: list[Table], options: ReadOptions) -> pl.DataFrame:
+    """`id, time, text, lat, lon`. A post without a usable geotag has null coordinates."""
+    blank = {name: pl.lit(None, pl.Float64) for name in _NO_GEOTAG.columns}
+    tables = [Table(table.rows.with_columns(**blank), table.crs) for table in tables]
+    rows = standard_rows(tables, options, find=lambda table: _layout(table, options))
+    reason, about_place = (
+        pl.col("reason"),
+        [
+            n
+            for n, name in enumerate(REASONS)
+            if "time" not in name and "id" not in name.split() and "cells" not in name
+        ],
+    )
+    tagged, timed = reason == USABLE, pl.col("us").is_not_null() & reason.is_in([USABLE, *about_place])
+    frame = rows.frame.with_columns(pl.when(tagged).then(pl.col("lat", "lon")))
+    unread = pl.when(reason.is_in(about_place)).then(REASONS.index("unreadable time")).otherwise(reason)
+    frame = frame.with_columns(reason=pl.when(timed).then(USABLE).otherwise(unread).cast(pl.UInt8))
+    if excluded := excluded_rows(replace(rows, frame=frame)):
+        notice("Posts left out: " + "; ".join(f"{count:,} {why}" for why, count in excluded.items()) + ".")
+    frame = frame.filter(reason == USABLE)
+    zoned = bool(options.timezone or frame["zoned"].any())
+    us = pl.Series(seconds_of(frame["us"], frame["zoned"], zoned, options.timezone) * SECOND).round().cast(pl.Int64)
+    who = pl.col("id").cast(pl.String) if "id" in frame else pl.lit("1")
+    return frame.select(
+        id=who, time=us.cast(pl.Datetime("us", "UTC" if zoned else None)), text="words", lat="lat", lon="lon"
+    )
+
+
+def _layout(table: Table, options: ReadOptions) -> Layout:
+    if (text := text_column(table)) is None:
+        raise Refusal(f"no column is named like a post's text. Rename one of these to text: {listing(table)}.")
+    position = _NO_GEOTAG
+    with suppress(Refusal):
+        position, _ = find_positions(table, options)
+    return Layout(
+        find_person(table, options), find_times(table, options)[0], position, [], None, None, [], {"words": text}
+    )

@@ -1,0 +1,1 @@
+"""Posts become places, and destination names become trip purposes."""
