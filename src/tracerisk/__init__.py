@@ -11,9 +11,10 @@ if TYPE_CHECKING:
     from tracerisk.api.geoparse import download, geoparse
     from tracerisk.api.inspect import inspect
     from tracerisk.api.link import link
+    from tracerisk.api.purpose import purpose
     from tracerisk.api.unique import unique
 
-__all__ = ["Refusal", "audit", "benchmark", "demo", "download", "geoparse", "inspect", "link", "unique"]
+__all__ = ["Refusal", "audit", "benchmark", "demo", "download", "geoparse", "inspect", "link", "purpose", "unique"]
 _HOUSED_WITH = {"demo": "audit", "download": "geoparse"}
 
 

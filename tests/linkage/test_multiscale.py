@@ -7,13 +7,14 @@ from helpers import few_records, first_picks, held_out, key_of, traces_of
 from hypothesis import given
 
 import tracerisk
+from tracerisk.descent import softmax
 from tracerisk.geo import displace, distance_m
 from tracerisk.io.reader import read
 from tracerisk.linkage.multiscale.clock import clock_offset_s
 from tracerisk.linkage.multiscale.compare import RADII_M, TIMINGS, compare
 from tracerisk.linkage.multiscale.evidence import Evidence
 from tracerisk.linkage.multiscale.keys import GRIDS, cell_keys
-from tracerisk.linkage.multiscale.network import ABSENT, UNLISTED, Pass, initial_weights, softmax
+from tracerisk.linkage.multiscale.network import ABSENT, UNLISTED, Pass, initial_weights
 from tracerisk.linkage.multiscale.search import QueryKeys, count_keys, search_keys
 from tracerisk.linkage.shortlist import Wanted
 from tracerisk.shards import Shards

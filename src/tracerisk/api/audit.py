@@ -8,13 +8,15 @@ from typing import Any, Unpack
 from tracerisk import defaults
 from tracerisk.api.arguments import Target, check_range, check_share, files_in, names_in
 from tracerisk.api.inputs import PostReading, read_both, read_release
+from tracerisk.api.trip_inputs import labelled, trip_sources
 from tracerisk.assessment.audit import AuditSettings, Context, run_audit
 from tracerisk.errors import Refusal
-from tracerisk.io.codes import read_pois
+from tracerisk.inference.purposes.features import Sources
 from tracerisk.io.options import Reading, ReadOptions, Source
 from tracerisk.io.output import check_writable
 from tracerisk.io.pairs import read_pairs
 from tracerisk.io.reader import read
+from tracerisk.io.trips import further_columns, read_trips
 from tracerisk.linkage.attack import Resolution
 from tracerisk.linkage.registry import make_attack
 from tracerisk.messages import collected_notices, progress
@@ -37,6 +39,8 @@ def audit(
     also_known: str | Sequence[str] = (),
     population: int | None = None,
     pois: Source | None = None,
+    transit: Source | None = None,
+    prices: Source | None = None,
     gazetteer: Source | None = None,
     ner_model: str | None = None,
     seed: int = 0,
@@ -60,19 +64,27 @@ def audit(
         "background": background,
         "key": key,
         "pois": pois,
+        "transit": transit,
+        "prices": prices,
         "gazetteer": gazetteer,
         "ner_model": ner_model,
         "places": options.places,
     }
-    check_writable(files_in(out, FILES), (release, background, key, pois, gazetteer, options.places))
+    check_writable(files_in(out, FILES), (release, background, key, pois, transit, prices, gazetteer, options.places))
     with collected_notices() as notes:
-        context = Context(pois=None if pois is None else read_pois(pois, options))
+        context = Context(sources=trip_sources(pois, transit, prices, options))
         if background is None:
             people = read_release(release, options, also_known)
         else:
             people, others = read_both(release, background, options, PostReading(gazetteer, ner_model), also_known)
             truth = None if key is None else read_pairs(key, others, people, options.encoding)
             context = replace(context, background=others.local, truth=truth)
+        if (
+            people.traces.trip is not None
+            and {"purpose", "destination"} & further_columns(people.account.unassessed).keys()
+        ):
+            trips, from_text = labelled(read_trips(release, replace(options, shared=True)), None, None, options, seed)
+            context = replace(context, trips=trips, purposes_from_text=from_text)
         if population is not None:
             check_range("--population", population, people.traces.people, 10**10)
         placeholders: dict[str, Any] = {name: name.upper() for name, file in files.items() if file is not None}
@@ -89,7 +101,9 @@ def demo(*, seed: int = 0, out: Target | None = None) -> Report:
     progress("Simulating a city")
     city = City.build(defaults.DEMO_PEOPLE, seed)
     settings = AuditSettings(population=10 * city.people, simulated=True)
-    return _finished(run_audit(read(simulate_checkins(city)), Context(pois=city.pois()), settings, seed), [], out)
+    return _finished(
+        run_audit(read(simulate_checkins(city)), Context(sources=Sources(city.pois())), settings, seed), [], out
+    )
 
 
 def _finished(fields: dict[str, Any], notes: list[str], out: Target | None) -> Report:

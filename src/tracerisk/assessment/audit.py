@@ -15,7 +15,9 @@ from tracerisk.assessment.linkability import assess_background, assess_scenario
 from tracerisk.assessment.profiling import assess_inference
 from tracerisk.assessment.scenarios import SCENARIOS, Setting
 from tracerisk.assessment.singling_out import assess_singling_out
+from tracerisk.assessment.trip_purpose import assess_purpose
 from tracerisk.draws import Draws
+from tracerisk.inference.purposes.features import Sources
 from tracerisk.io.reader import Dataset
 from tracerisk.kernels import Array
 from tracerisk.linkage.attack import Assumptions, Attack, Resolution
@@ -45,6 +47,8 @@ class AuditSettings:
     """This and the other files are named by a placeholder, never by their path."""
     key: str | None = None
     pois: str | None = None
+    transit: str | None = None
+    prices: str | None = None
     gazetteer: str | None = None
     ner_model: str | None = None
     places: str | None = None
@@ -78,7 +82,10 @@ class Context:
 
     background: Traces | None = None
     truth: Array | None = None
-    pois: pl.DataFrame | None = None
+    sources: Sources = Sources()  # noqa: RUF009
+    trips: pl.DataFrame | None = None
+    """The release, if it is trips with purposes."""
+    purposes_from_text: bool = False
 
 
 def run_audit(data: Dataset, context: Context, settings: AuditSettings, seed: int) -> dict[str, Any]:
@@ -96,8 +103,12 @@ def run_audit(data: Dataset, context: Context, settings: AuditSettings, seed: in
     ]
     inference = [
         NotAssessed(finding.name, NO_RIDER) if alone and finding.name in ("home", "workplace", "home-work") else finding
-        for finding in assess_inference(setting, context.pois)
+        for finding in assess_inference(setting, context.sources.pois)
     ]
+    if context.trips is not None:
+        inference.append(assess_purpose(context.trips, context.sources, context.purposes_from_text, Draws(seed)))
+    elif visits.trip is not None:
+        inference.append(NotAssessed("purpose", "the trips have neither a purpose nor a destination's name"))
     described = {name: value for name, value in data.inspection.to_dict().items() if name != "bounds"}
     return {
         "format": FORMAT,
@@ -119,5 +130,5 @@ def _background(data: Dataset, context: Context, settings: AuditSettings, seed: 
     if context.background is None:
         return NotAssessed("background", "no --background file was given")
     assumptions = Assumptions(present=settings.present or 1.0, joint=not settings.several_ids)
-    task = Linking.of(data.local, context.background, assumptions, pois=context.pois)
+    task = Linking.of(data.local, context.background, assumptions, pois=context.sources.pois)
     return assess_background(settings.new_attack(seed), task, context.truth, assumptions, settings.present)

@@ -20,9 +20,11 @@ AttackName = Annotated[str, Option(metavar="NAME", help="The linkage attack.")]
 AttackCell = Annotated[str | None, Option(metavar="SIZE", help="A published attack's cell size; chosen if not given.")]
 AttackTimeBin = Annotated[str | None, Option(metavar="LENGTH", help="Its time bin; chosen if not given.")]
 KnownPairs = Annotated[str | None, Option(metavar="FILE", help="background_id, release_id: people matched already.")]
-Pois = Annotated[str | None, Option(metavar="FILE", help="Points of interest: category, lat, lon.")]
+Pois = Annotated[str | None, Option(metavar="FILE", help="category, lat, lon, or an OpenStreetMap extract.")]
 Gazetteer = Annotated[str | None, Option(metavar="FILE", help="For posts: a GeoNames dump, or name, lat, lon.")]
 NerModel = Annotated[str | None, Option(metavar="NAME", help="For posts: a named-entity model's name or folder.")]
+Transit = Annotated[str | None, Option(metavar="GTFS", help="For trip purposes: a GTFS feed, zipped or a folder.")]
+Prices = Annotated[str | None, Option(metavar="FILE", help="For trip purposes: quotes as time, lat, lon, multiplier.")]
 Present = Annotated[
     float | None, Option(metavar="SHARE", help="The share of the background who are in the release at all.")
 ]
@@ -90,6 +92,8 @@ def audit(
         int | None, Option(metavar="N", help="The size of the crowd that the release is a sample of.")
     ] = None,
     pois: Pois = None,
+    transit: Transit = None,
+    prices: Prices = None,
     gazetteer: Gazetteer = None,
     ner_model: NerModel = None,
     seed: Seed = 0,
@@ -100,7 +104,7 @@ def audit(
         report = tracerisk.audit(
             release, known=known, background=background, key=key, attack=attack, cell=cell, time_bin=time_bin, present=present,
             several_ids=several_ids, sample=sample, also_known=also_known, population=population, pois=pois,
-            gazetteer=gazetteer, ner_model=ner_model,
+            transit=transit, prices=prices, gazetteer=gazetteer, ner_model=ner_model,
             seed=seed, out=out, **reading,
         )  # fmt: skip
     say(f"{report}\nReport: {out / 'report.html'}")
@@ -228,3 +232,28 @@ def download(
 ) -> None:
     """Fetch a language model for later use. No other command uses the network."""
     say(f"{model} is in {tracerisk.download(model)}")
+
+
+@app.command()
+@command
+def purpose(
+    trips: Annotated[str, Argument(help="The trips to predict.")],
+    train: Annotated[str, Option(metavar="FILE", help="Trips with a purpose or a destination column.")],
+    out: TableFile,
+    pois: Pois = None,
+    transit: Transit = None,
+    prices: Prices = None,
+    model: Annotated[str, Option(metavar="NAME", help="boosted, ann or crossed.")] = "boosted",
+    names: Annotated[str | None, Option(metavar="FILE", help="name, category: to learn labels from text.")] = None,
+    text_model: Annotated[str | None, Option(metavar="NAME", help="A language model to fine-tune on them.")] = None,
+    report: Annotated[Path | None, Option(metavar="DIR", help="The folder for purpose.html and purpose.json.")] = None,
+    seed: Seed = 0,
+    **reading: Any,
+) -> None:
+    """Predict why trips were made, and measure whether prices give it away."""
+    with progress_shown():
+        tracerisk.purpose(
+            trips, train, pois=pois, transit=transit, prices=prices, model=model, names=names, text_model=text_model,
+            seed=seed, out=out, report=report, evaluated=say, **reading,
+        )  # fmt: skip
+    say(f"The purposes are in {out}. {PRIVATE}")

@@ -7,11 +7,12 @@ import polars as pl
 
 from tracerisk.errors import Refusal
 from tracerisk.geo import METRES_PER_DEGREE
+from tracerisk.io.formats import osm
 from tracerisk.io.layout import find_positions
 from tracerisk.io.names import CATEGORY, words
 from tracerisk.io.options import ReadOptions, Source
 from tracerisk.io.positions import in_degrees, position_fields
-from tracerisk.io.sources import blamed_on, open_table
+from tracerisk.io.sources import as_path, blamed_on, open_table
 
 H3_EDGE_M = 1_281_256
 """At resolution 0; each further one divides it by the square root of 7."""
@@ -62,6 +63,10 @@ class Places:
 
 
 def read_pois(source: Source, options: ReadOptions) -> pl.DataFrame:
+    """`category, lat, lon`, from a table or an OpenStreetMap extract."""
+    if (path := as_path(source)) and path.name.lower().endswith(osm.ENDINGS):
+        with blamed_on(source):
+            return osm.read_osm(path)
     places = Places.read(source, options)
     with blamed_on(source):
         return places.categorised()

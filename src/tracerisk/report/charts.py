@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from tracerisk.assessment.comparison import Entry
 from tracerisk.assessment.findings import Coarseness, Finding, HomeWork, Linkage, Unicity
+from tracerisk.assessment.trip_purpose import PurposeFinding
 from tracerisk.report.wording import TITLES, band_label, length, percent
 from tracerisk.stats import Rate
 
@@ -98,6 +99,26 @@ def heat_map(table: list[Coarseness], points: int) -> Markup:
     tiles = base.mark_rect(stroke="white", strokeWidth=2).encode(color=alt.Color("rate:Q", scale=shades, legend=None))
     ink = alt.when("datum.rate > 0.62").then(alt.value("white")).otherwise(alt.value(INK))
     return to_svg(tiles + base.mark_text().encode(text="label:N", color=ink), "Share unique, by coarseness", 160)
+
+
+def confusion(finding: PurposeFinding) -> Markup:
+    names = [own.purpose for own in finding.by_purpose]
+    rows = [
+        {"true": true, "picked": picked, "rate": count / max(sum(counts), 1)}
+        for true, counts in zip(names, finding.confusion, strict=True)
+        for picked, count in zip(names, counts, strict=True)
+    ]
+    base = data(rows).encode(
+        x=alt.X("picked:N", title="Taken for", axis=alt.Axis(labelAngle=-45)), y=alt.Y("true:N", title="True purpose")
+    )
+    shades = alt.Color("rate:Q", scale=alt.Scale(domain=[0, 1], range=["#f5f6f8", INFERRED]), legend=None)
+    ink = alt.when("datum.rate > 0.55").then(alt.value("white")).otherwise(alt.value(INK))
+    labels = (
+        base.transform_filter("datum.rate >= 0.05")
+        .mark_text(fontSize=10)
+        .encode(text=alt.Text("rate:Q", format=".0%"), color=ink)
+    )
+    return to_svg(base.mark_rect(stroke="white").encode(color=shades) + labels, "Confusion matrix", 22 * len(names))
 
 
 def by_crowd(finding: Unicity, unit: str) -> Markup:

@@ -19,6 +19,7 @@ TITLES = {
     "home": "Home found",
     "workplace": "Workplace found",
     "home-work": "Unique home-work pairs",
+    "purpose": "Trip purpose",
     "sensitive-places": "Visits to sensitive places",
 }
 EXAMPLES = {

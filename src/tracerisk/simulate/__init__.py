@@ -2,6 +2,7 @@
 
 from tracerisk.simulate.checkins import simulate_checkins
 from tracerisk.simulate.city import City
+from tracerisk.simulate.rides import simulate_rides
 from tracerisk.simulate.tracks import simulate_tracks
 
-__all__ = ["City", "simulate_checkins", "simulate_tracks"]
+__all__ = ["City", "simulate_checkins", "simulate_rides", "simulate_tracks"]

@@ -6,6 +6,7 @@ Its outputs are logits for every place on the shortlist, for "present but not li
 
 import numpy as np
 
+from tracerisk.descent import Weights, softmax
 from tracerisk.kernels import Array
 from tracerisk.linkage.multiscale.evidence import SHORTLIST, Evidence
 
@@ -15,8 +16,6 @@ RECORD_UNITS, PAIR_UNITS = 24, 32
 IMPOSSIBLE = np.float32(-1e4)
 MOST_MASS = 40
 """Confidence grows with a query's length only as far as training can check it."""
-
-Weights = dict[str, Array]
 
 
 def initial_weights(evidence: Evidence, rng: np.random.Generator) -> Weights:
@@ -101,10 +100,3 @@ class Pass:
             "direct": self.pooled.T @ heads,
             "heads_bias": heads.sum(axis=0, keepdims=True),
         }
-
-
-def softmax(logits: Array) -> Array:
-    # The floor keeps gradients clear of denormal numbers, which are slow.
-    weight: Array = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), -30))
-    weight /= weight.sum(axis=1, keepdims=True)
-    return weight

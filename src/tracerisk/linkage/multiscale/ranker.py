@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from tracerisk.descent import Weights, descend, softmax
 from tracerisk.draws import Draws
 from tracerisk.kernels import Array, in_threads
 from tracerisk.linkage.multiscale.evidence import Evidence
-from tracerisk.linkage.multiscale.network import ABSENT, UNLISTED, Pass, Weights, initial_weights, softmax
+from tracerisk.linkage.multiscale.network import ABSENT, UNLISTED, Pass, initial_weights
 
 MEMBERS = 2
 BATCH_QUERIES = 32
@@ -77,7 +78,7 @@ class Ranker:
         chance, scaled = lessons.chances(shares), self.scaling.apply(lessons.evidence)
 
         def train(member: int) -> Weights:
-            return _descend(self.members[member], scaled, lessons.answer, chance, effort, draws.about(member))
+            return _trained(self.members[member], scaled, lessons.answer, chance, effort, draws.about(member))
 
         with threadpool_limits(1, "blas"):
             members = in_threads(train, range(MEMBERS))
@@ -108,19 +109,10 @@ class Ranker:
             return np.concatenate(in_threads(lambda b: work(self.scaling.apply(evidence.select(b))), batches))
 
 
-def _descend(start: Weights, evidence: Evidence, answers: Array, chance: Array, effort: float, draws: Draws) -> Weights:
-    """AdamW, with a rate that warms up and then falls to zero."""
-    flat = np.concatenate([values.ravel() for values in start.values()])
-    pieces = np.split(flat, np.cumsum([values.size for values in start.values()])[:-1])
-    weights = {name: piece.reshape(start[name].shape) for name, piece in zip(start, pieces, strict=True)}
-    mean, square = np.zeros_like(flat), np.zeros_like(flat)
+def _trained(start: Weights, evidence: Evidence, answers: Array, chance: Array, effort: float, draws: Draws) -> Weights:
     size = int(np.clip(BATCH_RECORDS / (chance @ np.diff(evidence.offsets)), 12, BATCH_QUERIES))
     steps = int(effort * np.clip(EPOCHS / (chance @ chance) / size, 80, STEPS))
-    for step, picked in enumerate(draws.generator().choice(len(answers), (steps, size), p=chance), 1):
-        slopes = Pass(weights, evidence.select(picked)).gradient(answers[picked])
-        slope = np.concatenate([slopes[name].ravel() for name in weights])
-        mean += 0.1 * (slope - mean)
-        square += 0.02 * (slope * slope - square)
-        direction = mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.98**step)) + 1e-6)
-        flat -= RATE * min(step / 20, (steps - step + 1) / steps) * (direction + DECAY * flat)
-    return weights
+    batches = draws.generator().choice(len(answers), (steps, size), p=chance)
+    return descend(
+        start, lambda weights, own: Pass(weights, evidence.select(own)).gradient(answers[own]), batches, RATE, DECAY
+    )

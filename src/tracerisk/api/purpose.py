@@ -1,0 +1,67 @@
+"""`tracerisk purpose`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Unpack
+
+import polars as pl
+
+from tracerisk.api.arguments import Target, files_in
+from tracerisk.api.trip_inputs import labelled, trip_sources
+from tracerisk.assessment.trip_purpose import predict_and_evaluate
+from tracerisk.draws import Draws
+from tracerisk.errors import Refusal
+from tracerisk.inference.purposes.models import MODELS
+from tracerisk.inference.purposes.study import Study, in_fixed_order
+from tracerisk.io.options import Reading, ReadOptions, Source
+from tracerisk.io.output import check_writable, write_table
+from tracerisk.io.trips import read_trips
+from tracerisk.messages import progress
+from tracerisk.report.trip_purpose import FILES, PurposeReport
+
+
+def purpose(
+    trips: Source,
+    train: Source,
+    *,
+    pois: Source | None = None,
+    transit: Source | None = None,
+    prices: Source | None = None,
+    model: str = "boosted",
+    names: Source | None = None,
+    text_model: str | None = None,
+    seed: int = 0,
+    out: Target | None = None,
+    report: Target | None = None,
+    evaluated: Callable[[PurposeReport], object] | None = None,
+    **reading: Unpack[Reading],
+) -> pl.DataFrame:
+    """Learn purposes from the `train` trips and predict those of `trips`, as `trip, purpose, probability`.
+
+    Labels come from a purpose column, or else from destination text: by keywords, or by a classifier trained on `names`
+    (`name, category`), which `text_model` makes a fine-tuned language model. The evaluation is written into the folder
+    `report`, and passed to `evaluated`.
+    """
+    options, draws = ReadOptions(**reading), Draws(seed).about("purpose")
+    if model not in MODELS:
+        raise Refusal(f"There is no model {model!r}. Pass --model one of: {', '.join(MODELS)}.")
+    check_writable(
+        [*files_in(report, FILES), *([Path(out)] if out else [])],
+        (trips, train, pois, transit, prices, names, options.places),
+    )
+    progress("Reading")
+    known, asked = read_trips(train, options), read_trips(trips, options)
+    sources = trip_sources(pois, transit, prices, options)
+    both, from_text = labelled(pl.concat([known, asked]), names, text_model, options, seed)
+    asked = in_fixed_order(both.slice(len(known)).with_row_index("row"), draws)
+    study = Study.of(in_fixed_order(both.head(len(known)), draws), asked.drop("row"), sources, draws)
+    predicted, finding = predict_and_evaluate(study, model, from_text)
+    table = asked.select("row", "trip").hstack(predicted).sort("row").drop("row")
+    result = PurposeReport(finding, on_given_trips=bool(asked["purpose"].count()))
+    if out:
+        write_table(table, out)
+    if report:
+        result.write(Path(report))
+    if evaluated:
+        evaluated(result)
+    return table

@@ -1,0 +1,186 @@
+"""How well an outsider can tell why trips were made, and how much prices help."""
+
+from dataclasses import asdict, dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from tracerisk.assessment.findings import Finding, NotAssessed
+from tracerisk.draws import Draws
+from tracerisk.errors import Refusal
+from tracerisk.inference.purposes.features import Sources
+from tracerisk.inference.purposes.models import Fitted
+from tracerisk.inference.purposes.study import Study, in_fixed_order
+from tracerisk.kernels import Array
+from tracerisk.messages import progress
+from tracerisk.stats import Z_95, Rate
+
+TESTED_SHARE = 0.25
+LEAKAGE_EFFORT = 0.25
+MOST_COMPARED = 100_000
+
+
+@dataclass(frozen=True)
+class OneAgainstAll:
+    """One of the `crossed` models. Its threshold is the most accurate on other riders."""
+
+    threshold: float
+    accuracy: float
+    auc: float | None
+    top_weights: list[tuple[str, float]]
+    weight_by_context: dict[str, float]
+    """Each context's share of the hundred largest weights."""
+
+
+@dataclass(frozen=True)
+class PerPurpose:
+    purpose: str
+    trips: int
+    precision: float
+    recall: float
+    f1: float
+    one_against_all: OneAgainstAll | None
+
+
+@dataclass(frozen=True)
+class Gain:
+    """In accuracy, with a 95% interval that pairs the two models on each trip and counts riders as independent."""
+
+    gain: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Leakage:
+    against: str
+    overall: Gain
+    by_purpose: dict[str, Gain]
+    """In telling that purpose from all others."""
+
+
+@dataclass(frozen=True)
+class PurposeFinding(Finding):
+    """`rate` is accuracy over `people` trips, and `chance` that of always naming the commonest purpose."""
+
+    model: str
+    macro_f1: float
+    by_purpose: list[PerPurpose]
+    confusion: list[list[int]]
+    """True purposes down, picked ones across."""
+    price_leakage: list[Leakage]
+    labels_from_text: bool
+
+
+def predict_and_evaluate(study: Study, model: str, from_text: bool) -> tuple[pl.DataFrame, PurposeFinding]:
+    """The asked trips' purposes. They are evaluated on their own labels or, if they have none, on held-out riders."""
+    progress("Learning purposes")
+    names = study.names(paper=model != "boosted")
+    fitted = study.fit(model, names)
+    chances = fitted.predict(study.table(names, study.asked))
+    picks, labelled = study.picks(chances, model), study.label[study.asked] >= 0
+    purposes = pl.DataFrame(
+        {
+            "purpose": pl.Series(study.purposes).gather(picks),
+            "probability": (chances[np.arange(len(picks)), picks] / chances.sum(axis=1)).astype(float).round(6),
+        }
+    )
+    rows = study.asked[labelled] if labelled.any() else study.check
+    chances = chances[labelled] if labelled.any() else fitted.predict(study.table(names, rows))
+    truth, picks, count = study.label[rows], study.picks(chances, model), len(study.purposes)
+    confusion = np.bincount(truth * count + picks, minlength=count**2).reshape(count, count)
+    right, actual, picked = np.diag(confusion), confusion.sum(axis=1), confusion.sum(axis=0)
+    scores = np.array([right / picked.clip(1), right / actual.clip(1), 2 * right / (actual + picked).clip(1)]).round(4)
+    binary = _one_against_all(study, fitted, names, chances, truth) if fitted.crossed is not None else [None] * count
+    majority = float(np.mean(truth == np.bincount(study.label[study.train]).argmax()))
+    hits = (picks == truth).astype(float)
+    # A rider's trips go together, so the interval is as wide as that of fewer trips would be.
+    error = _standard_error(hits, study.trips["person"].to_numpy()[rows])
+    independent = int(np.clip(hits.var() / error**2, 1, len(rows))) if error else len(rows)
+    finding = PurposeFinding(
+        **asdict(replace(Rate.from_share(float(hits.mean()), independent, majority), people=len(rows))), name="purpose", model=model,
+        macro_f1=round(float(scores[2, actual > 0].mean()), 4), confusion=confusion.tolist(), labels_from_text=from_text,
+        by_purpose=[PerPurpose(name, int(actual[n]), *scores[:, n].tolist(), binary[n]) for n, name in enumerate(study.purposes)],  # type: ignore[call-arg]
+        price_leakage=price_leakage(study, model, rows[:MOST_COMPARED]) if any(context == "price" for context, _ in names) else [],
+    )  # fmt: skip
+    return purposes, finding
+
+
+def _one_against_all(
+    study: Study, fitted: Fitted, names: list[tuple[str, str]], chances: Array, truth: Array
+) -> list[OneAgainstAll | None]:
+    from scipy.stats import rankdata
+
+    assert fitted.crossed is not None
+    checked, results = fitted.predict(study.table(names, study.check)), []
+    for n, weights in enumerate(fitted.crossed):
+        order, is_it = np.argsort(-checked[:, n]), truth == n
+        gained = np.append(0, np.where(study.label[study.check][order] == n, 1, -1).cumsum())
+        threshold = float(np.append(1, checked[order, n])[gained.argmax()])
+        pairs = is_it.sum() * (~is_it).sum()
+        auc = (rankdata(chances[:, n])[is_it].sum() - is_it.sum() * (is_it.sum() + 1) / 2) / pairs if pairs else None
+        largest = np.argsort(-np.abs(weights).ravel()[:-1], kind="stable")[:100]
+        terms = [[names[f] for f in divmod(at, len(weights)) if f < len(names)] for at in largest]
+        sizes, by_context = weights.ravel()[largest], dict.fromkeys((context for context, _ in names), 0.0)
+        for term, size in zip(terms, np.abs(sizes) / np.abs(sizes).sum(), strict=True):
+            for context, _ in term:
+                by_context[context] += float(size) / len(term)
+        top = [
+            (" \u00d7 ".join(map(": ".join, term)), round(float(size), 4))
+            for term, size in zip(terms[:10], sizes, strict=False)
+        ]
+        accuracy = float(np.mean((chances[:, n] >= threshold) == is_it))
+        ranked = {context: round(share, 3) for context, share in sorted(by_context.items(), key=lambda item: -item[1])}
+        results.append(
+            OneAgainstAll(round(threshold, 4), round(accuracy, 4), auc and round(float(auc), 4), top, ranked)
+        )
+    return [*results]
+
+
+def price_leakage(study: Study, model: str, rows: Array) -> list[Leakage]:
+    """The paper's comparison, and two stricter ones on boosted trees. Prices alone also say where and when."""
+    progress("Measuring what prices add")
+
+    def picks(own: Study, kind: str, paper: bool, priced: bool) -> Array:
+        names = own.names(paper=paper, priced=priced)
+        picked: Array = own.fit(kind, names, LEAKAGE_EFFORT).predict(own.table(names, rows)).argmax(axis=1)
+        return picked
+
+    truth, rider, full = study.label[rows], study.trips["person"].to_numpy()[rows], picks(study, "boosted", False, True)
+    comparisons = {
+        "the paper's features": (picks(study, model, True, True), picks(study, model, True, False)),
+        "exact place and time": (full, picks(study, "boosted", False, False)),
+        "shuffled prices": (full, picks(replace(study, features=study.shuffled_prices()), "boosted", False, True)),
+    }
+
+    def gain(better: Array, worse: Array) -> Gain:
+        difference = better.astype(float) - worse
+        mean, half = float(difference.mean()), Z_95 * _standard_error(difference, rider)
+        return Gain(round(mean, 5), round(mean - half, 5), round(mean + half, 5))
+
+    return [
+        Leakage(
+            against,
+            gain(one == truth, other == truth),
+            {
+                name: gain((one == n) == (truth == n), (other == n) == (truth == n))
+                for n, name in enumerate(study.purposes)
+            },
+        )
+        for against, (one, other) in comparisons.items()
+    ]
+
+
+def _standard_error(values: Array, rider: Array) -> float:
+    return float(np.sqrt(np.sum(np.bincount(rider, values - values.mean()) ** 2)) / len(values))
+
+
+def assess_purpose(trips: pl.DataFrame, sources: Sources, from_text: bool, draws: Draws) -> Finding | NotAssessed:
+    """Learn from three quarters of the riders and predict the rest."""
+    trips = in_fixed_order(trips, draws)
+    tested = pl.col("person") < TESTED_SHARE * (pl.col("person").max() + 1)
+    try:
+        study = Study.of(trips.filter(~tested), trips.filter(tested), sources, draws)
+    except Refusal:
+        return NotAssessed("purpose", "too few riders have a purpose, or the purposes are too many or all alike")
+    return predict_and_evaluate(study, "boosted", from_text)[1]

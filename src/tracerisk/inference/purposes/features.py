@@ -1,0 +1,172 @@
+"""The paper's Table III, and what a stronger attacker adds to it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from tracerisk.draws import hashed
+from tracerisk.geo import distance_m
+from tracerisk.grids import Cell
+from tracerisk.index import number, slots_among
+from tracerisk.inference.purposes.surroundings import points_of, within
+from tracerisk.kernels import Array
+from tracerisk.text.purposes import by_keywords
+from tracerisk.traces import DAY_S, HOUR_S
+
+RADIUS_M = 500.0
+POI_KINDS = 14
+PRICE_CELL = Cell(2_000.0)
+PRECEDENT_M = 120.0
+ENDS = {"origin": "", "destination": "end_"}
+DAY_STARTS_S = 4 * HOUR_S
+
+Features = dict[tuple[str, str], Array]
+"""Columns by context and name."""
+
+
+@dataclass(frozen=True)
+class Sources:
+    """The attacker's context. Each is optional."""
+
+    pois: pl.DataFrame | None = None
+    transit: pl.DataFrame | None = None
+    quotes: pl.DataFrame | None = None
+
+
+def table_three(trips: pl.DataFrame, sources: Sources) -> Features:
+    """All of it but the prices."""
+    start_s, end_s = trips["local_s"].to_numpy(), trips["end_local_s"].to_numpy()
+    features = {("trip", "minutes"): (end_s - start_s) / 60, ("trip", "km"): _apart_m(trips, "", trips, "end_") / 1e3}
+    features |= {("time", f"weekday {n + 1}"): (start_s // DAY_S + 3) % 7 == n for n in range(7)}
+    for side, end in ENDS.items():
+        slot, points = (trips[f"{end}local_s"].to_numpy() - DAY_STARTS_S) % DAY_S // (6 * HOUR_S), points_of(trips, end)
+        features |= {("time", f"{side} slot {n}"): slot == n for n in range(4)}
+        if sources.transit is not None:
+            features |= {
+                ("transit", f"{side} {name}"): column for name, column in _transit(points, sources.transit).items()
+            }
+        if sources.pois is not None:
+            features |= {("PoI", f"{side} {name}"): column for name, column in _pois(points, sources.pois).items()}
+    return features
+
+
+def _apart_m(one: pl.DataFrame, end: str, other: pl.DataFrame, other_end: str) -> Array:
+    return distance_m(
+        *(
+            table[prefix + axis].to_numpy()
+            for table, prefix in ((one, end), (other, other_end))
+            for axis in ("lat", "lon")
+        )
+    )
+
+
+def _transit(points: Array, transit: pl.DataFrame) -> dict[str, Array]:
+    columns = {}
+    for name, what in (("stations", "stop"), ("lines", "line")):
+        own = transit.drop_nulls(what)
+        counts = within(
+            points, points_of(own), own["rail"].to_numpy(), 2, RADIUS_M, own[what].rank("dense").to_numpy()
+        )[0]
+        columns |= {f"bus {name}": counts[:, 0], f"metro {name}": counts[:, 1]}
+    return columns
+
+
+def _pois(points: Array, pois: pl.DataFrame) -> dict[str, Array]:
+    category = pois["category"]
+    if category.n_unique() > POI_KINDS:
+        category = by_keywords(category).fill_null(category)
+    common = category.value_counts().sort("count", "category", descending=[True, False])["category"]
+    names = common.to_list() if len(common) <= POI_KINDS else [*common[: POI_KINDS - 1], "other categories"]
+    kind = category.replace_strict(names, range(len(names)), default=len(names) - 1).to_numpy()
+    counts, nearest_m = within(points, points_of(pois), kind, len(names), RADIUS_M)
+    rarity, closeness = (
+        np.log2(len(kind) / (1 + np.bincount(kind))),
+        -np.log2(np.maximum(nearest_m, 1) / np.float32(RADIUS_M)),
+    )
+    measures = {"count": counts, "uniqueness": counts * rarity.astype(np.float32), "closeness": closeness}
+    return {f"{name} {measure}": table[:, n] for measure, table in measures.items() for n, name in enumerate(names)}
+
+
+def prices(trips: pl.DataFrame, quotes: pl.DataFrame) -> Features:
+    """The mean multiplier in each end's cell, in the hour before, of and after.
+
+    An hour without quotes takes the cell's usual price at that time of day. A trip's own price stands for its start.
+    """
+    price, hour = quotes["price"].to_numpy(), (quotes["local_s"].to_numpy() // HOUR_S).astype(np.int64)
+    means = []
+    for when in (hour % 24, hour):
+        keys = hashed([cells_of(quotes, ""), when])
+        which, first = number(keys)
+        means.append((keys[first], np.bincount(which, price) / np.bincount(which)))
+    features = {}
+    for side, end in ENDS.items():
+        cell, own_hour = cells_of(trips, end), (trips[f"{end}local_s"].to_numpy() // HOUR_S).astype(np.int64)
+        for lag, name in ((-1, "hour before"), (0, "hour"), (1, "hour after")):
+            value = np.full(len(trips), price.mean())
+            for when, (keys, mean) in zip(((own_hour + lag) % 24, own_hour + lag), means, strict=True):
+                slot = slots_among(hashed([cell, when]), keys)
+                value = np.where(slot >= 0, mean[slot], value)
+            features["price", f"{side} {name}"] = value
+    features["price", "origin hour"] = trips["price"].fill_null(pl.Series(features["price", "origin hour"])).to_numpy()
+    return features
+
+
+def cells_of(table: pl.DataFrame, end: str) -> Array:
+    return PRICE_CELL.keys(*(table[end + axis].to_numpy(writable=True) for axis in ("lat", "lon")))[0]
+
+
+def exact(trips: pl.DataFrame) -> Features:
+    columns = {("exact", name): trips[name].to_numpy() for name in ("lat", "lon", "end_lat", "end_lon")}
+    return columns | {
+        ("exact", f"{side} hour"): trips[f"{end}local_s"].to_numpy() % DAY_S / HOUR_S for side, end in ENDS.items()
+    }
+
+
+def precedents(trips: pl.DataFrame, label: Array, purposes: int) -> Features:
+    """What other riders' labelled trips to the same spot were for. `label` is -1 where it may not be used."""
+    points, rider, known = points_of(trips, "end_"), trips["person"].to_numpy(), np.flatnonzero(label >= 0)
+    known = known[:: 1 + len(known) // 100_000]
+    counts, nearest_m = within(points, points[:, known], label[known], purposes, PRECEDENT_M, rider[known], rider)
+    shares = counts / (counts.sum(axis=1, keepdims=True) + 1)
+    return {
+        ("precedent", f"{name} {n}"): table[:, n]
+        for name, table in (("share", shares), ("nearest", nearest_m))
+        for n in range(purposes)
+    }
+
+
+def rider_context(trips: pl.DataFrame) -> Features:
+    """The trip's place among its rider's others, whose purposes are not used. Trips are in order of rider and time."""
+    person, start_s, end_s = (trips[name].to_numpy() for name in ("person", "local_s", "end_local_s"))
+    day, firsts = number(person, (start_s - DAY_STARTS_S) // DAY_S)
+    rows, lasts = np.arange(len(trips)), np.append(firsts[1:], len(trips)) - 1
+    first, last = firsts[day], lasts[day]
+
+    def beside(values: Array, step: int, group: Array = day) -> Array:
+        other = np.clip(rows + step, 0, len(rows) - 1)
+        return np.where((other == rows + step) & (group[other] == group), values[other], np.nan)
+
+    places = trips.select("lat", "lon", "end_lat", "end_lon")
+    stay_h, hour = (beside(start_s, 1, person) - end_s) / HOUR_S, start_s % DAY_S / HOUR_S
+    from_base_m, km = _apart_m(places, "end_", places[first], ""), _apart_m(places, "", places, "end_") / 1e3
+    away_h = np.where((from_base_m > 100) & (rows < last), stay_h, 0)
+    spot = Cell(200.0).keys(trips["end_lat"].to_numpy(writable=True), trips["end_lon"].to_numpy(writable=True))
+    visit = number(person, *spot)[0]
+    columns = {
+        "stay": stay_h, "leaves at": beside(hour, 1), "place in day": rows - first, "trips left": last - rows,
+        "from first origin": from_base_m, "from last destination": _apart_m(places, "end_", places[last], "end_"),
+        "origin from first origin": _apart_m(places, "", places[first], ""), "day starts": hour[first],
+        "day ends": end_s[last] % DAY_S / HOUR_S, "longest stay": np.maximum.reduceat(away_h, firsts)[day],
+        "hours at spot": np.bincount(visit, np.nan_to_num(stay_h))[visit], "visits to spot": np.bincount(visit)[visit],
+        "share of visits": np.bincount(visit)[visit] / np.bincount(person)[person], "day's km": np.bincount(day, km)[day],
+        "day's speed": np.bincount(day, km)[day] / (np.bincount(day, end_s - start_s)[day] / HOUR_S + 0.01),
+        "base lat": places["lat"].to_numpy()[first], "base lon": places["lon"].to_numpy()[first],
+        "speed": km / (np.abs(end_s - start_s) / HOUR_S + 0.01), "stay's minutes": stay_h % 1,
+    }  # fmt: skip
+    for step, name in ((-1, "previous"), (1, "next")):
+        columns |= {
+            f"{name} {what}": beside(values, step)
+            for what, values in (("stay", stay_h), ("from base", from_base_m), ("km", km))
+        }
+    return {("rider", name): column for name, column in columns.items()}

@@ -1,0 +1,138 @@
+"""Boosted trees, the paper's network, and its one-against-all models on crossed features."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from tracerisk.descent import Weights, descend, softmax
+from tracerisk.kernels import Array
+
+PENALTY = 1e-4
+HIDDEN = (96, 448)
+DROPOUT = 0.1
+BATCH = 512
+ROWS_AT_ONCE = 20_000
+
+
+@dataclass(frozen=True)
+class Examples:
+    table: Array
+    label: Array
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """`predict` gives one column per purpose."""
+
+    predict: Callable[[Array], Array]
+    crossed: Array | None = None
+    """By purpose and pair of features, the last of which is the constant 1."""
+
+
+def boosted(train: Examples, check: Examples, purposes: int, rng: np.random.Generator, effort: float) -> Fitted:
+    import lightgbm
+
+    # More trips take fewer and larger steps, which bounds the time.
+    rounds = int(np.clip(effort * 3e7 / len(train.label), 60 * effort, 500 * effort))
+    settings = {
+        "objective": "multiclass", "num_class": purposes, "learning_rate": float(np.clip(20 / rounds, 0.04, 0.25)),
+        "num_leaves": 40, "min_data_in_leaf": int(np.clip(len(train.label) // 100, 2, 30)), "lambda_l2": 5,
+        "feature_fraction": 0.3 if train.table.shape[1] > 60 else 0.8, "max_bin": 127, "max_delta_step": 2,
+        "seed": int(rng.integers(2**31)), "deterministic": True, "force_col_wise": True, "verbose": -1,
+    }  # fmt: skip
+    data = lightgbm.Dataset(train.table, train.label)
+    stopping: list[Callable[..., None]] = [lightgbm.early_stopping(20, verbose=False)]
+    model = lightgbm.train(
+        settings, data, rounds, [lightgbm.Dataset(check.table, check.label, reference=data)], callbacks=stopping
+    )
+    return Fitted(lambda table: np.asarray(model.predict(table)))
+
+
+def _scaler(train: Array) -> Callable[[Array], Array]:
+    """Counts and distances are heavy-tailed, so they are taken on a log scale. Fitted on training trips only."""
+
+    def squashed(table: Array) -> Array:
+        logs: Array = np.sign(table) * np.log1p(np.abs(table))
+        return logs
+
+    sample = squashed(train[:: 1 + len(train) // 100_000])
+    centre, spread = sample.mean(axis=0), sample.std(axis=0) + 1e-3
+    return lambda table: np.column_stack(
+        [np.clip((squashed(table) - centre) / spread, -5, 5), np.ones(len(table), np.float32)]
+    )
+
+
+def _in_blocks(predict: Callable[[Array], Array]) -> Callable[[Array], Array]:
+    return lambda table: np.concatenate(
+        [predict(block) for block in np.array_split(table, 1 + len(table) // ROWS_AT_ONCE)]
+    )
+
+
+def _batches(examples: int, epochs: float, most: float, rng: np.random.Generator) -> Array:
+    return rng.integers(examples, size=(int(np.clip(epochs * examples / BATCH, 150, most)), min(BATCH, examples)))
+
+
+def network(train: Examples, check: Examples, purposes: int, rng: np.random.Generator, effort: float) -> Fitted:
+    scaled, sizes = _scaler(train.table), (train.table.shape[1] + 1, *HIDDEN, purposes)
+    start = {f"w{n}": rng.normal(0, (1 / sizes[n]) ** 0.5, sizes[n : n + 2]).astype(np.float32) for n in range(3)}
+    start |= {f"b{n}": np.zeros(sizes[n + 1], np.float32) for n in (1, 2)}
+
+    def forward(weights: Weights, inputs: Array, kept: Array | float = 1.0) -> tuple[Array, Array, Array]:
+        first = np.maximum(inputs @ weights["w0"], 0) * kept
+        second = np.maximum(first @ weights["w1"] + weights["b1"], 0)
+        return first, second, softmax(second @ weights["w2"] + weights["b2"])
+
+    def slopes(weights: Weights, batch: Array) -> Weights:
+        inputs, kept = (
+            scaled(train.table[batch]),
+            (rng.random((len(batch), HIDDEN[0])) >= DROPOUT) / np.float32(1 - DROPOUT),
+        )
+        first, second, error = forward(weights, inputs, kept)
+        error[np.arange(len(batch)), train.label[batch]] -= 1
+        error /= len(batch)
+        at_second = error @ weights["w2"].T * (second > 0)
+        at_first = at_second @ weights["w1"].T * (first > 0) * kept
+        found = {
+            "w0": inputs.T @ at_first,
+            "w1": first.T @ at_second,
+            "w2": second.T @ error,
+            "b1": at_second.sum(axis=0),
+            "b2": error.sum(axis=0),
+        }
+        return {name: slope + 2 * PENALTY * weights[name] for name, slope in found.items()}
+
+    weights = descend(start, slopes, _batches(len(train.label), 12, 6_000 * effort, rng), 0.003, 0)
+    return Fitted(_in_blocks(lambda table: forward(weights, scaled(table))[2]))
+
+
+def crossed(train: Examples, check: Examples, purposes: int, rng: np.random.Generator, effort: float) -> Fitted:
+    """A logistic model on every product of two features is the quadratic form `x W x`, which needs no crossed matrix."""
+    scaled, size = _scaler(train.table), train.table.shape[1] + 1
+    start = np.zeros((size, purposes, size), np.float32)
+    prior = (np.bincount(train.label, minlength=purposes) + 1) / (len(train.label) + 2)
+    start[-1, :, -1] = np.log(prior / (1 - prior))
+    # There are far more products than plain features, so products move more slowly.
+    pace = np.full(size, 0.25, np.float32)
+    pace[-1] = 1
+
+    def chances(form: Array, inputs: Array) -> Array:
+        chance: Array = expit(
+            ((inputs @ form.reshape(size, -1)).reshape(-1, purposes, size) @ inputs[..., None])[..., 0]
+        )
+        return chance
+
+    def slopes(weights: Weights, batch: Array) -> Weights:
+        inputs = scaled(train.table[batch]) * pace
+        error = (chances(weights["form"], inputs) - (train.label[batch, None] == np.arange(purposes))) / len(batch)
+        slope = inputs.T @ (error[..., None] * inputs[:, None]).reshape(len(batch), -1)
+        return {"form": slope.reshape(start.shape) + 2 * PENALTY * (weights["form"] - start)}
+
+    form = descend({"form": start}, slopes, _batches(len(train.label), 10, 4_000 * effort, rng), 0.01, 0)["form"]
+    both_orders = (form * pace[:, None, None] * pace).transpose(1, 0, 2)
+    pairs = np.triu(both_orders) + np.tril(both_orders, -1).transpose(0, 2, 1)
+    return Fitted(_in_blocks(lambda table: chances(form, scaled(table) * pace)), pairs)
+
+
+MODELS = {"boosted": boosted, "ann": network, "crossed": crossed}

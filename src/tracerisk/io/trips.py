@@ -1,0 +1,157 @@
+"""Trip tables with one row per trip, and what else a study of their purposes reads: quotes, GTFS and names."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from tracerisk.errors import Refusal
+from tracerisk.io.codes import Places
+from tracerisk.io.files import list_files
+from tracerisk.io.layout import Layout, column_named, find_layout, listing
+from tracerisk.io.names import END, words
+from tracerisk.io.options import ReadOptions, Source
+from tracerisk.io.positions import MISSING
+from tracerisk.io.reader import seconds_of
+from tracerisk.io.rows import USABLE, excluded_rows, standard_rows
+from tracerisk.io.sources import as_path, blamed_on, open_table, open_tables
+from tracerisk.io.table import Table
+from tracerisk.io.zones import utc_offsets_s
+from tracerisk.messages import notice
+
+PRICE = {"multiplier", "surge"}
+_RAIL = r"^([012]|12|[149]\d\d)$"
+"""GTFS route types that run on rails."""
+
+
+def further_columns(columns: list[str]) -> dict[str, str]:
+    """Whichever of `trip, purpose, destination, price` are among the columns, by their usual names."""
+    tests = {
+        "trip": lambda said: said <= {"trip", "ride", "order", "id", "no", "number"} and said - {"no", "number"},
+        "purpose": lambda said: said & {"purpose", "proposito", "zweck"},
+        "destination": lambda said: (
+            said & END and said - END <= {"name", "text", "address", "place", "poi"} and said != {"end"}
+        ),
+        "price": lambda said: said & PRICE,
+    }
+    found = {role: [name for name in columns if words(name) and test(set(words(name)))] for role, test in tests.items()}
+    return {role: max(names, key=len) for role, names in found.items() if names}
+
+
+def read_trips(source: Source, options: ReadOptions) -> pl.DataFrame:
+    """`trip, rider, purpose, destination, price`, null where absent, and `lat, lon, local_s` for both ends."""
+    with blamed_on(source):
+        places = Places.read(options.places, options).labels.columns if options.places is not None else ()
+
+        def find(table: Table) -> Layout:
+            layout = find_layout(table, options, places, ())
+            if layout.end_position is None:
+                raise Refusal("it is no table of trips. Each row needs an origin and a destination.")
+            kept = {
+                role: name
+                for role, name in further_columns(table.names).items()
+                if role == "trip" or name not in layout.used()
+            }
+            return replace(layout, kept=kept)
+
+        rows = standard_rows(open_tables(source, options), options, find=find)
+        excluded_rows(rows)
+        frame = rows.frame.with_row_index("row", 1).filter(reason=USABLE, end_reason=USABLE)
+        if not len(frame):
+            raise Refusal("no trip has both of its ends. Check the columns with tracerisk inspect.")
+        if len(frame) < len(rows.frame):
+            notice(f"{len(rows.frame) - len(frame):,} trips lack a rider, a time or an end, and get no purpose.")
+        given = {
+            name: pl.col(name) if name in frame else pl.lit(None, pl.String)
+            for name in ("id", "trip", "purpose", "destination", "price")
+        }
+        return frame.select(
+            "lat", "lon", "end_lat", "end_lon", trip=given["trip"].fill_null(pl.col("row").cast(pl.String)),
+            rider=given["id"].cast(pl.String), destination=given["destination"], price=_multiplier(given["price"]),
+            purpose=pl.when(~given["purpose"].str.to_lowercase().is_in(MISSING)).then(given["purpose"]),
+            local_s=_local_s(frame, "", options), end_local_s=_local_s(frame, "end_", options),
+        )  # fmt: skip
+
+
+def _multiplier(text: pl.Expr) -> pl.Expr:
+    number = text.str.strip_chars("xX\u00d7 ").str.replace(",", ".").cast(pl.Float64, strict=False)
+    return pl.when(number.is_finite()).then(number)
+
+
+def _local_s(frame: pl.DataFrame, end: str, options: ReadOptions) -> pl.Series:
+    zoned = bool(frame[f"{end}zoned"].any())
+    seconds = seconds_of(frame[f"{end}us"], frame[f"{end}zoned"], zoned, options.timezone)
+    lat, lon = (frame[end + axis].to_numpy() for axis in ("lat", "lon"))
+    return pl.Series(seconds + utc_offsets_s(seconds, lat, lon, options.timezone, zoned=True) if zoned else seconds)
+
+
+def read_quotes(source: Source, options: ReadOptions) -> pl.DataFrame:
+    """`lat, lon, local_s, price`."""
+    own = ReadOptions(
+        timezone=options.timezone,
+        date_order=options.date_order,
+        crs=options.crs,
+        encoding=options.encoding,
+        one_person=True,
+        shared=True,
+    )
+
+    def find(table: Table) -> Layout:
+        prices = [name for name in table.names if set(words(name)) & (PRICE | {"price"})]
+        if not prices:
+            raise Refusal(f"it needs the columns time, lat, lon and multiplier, and has: {listing(table)}.")
+        return replace(
+            find_layout(table, own, (), ()),
+            person=None,
+            kept={"price": further_columns(table.names).get("price", prices[0])},
+        )
+
+    with blamed_on(source):
+        rows = standard_rows(open_tables(source, own), own, find=find)
+        excluded_rows(rows)
+        frame = rows.frame.filter(reason=USABLE)
+        quotes = frame.select(
+            "lat", "lon", local_s=_local_s(frame, "", own), price=_multiplier(pl.col("price"))
+        ).drop_nulls()
+        if 2 * len(quotes) < len(frame):
+            raise Refusal("most of its multipliers are not numbers. Write them like 1.4.")
+        return quotes
+
+
+def read_transit(source: Source, options: ReadOptions) -> pl.DataFrame:
+    """`lat, lon, stop, line, rail`: a row per stop and line, or per stop if the feed has no timetable."""
+    stops = Places.read(source, options)
+    table = stops.points.hstack(stops.labels.rename(str.lower))
+    if "location_type" in table:  # stations and entrances stand beside their platforms
+        table = table.filter(pl.col("location_type").fill_null("0") == "0")
+    path = as_path(source)
+    names = {file.unpacked_name.name.lower() for file in list_files(path)[0]} if path else set()
+    table = table.with_row_index("stop")
+    if not {"stop_times.txt", "trips.txt", "routes.txt"} <= names:
+        return table.select("lat", "lon", "stop", line=pl.lit(None, pl.String), rail=False)
+
+    def part(member: str, *columns: str) -> pl.LazyFrame:
+        found = open_table(source, ReadOptions(encoding=options.encoding, id="+".join(columns)), member)
+        return found.rows.select(found.text(column_named(found, name, member)).alias(name) for name in columns)
+
+    with blamed_on(source):
+        served = part("stop_times.txt", "trip_id", "stop_id").join(
+            part("trips.txt", "trip_id", "route_id"), on="trip_id"
+        )
+        served = served.unique(["stop_id", "route_id"]).join(
+            part("routes.txt", "route_id", "route_type"), on="route_id"
+        )
+        table = table.join(served.collect(engine="streaming"), on="stop_id", how="left")
+    return table.select(
+        "lat", "lon", "stop", line="route_id", rail=pl.col("route_type").str.contains(_RAIL).fill_null(False)
+    )
+
+
+def read_names(source: Source, options: ReadOptions) -> pl.DataFrame:
+    """`name, category`."""
+    with blamed_on(source):
+        table = open_table(source, ReadOptions(encoding=options.encoding, id="name+category"))
+        columns = {
+            role: table.text(column_named(table, role, "a table with name and category; this has"))
+            for role in ("name", "category")
+        }
+        return table.rows.select(**columns).drop_nulls().collect()

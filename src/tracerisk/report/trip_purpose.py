@@ -1,0 +1,45 @@
+"""The evaluation of `tracerisk purpose`."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from tracerisk.assessment.trip_purpose import PurposeFinding
+from tracerisk.io.output import write_files
+from tracerisk.report.pages import render
+
+FILES = ("purpose.html", "purpose.json")
+
+
+@dataclass(frozen=True, repr=False)
+class PurposeReport:
+    finding: PurposeFinding
+    on_given_trips: bool
+    """Otherwise they had no labels, and held-out riders of the training trips were used."""
+
+    def write(self, folder: Path) -> None:
+        page, data = (folder / name for name in FILES)
+        html = render("purpose_page.html", purpose=self.finding)
+        write_files({page: html.encode(), data: json.dumps(asdict(self), indent=2).encode()})
+
+    def __repr__(self) -> str:
+        found, where = self.finding, "" if self.on_given_trips else " of held-out training riders"
+        lines = [
+            f"Accuracy {found.rate:.3f} ({found.low:.3f} to {found.high:.3f}) and macro-F1 {found.macro_f1:.3f} on "
+            f"{found.people:,} trips{where}; always naming the commonest gives {found.chance:.3f}.",
+            f"{'':<16}Precision  Recall   Picked as, in this order",
+        ]
+        for own, picked in zip(found.by_purpose, found.confusion, strict=True):
+            lines.append(
+                f"{own.purpose[:15]:<16}{own.precision:9.3f}{own.recall:8.3f}  " + "".join(f"{n:7}" for n in picked)
+            )
+        for own in found.by_purpose:
+            if binary := own.one_against_all:
+                contexts = ", ".join(f"{name} {share:.0%}" for name, share in binary.weight_by_context.items())
+                lines.append(
+                    f"{own.purpose}: AUC {binary.auc}, threshold {binary.threshold:.2f}; largest weights: {contexts}"
+                )
+        for leak in found.price_leakage:
+            gain = leak.overall
+            lines.append(f"Prices add {gain.gain:+.3f} ({gain.low:+.3f} to {gain.high:+.3f}) against {leak.against}.")
+        return "\n".join(lines)

@@ -1,0 +1,75 @@
+"""Hailed rides with purposes, under surge prices that put off some purposes more than others."""
+
+import numpy as np
+import polars as pl
+
+from tracerisk.draws import Draws, hashed
+from tracerisk.grids import Cell
+from tracerisk.kernels import Array
+from tracerisk.simulate.city import CATEGORIES, City
+from tracerisk.traces import DAY_S, HOUR_S
+
+PURPOSES = {
+    # Share of wishes, usual hour, how strongly a price puts it off, and the kind of venue.
+    "Homing": (0.22, 19, 1.0, None),
+    "Working": (0.18, 9, 0.0, None),
+    "Dining": (0.13, 17, 2.5, "restaurant"),
+    "Shopping": (0.14, 15, 3.5, "shop"),
+    "Recreation": (0.10, 19, 3.0, "bar"),
+    "Transportation": (0.08, 13, 0.0, "station"),
+    "Outdoors": (0.06, 13, 3.5, "park"),
+    "Education": (0.05, 10, 0.5, "school"),
+    "Health": (0.04, 12, 0.0, "clinic"),
+}
+DROP_OFF_M = 200.0
+SURGE_CELL = Cell(2_000.0)
+
+
+def simulate_rides(
+    city: City, rides: int, quotes: int = 0, days: int = 14, price_effect: float = 1.0
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """A trip table with `purpose` and `multiplier`, and a log of quotes. With no `price_effect`, prices change nothing."""
+    rng, wishes = np.random.default_rng([city.seed, 3]), 2 * rides + 100
+    share, hour, deterred, venue_kind = zip(*PURPOSES.values(), strict=True)
+    rider, purpose = rng.integers(city.people, size=wishes), rng.choice(len(PURPOSES), wishes, p=share)
+    start_s = rng.integers(days, size=wishes) * DAY_S + rng.normal(np.array(hour)[purpose], 3.5) % 24 * HOUR_S
+    anywhere = city.venue[rng.integers(len(city.venue), size=wishes)]
+    origin = np.where((rng.random(wishes) < 0.4) & (purpose > 0), city.home[rider], anywhere)
+    destination = np.where(purpose == 0, city.home[rider], city.work[rider])
+    for n, kind in enumerate(venue_kind):
+        if kind:
+            destination[purpose == n] = rng.choice(
+                city.venue[city.category == list(CATEGORIES).index(kind)], np.sum(purpose == n)
+            )
+    origin, destination = (
+        spot + DROP_OFF_M * (rng.normal(size=wishes) + 1j * rng.normal(size=wishes)) for spot in (origin, destination)
+    )
+    lat, lon = city.degrees(origin)
+    price = _surge(city, lat, lon, start_s)
+    taken = np.flatnonzero(rng.random(wishes) < np.exp(-price_effect * np.array(deterred)[purpose] * (price - 1)))[
+        :rides
+    ]
+    end_s = start_s + 240 + np.abs(destination - origin) / rng.uniform(5, 9, wishes)
+    starts = city.records(rider[taken], start_s[taken], lat[taken], lon[taken])
+    ends = city.records(rider[taken], end_s[taken], *city.degrees(destination[taken]))
+    trips = starts.select(trip=pl.int_range(pl.len()), rider="id", start_time="time", start_lat="lat", start_lon="lon")
+    trips = trips.hstack(
+        ends.select(
+            end_time="time",
+            end_lat="lat",
+            end_lon="lon",
+            multiplier=price[taken],
+            purpose=pl.Series(list(PURPOSES)).gather(purpose[taken]),
+        )
+    )
+    asked, asked_s = rng.integers(wishes, size=quotes), rng.random(quotes) * days * DAY_S
+    log = city.records(rider[asked], asked_s, lat[asked], lon[asked]).drop("id")
+    return trips, log.with_columns(multiplier=_surge(city, lat[asked], lon[asked], asked_s))
+
+
+def _surge(city: City, lat: Array, lon: Array, local_s: Array) -> Array:
+    """Higher in the rush hours, and otherwise by chance for each cell and hour."""
+    hour = (local_s // HOUR_S).astype(np.int64)
+    luck = Draws(city.seed).about("surge").uniform(hashed([*SURGE_CELL.keys(lat, lon), hour]))
+    price: Array = (1 + 0.2 * np.isin(hour % 24, (8, 9, 17, 18)) + 1.2 * luck**3).round(1)
+    return price
