@@ -6,15 +6,30 @@ from typing import TYPE_CHECKING, Any
 from tracerisk.errors import Refusal
 
 if TYPE_CHECKING:
+    from tracerisk.api.advise import advise
     from tracerisk.api.audit import audit, demo
     from tracerisk.api.benchmark import benchmark
     from tracerisk.api.geoparse import download, geoparse
     from tracerisk.api.inspect import inspect
     from tracerisk.api.link import link
+    from tracerisk.api.protect import protect
     from tracerisk.api.purpose import purpose
     from tracerisk.api.unique import unique
 
-__all__ = ["Refusal", "audit", "benchmark", "demo", "download", "geoparse", "inspect", "link", "purpose", "unique"]
+__all__ = [
+    "Refusal",
+    "advise",
+    "audit",
+    "benchmark",
+    "demo",
+    "download",
+    "geoparse",
+    "inspect",
+    "link",
+    "protect",
+    "purpose",
+    "unique",
+]
 _HOUSED_WITH = {"demo": "audit", "download": "geoparse"}
 
 

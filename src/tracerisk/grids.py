@@ -36,6 +36,28 @@ class Cell:
                 return cls(metres)
         raise Refusal(f"{text!r} is no cell size. Use exact, a length such as 250m or 2km, or h3:0 to h3:15.")
 
+    @property
+    def side_m(self) -> float:
+        """Of a square of the same area."""
+        return self.metres or (0.0 if self.h3 is None else 2_087_450 / 7 ** (self.h3 / 2))
+
+    def centres(self, lat: Array, lon: Array) -> tuple[Array, Array]:
+        if not self.side_m:
+            return lat, lon
+        [keys] = self.keys(lat, lon)
+        cell, first = number(keys)
+        if self.metres:
+            lat, lon = square_centres(keys[first], self.metres)
+        else:
+            import polars_h3
+
+            cells = pl.DataFrame({"cell": keys[first]})
+            lat, lon = (
+                cells.select(axis("cell")).to_series().to_numpy()
+                for axis in (polars_h3.cell_to_lat, polars_h3.cell_to_lng)
+            )
+        return lat.round(7)[cell], lon.round(7)[cell]
+
     def keys(self, lat: Array, lon: Array) -> list[Array]:
         """Columns of 8-byte values that are all equal just for points in the same cell."""
         if self.metres is not None:
@@ -111,6 +133,26 @@ class TimeBin:
     def local(self) -> bool:
         """Days start at local midnight. Hours and less follow the file's clock, which a clock change cannot fold."""
         return bool(self.months or (self.seconds and self.seconds > HOUR_S))
+
+    @property
+    def length_s(self) -> float | None:
+        return self.months * 30.44 * DAY_S if self.months else self.seconds
+
+    def starts_s(self, traces: Traces) -> Array:
+        """When each record's bin starts, on the traces' own clock."""
+        [key] = self.keys(traces)
+        if self.months:
+            start_s = (key * self.months).astype("M8[M]").astype("M8[s]").astype(np.float64)
+        else:
+            start_s = key * (self.seconds or 0) + float(_FIRST_MONDAY_S)
+        if not self.local or traces.utc_offset_s is None:
+            return start_s
+        # One offset for a whole bin and place, or the value would tell on which side of a clock change a record lies.
+        group, first = number(key, traces.lat // 5, traces.lon // 5)
+        least = np.full(len(first), np.iinfo(np.int32).max, np.int32)
+        np.minimum.at(least, group, traces.utc_offset_s)
+        starts: Array = start_s - least[group]
+        return starts
 
     def keys(self, traces: Traces) -> list[Array]:
         time_s = traces.local_s if self.local else traces.time_s

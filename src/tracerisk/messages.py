@@ -12,14 +12,15 @@ _NOTICES: ContextVar[list[str] | None] = ContextVar("notices", default=None)
 
 def progress(step: str) -> None:
     """Name the work that is starting. Silent unless the caller asks for INFO messages."""
-    LOGGER.info(": ".join([*_STAGES.get(), step]))
+    if all(_STAGES.get()):
+        LOGGER.info(": ".join([*_STAGES.get(), step]))
 
 
 @contextmanager
-def stage(name: str) -> Iterator[None]:
-    """A longer piece of work, whose name goes before each of its steps."""
+def stage(name: str, *, quiet: bool = False) -> Iterator[None]:
+    """A longer piece of work, whose name goes before each of its steps. If `quiet`, those are not shown."""
     progress(name)
-    token = _STAGES.set((*_STAGES.get(), name))
+    token = _STAGES.set((*_STAGES.get(), "" if quiet else name))
     try:
         yield
     finally:

@@ -176,7 +176,7 @@ def test_names_become_purposes_by_keywords_or_by_examples():
 
 def test_a_language_model_is_fine_tuned_on_names(tmp_path, monkeypatch):
     transformers = pytest.importorskip("transformers")
-    monkeypatch.setattr("tracerisk.text.purposes.RATE", 0.01)
+    monkeypatch.setattr("tracerisk.text.purposes.RATE", 0.002)
     tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "zorbo", "blip"]
     transformers.BertTokenizer(vocab=dict(zip(tokens, range(7), strict=True))).save_pretrained(tmp_path)
     sizes = {
@@ -187,5 +187,5 @@ def test_a_language_model_is_fine_tuned_on_names(tmp_path, monkeypatch):
         "vocab_size": 7,
     }
     transformers.BertModel(transformers.BertConfig(**sizes)).save_pretrained(tmp_path)
-    examples = pl.DataFrame({"name": ["zorbo", "blip"] * 800, "category": ["cafe", "school"] * 800})
+    examples = pl.DataFrame({"name": ["zorbo", "blip "] * 800, "category": ["cafe", "school"] * 800})
     assert purposes_of(pl.Series(["blip", "zorbo"]), examples, str(tmp_path)).to_list() == ["Education", "Dining"]

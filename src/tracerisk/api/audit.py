@@ -15,13 +15,18 @@ from tracerisk.inference.purposes.features import Sources
 from tracerisk.io.options import Reading, ReadOptions, Source
 from tracerisk.io.output import check_writable
 from tracerisk.io.pairs import read_pairs
-from tracerisk.io.reader import read
+from tracerisk.io.reader import Dataset, read
+from tracerisk.io.sources import blamed_on
 from tracerisk.io.trips import further_columns, read_trips
+from tracerisk.kernels import Array
 from tracerisk.linkage.attack import Resolution
 from tracerisk.linkage.registry import make_attack
-from tracerisk.messages import collected_notices, progress
+from tracerisk.messages import collected_notices, notice, progress
+from tracerisk.protection.recipe import Recipe
 from tracerisk.report.report import FILES, Report
 from tracerisk.simulate import City, simulate_checkins
+from tracerisk.tasks import NOBODY
+from tracerisk.traces import Traces
 
 
 def audit(
@@ -30,6 +35,9 @@ def audit(
     known: int = defaults.KNOWN,
     background: Source | None = None,
     key: Source | None = None,
+    original: Source | None = None,
+    recipe: Target | None = None,
+    id_map: Source | None = None,
     attack: str = defaults.ATTACK,
     cell: str | None = None,
     time_bin: str | None = None,
@@ -51,7 +59,8 @@ def audit(
 
     `known` is how many visits the attacker has, and `sample` the most people to test in a scenario.
     `also_known` names further columns that the attacker knows when singling out. `population` is the size of the
-    crowd that the release is a sample of. `pois` is a table of `category, lat, lon`.
+    crowd that the release is a sample of. `pois` is a table of `category, lat, lon`. For a release that
+    `protect` made, pass its `original`, `recipe` and `id_map`.
     """
     options = ReadOptions(**reading)
     make_attack(attack, seed, Resolution(cell, time_bin))
@@ -60,9 +69,17 @@ def audit(
     check_share(present)
     if key is not None and background is None:
         raise Refusal("A key pairs background ids with release ids, so it needs a background. Pass --background FILE.")
+    if len({file is None for file in (original, recipe, id_map)}) > 1:
+        raise Refusal(
+            "A protected release is audited with all three of --original, --recipe and --id-map. Add the rest."
+        )
+    options = replace(options, shared=original is not None)
     files = {
         "background": background,
         "key": key,
+        "original": original,
+        "recipe": recipe,
+        "id_map": id_map,
         "pois": pois,
         "transit": transit,
         "prices": prices,
@@ -70,7 +87,10 @@ def audit(
         "ner_model": ner_model,
         "places": options.places,
     }
-    check_writable(files_in(out, FILES), (release, background, key, pois, transit, prices, gazetteer, options.places))
+    check_writable(
+        files_in(out, FILES),
+        (release, background, key, original, recipe, id_map, pois, transit, prices, gazetteer, options.places),
+    )
     with collected_notices() as notes:
         context = Context(sources=trip_sources(pois, transit, prices, options))
         if background is None:
@@ -85,6 +105,8 @@ def audit(
         ):
             trips, from_text = labelled(read_trips(release, replace(options, shared=True)), None, None, options, seed)
             context = replace(context, trips=trips, purposes_from_text=from_text)
+        if original is not None and recipe and id_map is not None:
+            context = replace(context, protection=_protection(people, original, recipe, id_map, options))
         if population is not None:
             check_range("--population", population, people.traces.people, 10**10)
         placeholders: dict[str, Any] = {name: name.upper() for name, file in files.items() if file is not None}
@@ -93,6 +115,24 @@ def audit(
             options.timezone, options.date_order, options.crs, cell=cell, time_bin=time_bin, **placeholders,
         )  # fmt: skip
         return _finished(run_audit(people, context, settings, seed), notes, out)
+
+
+def _protection(
+    people: Dataset, original: Source, recipe: Target, id_map: Source, options: ReadOptions
+) -> tuple[Traces, Recipe, Array]:
+    with blamed_on(recipe):
+        settings = Recipe.from_json(Path(recipe).read_bytes())
+    raw = read_release(original, options)
+    owner = read_pairs(id_map, people, raw, options.encoding, ("new", "old"))
+    if (owner == NOBODY).any():
+        raise Refusal(
+            f"The id map lacks {(owner == NOBODY).sum():,} of the release's ids. Pass the one that was written with it."
+        )
+    notice(
+        f"The attacker knows the protection ({settings.options or 'new ids alone'}) and holds raw records. "
+        "Singling out and inference take each pseudonym as a person."
+    )
+    return raw.local, settings, owner
 
 
 def demo(*, seed: int = 0, out: Target | None = None) -> Report:

@@ -1,7 +1,8 @@
 """One audit: every assessment of one release."""
 
 import hashlib
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 from importlib.metadata import version
@@ -13,7 +14,8 @@ from tracerisk import defaults
 from tracerisk.assessment.findings import Finding, NotAssessed
 from tracerisk.assessment.linkability import assess_background, assess_scenario
 from tracerisk.assessment.profiling import assess_inference
-from tracerisk.assessment.scenarios import SCENARIOS, Setting
+from tracerisk.assessment.protected import Defence, Released, assess_protected
+from tracerisk.assessment.scenarios import SCENARIOS, Scenario, Setting
 from tracerisk.assessment.singling_out import assess_singling_out
 from tracerisk.assessment.trip_purpose import assess_purpose
 from tracerisk.draws import Draws
@@ -23,6 +25,7 @@ from tracerisk.kernels import Array
 from tracerisk.linkage.attack import Assumptions, Attack, Resolution
 from tracerisk.linkage.linking import Linking
 from tracerisk.linkage.registry import make_attack
+from tracerisk.protection.recipe import Recipe
 from tracerisk.shards import Shards
 from tracerisk.stays import to_visits
 from tracerisk.traces import Traces
@@ -49,6 +52,9 @@ class AuditSettings:
     pois: str | None = None
     transit: str | None = None
     prices: str | None = None
+    original: str | None = None
+    recipe: str | None = None
+    id_map: str | None = None
     gazetteer: str | None = None
     ner_model: str | None = None
     places: str | None = None
@@ -86,6 +92,8 @@ class Context:
     trips: pl.DataFrame | None = None
     """The release, if it is trips with purposes."""
     purposes_from_text: bool = False
+    protection: tuple[Traces, Recipe, Array] | None = None
+    """If the release is protected: the raw data, the recipe, and each pseudonym's person."""
 
 
 def run_audit(data: Dataset, context: Context, settings: AuditSettings, seed: int) -> dict[str, Any]:
@@ -95,10 +103,19 @@ def run_audit(data: Dataset, context: Context, settings: AuditSettings, seed: in
     setting = Setting(
         Shards.of(visits), min(settings.known, 2) if alone else settings.known, settings.sample, Draws(seed)
     )
+    new_attack = partial(settings.new_attack, seed)
+    assess: Callable[[Scenario], Finding | NotAssessed] = partial(
+        assess_scenario, setting=setting, new_attack=new_attack
+    )
+    if context.protection:
+        raw, recipe, owner = context.protection
+        on_raw, defence = (
+            replace(setting, release=Shards.of(to_visits(raw))),
+            Defence(recipe, Released.of(visits, owner)),
+        )
+        assess = partial(assess_protected, setting=on_raw, defence=defence, new_attack=new_attack)
     linkage = [
-        NotAssessed(scenario.name, NO_RIDER)
-        if alone and scenario.name.endswith("-period")
-        else assess_scenario(scenario, setting, partial(settings.new_attack, seed))
+        NotAssessed(scenario.name, NO_RIDER) if alone and scenario.name.endswith("-period") else assess(scenario)
         for scenario in SCENARIOS
     ]
     inference = [

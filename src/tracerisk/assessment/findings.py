@@ -49,10 +49,27 @@ class Linkage(Finding):
     """`people` is smaller where a random sample was tested."""
     too_few_records: int
     top10: Rate
-    at_90_precision: Confident
+    at_90_precision: Confident | None
+    most_active: Rate
+    """Among the tenth of the tested people who have the most visits."""
     by_activity: list[Band]
     by_known: list[Point] = field(default_factory=list)
     basis: str = "measured"
+
+
+@dataclass(frozen=True)
+class Exposure:
+    """For the people who were found: the mean share of their released records that the attacker then holds."""
+
+    directly: float
+    after_stitching: float
+
+
+@dataclass(frozen=True)
+class ProtectedLinkage(Linkage):
+    """Among the people who are still in the release. Finding any of a person's pseudonyms counts."""
+
+    exposure: Exposure | None = None
 
 
 @dataclass(frozen=True)

@@ -64,10 +64,10 @@ def assess_scenario(scenario: Scenario, setting: Setting, new_attack: NewAttack)
                 if amount == setting.known:
                     background = task.background.select(queries)
                     picks = _open_world(attack, task.release, background, truth, scored.rows(queries), setting.draws)
-                    measures = _measures(standing, picks, staging.tested.counts[staging.tested.find(truth)])
+                    measured = measures(standing, picks, staging.tested.counts[staging.tested.find(truth)])
     too_few = setting.release.people - staging.eligible
     return Linkage(
-        **measures,
+        **measured,
         name=scenario.name,
         known=setting.known,
         eligible=staging.eligible,
@@ -79,17 +79,27 @@ def assess_scenario(scenario: Scenario, setting: Setting, new_attack: NewAttack)
 def _open_world(
     attack: Attack[Any, Any], release: Shards, queries: Traces, truth: Array, scored: Shortlists, draws: Draws
 ) -> FirstPicks:
-    """Ask about everyone twice: with them in the release, and with them really taken out of it."""
-    found = attack.finish(scored, release.people, MAYBE_ABSENT)
+    def without(absent: Array) -> Shortlists:
+        return attack.link(release.without(truth[absent]), queries.select(absent), MAYBE_ABSENT)
+
+    return open_world(
+        attack.finish(scored, release.people, MAYBE_ABSENT), without, queries, truth, release.people, draws
+    )
+
+
+def open_world(
+    found: Shortlists, without: Callable[[Array], Shortlists], queries: Traces, truth: Array, people: int, draws: Draws
+) -> FirstPicks:
+    """Ask about everyone twice: `found` with them in the release, and `without` them really in it."""
     turn = np.argsort(np.argsort(draws.about("absent").uniform(queries.fingerprint)))
-    folds = min(ceil(len(truth) / (MOST_REMOVED * release.people)), len(truth))
+    folds = min(ceil(len(truth) / (MOST_REMOVED * people)), len(truth))
     astray = np.empty(len(truth))
     for fold in range(folds):
         absent = np.flatnonzero(turn % folds == fold)
-        astray[absent] = confidence(attack.link(release.without(truth[absent]), queries.select(absent), MAYBE_ABSENT))
+        astray[absent] = confidence(without(absent))
     return FirstPicks(
         confidence=np.concatenate([confidence(found), astray]),
-        right=np.concatenate([Standing.of(found, truth, release.people).within(1), np.zeros(len(truth))]),
+        right=np.concatenate([Standing.of(found, truth, people).within(1), np.zeros(len(truth))]),
         present=np.repeat([True, False], len(truth)),
         half=np.tile(turn // folds % 2, 2),
     )
@@ -101,13 +111,14 @@ def _at_precision(picks: FirstPicks) -> Confident:
     return Confident(**asdict(Rate.of((picks.right * claimed)[picks.present])), precision=precision)
 
 
-def _measures(standing: Standing, picks: FirstPicks, visits: Array) -> dict[str, Any]:
+def measures(standing: Standing, picks: FirstPicks | None, visits: Array) -> dict[str, Any]:
     first = standing.within(1)
     return {
         **asdict(Rate.of(first, standing.chance(1))),
         "candidates": standing.candidates,
         "top10": Rate.of(standing.within(10), standing.chance(10)),
-        "at_90_precision": _at_precision(picks),
+        "at_90_precision": picks and _at_precision(picks),
+        "most_active": Rate.of(first[visits >= np.quantile(visits, 0.9)], standing.chance(1)),
         "by_activity": _bands(first, visits, standing.chance(1)),
     }
 
@@ -160,5 +171,5 @@ def assess_background(
         confidence(found), right, linked, Draws(attack.seed).about("half").uniform(background.fingerprint) < 0.5
     )
     matches = release.gather(truth[linked])
-    measures = _measures(standing, picks, matches.counts[matches.find(truth[linked])])
-    return Linkage(**measures, name="background", known=None, eligible=int(linked.sum()), too_few_records=0)
+    measured = measures(standing, picks, matches.counts[matches.find(truth[linked])])
+    return Linkage(**measured, name="background", known=None, eligible=int(linked.sum()), too_few_records=0)

@@ -34,14 +34,23 @@ class Setting:
     known: int
     most_tested: int
     draws: Draws
+    curve: bool = True
+    among: Array | None = None
+    """Per person number: who may be tested. Everyone by default."""
 
     @property
     def amounts(self) -> list[int]:
         """How many visits the attacker knows, along the curve."""
-        return sorted({1, 2, 4, 8, 16, self.known})
+        return sorted({1, 2, 4, 8, 16, self.known}) if self.curve else [self.known]
 
     def sample(self, eligible: Callable[[Traces], Array]) -> tuple[Traces, int]:
-        return self.release.sample(self.most_tested, self.draws.about("tested"), eligible)
+        return self.release.sample(
+            self.most_tested, self.draws.about("tested"), partial(_allowed, eligible, self.among)
+        )
+
+
+def _allowed(eligible: Callable[[Traces], Array], among: Array | None, shard: Traces) -> Array:
+    return eligible(shard) if among is None else eligible(shard) & among[shard.person]
 
 
 def _copies(setting: Setting, noisy: bool) -> Staging | str:

@@ -25,6 +25,9 @@ Gazetteer = Annotated[str | None, Option(metavar="FILE", help="For posts: a GeoN
 NerModel = Annotated[str | None, Option(metavar="NAME", help="For posts: a named-entity model's name or folder.")]
 Transit = Annotated[str | None, Option(metavar="GTFS", help="For trip purposes: a GTFS feed, zipped or a folder.")]
 Prices = Annotated[str | None, Option(metavar="FILE", help="For trip purposes: quotes as time, lat, lon, multiplier.")]
+Known = Annotated[int, Option(metavar="N", help="How many visits the attacker knows.")]
+Sample = Annotated[int, Option(metavar="N", help="The most people to test in a scenario.")]
+IdMap = Annotated[Path | None, Option(metavar="FILE", help="Where to write old_id, new_id. Never share it.")]
 Present = Annotated[
     float | None, Option(metavar="SHARE", help="The share of the background who are in the release at all.")
 ]
@@ -78,15 +81,18 @@ def inspect(
 def audit(
     release: Release,
     out: ReportFolder,
-    known: Annotated[int, Option(metavar="N", help="How many visits the attacker knows.")] = defaults.KNOWN,
+    known: Known = defaults.KNOWN,
     background: Annotated[str | None, Option(metavar="FILE", help="Records that an attacker could hold.")] = None,
     key: Annotated[str | None, Option(metavar="FILE", help="background_id, release_id: used only to score.")] = None,
+    original: Annotated[str | None, Option(metavar="RAW", help="If the release is protected: the raw data.")] = None,
+    recipe: Annotated[Path | None, Option(metavar="FILE", help="The recipe that protect wrote.")] = None,
+    id_map: Annotated[Path | None, Option(metavar="FILE", help="The id map that protect wrote.")] = None,
     attack: AttackName = defaults.ATTACK,
     cell: AttackCell = None,
     time_bin: AttackTimeBin = None,
     present: Present = None,
     several_ids: SeveralIds = False,
-    sample: Annotated[int, Option(metavar="N", help="The most people to test in a scenario.")] = defaults.SAMPLE,
+    sample: Sample = defaults.SAMPLE,
     also_known: AlsoKnown = "",
     population: Annotated[
         int | None, Option(metavar="N", help="The size of the crowd that the release is a sample of.")
@@ -102,7 +108,8 @@ def audit(
     """Measure a release's risk and write a report."""
     with progress_shown():
         report = tracerisk.audit(
-            release, known=known, background=background, key=key, attack=attack, cell=cell, time_bin=time_bin, present=present,
+            release, known=known, background=background, key=key,
+            original=original, recipe=recipe, id_map=id_map, attack=attack, cell=cell, time_bin=time_bin, present=present,
             several_ids=several_ids, sample=sample, also_known=also_known, population=population, pois=pois,
             transit=transit, prices=prices, gazetteer=gazetteer, ner_model=ner_model,
             seed=seed, out=out, **reading,
@@ -257,3 +264,59 @@ def purpose(
             seed=seed, out=out, report=report, evaluated=say, **reading,
         )  # fmt: skip
     say(f"The purposes are in {out}. {PRIVATE}")
+
+
+@app.command()
+@command
+def protect(
+    release: Release,
+    out: TableFile,
+    grid: Annotated[str | None, Option(metavar="SIZE", help="Move places to cell centres: 500m or h3:8.")] = None,
+    time: Annotated[str | None, Option(metavar="LENGTH", help="Round times down: 1h, 1d, 1w or 1mo.")] = None,
+    noise: Annotated[str | None, Option(metavar="DISTANCE", help="Planar Laplace noise of this mean: 200m.")] = None,
+    rotate: Annotated[str | None, Option(metavar="LENGTH", help="New pseudonyms every 1d, 1w or 1mo.")] = None,
+    min_crowd: Annotated[int | None, Option(metavar="K", help="Drop places and times with fewer people.")] = None,
+    hide_anchors: Annotated[str | None, Option(metavar="DISTANCE", help="Drop records this near home or work.")] = None,
+    max_records: Annotated[int | None, Option(metavar="N", help="Keep at most so many per person.")] = None,
+    price_step: Annotated[float | None, Option(metavar="STEP", help="Keep price multipliers, rounded to this.")] = None,
+    keep: Annotated[str | None, Option(metavar="COLUMNS", help="Further columns to keep, with commas.")] = None,
+    aggregate: Annotated[bool, Option("--aggregate", help="Private counts instead of records.")] = False,
+    epsilon: Annotated[float | None, Option(help="The privacy budget of --aggregate; 1 by default.")] = None,
+    secret_file: Annotated[
+        Path | None, Option(metavar="FILE", help="Random bytes that make the run repeatable.")
+    ] = None,
+    id_map: IdMap = None,
+    recipe: Annotated[
+        Path | None, Option(metavar="FILE", help="Where to write the settings; beside --out by default.")
+    ] = None,
+    seed: Annotated[int, Option(help="Has no effect: noise and pseudonyms never come from it.")] = 0,
+    **reading: Any,
+) -> None:
+    """Write a protected copy of a release, or private counts."""
+    with progress_shown():
+        table = tracerisk.protect(
+            release, grid=grid, time=time, noise=noise, rotate=rotate, min_crowd=min_crowd, hide_anchors=hide_anchors,
+            max_records=max_records, price_step=price_step, keep=keep, aggregate=aggregate, epsilon=epsilon,
+            secret_file=secret_file, id_map=id_map, recipe=recipe, seed=seed, out=out, **reading,
+        )  # fmt: skip
+    say(f"{len(table):,} rows are in {out}." + ("" if aggregate else " Audit them before you share them."))
+
+
+@app.command()
+@command
+def advise(
+    release: Release,
+    max_risk: Annotated[float, Option(metavar="SHARE", help="The most risk that you accept, such as 0.05.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for the report and any protected file.")],
+    known: Known = defaults.KNOWN,
+    sample: Sample = defaults.SAMPLE,
+    id_map: IdMap = None,
+    seed: Seed = 0,
+    **reading: Any,
+) -> None:
+    """Find the most useful protection that meets a target of risk."""
+    with progress_shown():
+        advice = tracerisk.advise(
+            release, max_risk, known=known, sample=sample, id_map=id_map, seed=seed, out=out, **reading
+        )
+    say(f"{advice}\nReport: {out / 'report.html'}")

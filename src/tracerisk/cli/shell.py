@@ -48,7 +48,10 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
 
     parameters = list(inspect.signature(function).parameters.values())
     if parameters[-1].kind is inspect.Parameter.VAR_KEYWORD:
-        parameters[-1:] = [_reading_option(name, *about) for name, about in READING.items()]
+        # A command's own --time is a time bin, so the column's option makes way.
+        taken = {parameter.name for parameter in parameters}
+        options = {f"{name}_column" if name in taken else name: about for name, about in READING.items()}
+        parameters[-1:] = [_reading_option(name, *about) for name, about in options.items()]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run

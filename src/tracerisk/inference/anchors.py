@@ -41,20 +41,21 @@ class Anchors:
         return found
 
 
-def find_anchors(visits: Traces) -> Anchors:
+def find_anchors(visits: Traces, *, sure: bool = True) -> Anchors:
+    """Unless `sure`, the best guess is given wherever there is any evidence."""
     points = np.full((2, 3, visits.people), np.nan)
     hours = (visits.until_s - visits.time_s) / HOUR_S
     # +1 for arriving, -1 for leaving, 0 where the data does not say.
     direction = np.zeros(visits.records, np.int8) if visits.arrival is None else 2 * visits.arrival.astype(np.int8) - 1
     timed = visits.total(hours) >= LEAST_STAY_H
-    in_chunks(_find, visits.people, visits.offsets, visits.xyz, visits.local_s, hours, direction, timed, points)
+    in_chunks(_find, visits.people, visits.offsets, visits.xyz, visits.local_s, hours, direction, timed, sure, points)
     return Anchors(*from_space(*points[0]), *from_space(*points[1]))
 
 
 @kernel
 def _find(
     start: int, stop: int, offsets: Array, xyz: Array, local_s: Array, hours: Array, direction: Array, timed: Array,
-    points: Array,
+    sure: bool, points: Array,
 ) -> None:  # fmt: skip
     places = np.empty((5_000, 13))  # someone with more places than this returns to none of the later ones
     for p in range(start, stop):
@@ -76,8 +77,8 @@ def _find(
                 _add_stay(place, local_s[i], local_s[i] + min(hours[i], 24 * 30) * HOUR_S)
             else:
                 _add_moment(place, local_s[i], direction[i])
-        home = _home(places[:known], timed[p])
-        work = _workplace(places[:known], timed[p], home)
+        home = _home(places[:known], timed[p], sure)
+        work = _workplace(places[:known], timed[p], sure, home)
         for axis in (X, Y, Z):
             points[0, axis, p] = places[home, axis] if home >= 0 else np.nan
             points[1, axis, p] = places[work, axis] if work >= 0 else np.nan
@@ -144,12 +145,14 @@ def _leader(scores: Array, lead: float) -> int:
 
 
 @kernel
-def _home(places: Array, timed: bool) -> int:
+def _home(places: Array, timed: bool, sure: bool) -> int:
     scores = np.empty(len(places))
     for at in range(len(places)):
         # A place that is often visited but never on a weekend is work, even at night.
         weekends = min((places[at, FREE_DAYS] + 0.5) / (places[at, DAYS] * 0.2 + 0.5), 1.0)
         scores[at] = places[at, HOME] * (1.0 if timed else weekends)
+    if not sure:
+        return _leader(scores, 1.0)
     home = _leader(scores, 1.2 if timed else 2.0)
     place = places[home]
     if timed:
@@ -159,13 +162,15 @@ def _home(places: Array, timed: bool) -> int:
 
 
 @kernel
-def _workplace(places: Array, timed: bool, home: int) -> int:
+def _workplace(places: Array, timed: bool, sure: bool, home: int) -> int:
     scores = np.zeros(len(places))
     for at in range(len(places)):
         away = home < 0 or _apart_m2(places, at, places[home, X], places[home, Y], places[home, Z]) > LEAST_COMMUTE_M**2
         # Without durations, only its idle weekends tell a workplace from a favourite shop.
         if away and (timed or places[at, FREE_DAYS] <= 0.08 * places[at, DAYS]):
             scores[at] = places[at, WORK]
+    if not sure:
+        return _leader(scores, 1.0)
     work = _leader(scores, 1.5)
     # Among stays, the busiest place is the workplace only once home is ruled out.
     return work if (places[work, WORK_DAYS] >= 2 and home >= 0 if timed else places[work, WORK_DAYS] >= 5) else -1

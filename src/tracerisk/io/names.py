@@ -31,6 +31,7 @@ END = _set(
     "arrival arrive off out"
 )
 PLACE = _set("stop station place venue location loc cell tower antenna site zone poi node bts ap area")
+PRICE = _set("multiplier surge")
 CATEGORY = _set("category categories cat kind type amenity class fclass")
 _FILLER = _set(
     "gps utc gmt unix at tracked recorded created checkin check event name stamp ms trip tap geohash h3 hex "

@@ -14,11 +14,8 @@ Source: TypeAlias = str | PathLike[str] | Any
 COLUMN_OPTIONS = ("id", "time", "lat", "lon", "place", "end_time", "end_lat", "end_lon", "end_place")
 
 
-class Reading(TypedDict, total=False):
-    """The keyword arguments that every function takes for `ReadOptions`."""
-
+class ReadingButTime(TypedDict, total=False):
     id: str | None
-    time: str | None
     lat: str | None
     lon: str | None
     place: str | None
@@ -33,6 +30,12 @@ class Reading(TypedDict, total=False):
     crs: str | None
     sheet: str | None
     encoding: str | None
+
+
+class Reading(ReadingButTime, total=False):
+    """The keyword arguments that every function takes for `ReadOptions`."""
+
+    time: str | None
 
 
 @dataclass(frozen=True)

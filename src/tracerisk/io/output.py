@@ -68,7 +68,12 @@ def write_files(files: Mapping[Path, bytes], *, private: bool = False) -> None:
 
 
 def write_table(table: pl.DataFrame, target: str | PathLike[str]) -> None:
-    """Per-person output, in the format that the name's ending asks for."""
+    """Per-person output, for its owner alone."""
+    write_files({Path(target): table_bytes(table, target)}, private=True)
+
+
+def table_bytes(table: pl.DataFrame, target: str | PathLike[str]) -> bytes:
+    """In the format that the name's ending asks for."""
     path, buffer = Path(target), io.BytesIO()
     endings = [ending.lower() for ending in path.suffixes[-2:]]
     if endings[-1:] == [".parquet"]:
@@ -84,9 +89,9 @@ def write_table(table: pl.DataFrame, target: str | PathLike[str]) -> None:
             for number, row in enumerate([tuple(table.columns), *_iso_times(table).iter_rows()]):
                 sheet.write_row(number, 0, row)
     else:
-        _escaped(_iso_times(table)).write_csv(buffer, separator="\t" if ".tsv" in endings else ",")
+        _iso_times(_escaped(table)).write_csv(buffer, separator="\t" if ".tsv" in endings else ",")
     content = buffer.getvalue()
-    write_files({path: gzip.compress(content, 3, mtime=0) if endings[-1:] == [".gz"] else content}, private=True)
+    return gzip.compress(content, 3, mtime=0) if endings[-1:] == [".gz"] else content
 
 
 def _iso_times(table: pl.DataFrame) -> pl.DataFrame:

@@ -16,20 +16,26 @@ from tracerisk.messages import notice
 from tracerisk.tasks import NOBODY
 
 
-def read_pairs(source: Source, background: Dataset, release: Dataset, encoding: str | None = None) -> Array:
-    """Per background person: their number in the release, or `NOBODY`."""
+def read_pairs(
+    source: Source,
+    background: Dataset,
+    release: Dataset,
+    encoding: str | None = None,
+    sides: tuple[str, str] = ("background", "release"),
+) -> Array:
+    """Per background person: their number in the release, or `NOBODY`. `sides` names the two columns."""
     with blamed_on(source):
         table = open_table(source, ReadOptions(encoding=encoding))
         columns = {}
-        for side in ("background", "release"):
+        for side in sides:
             named = [name for name in table.names if words(name) in ((side, "id"), (side,))]
             if not named:
-                raise Refusal(f"it needs the columns background_id and release_id, and has: {listing(table)}.")
+                raise Refusal(f"it needs the columns {sides[0]}_id and {sides[1]}_id, and has: {listing(table)}.")
             columns[side] = table.text(named[0])
         pairs = table.rows.select(**columns).drop_nulls().unique().collect()
         if not len(pairs):
             raise Refusal("it has no rows. Add one for each pair of ids.")
-        queries, people = _numbers(pairs["background"], background), _numbers(pairs["release"], release)
+        queries, people = _numbers(pairs[sides[0]], background), _numbers(pairs[sides[1]], release)
         usable = (queries < background.traces.people) & (people < release.traces.people)
         if not usable.any():
             raise Refusal("none of the people whom it pairs has usable records in both files. Check them with inspect.")
@@ -40,7 +46,7 @@ def read_pairs(source: Source, background: Dataset, release: Dataset, encoding: 
         truth[queries] = people
         if len(torn := np.flatnonzero(truth[queries] != people)):
             raise Refusal(
-                f"it pairs the background id {pairs['background'][int(torn[0])]!r} with several release ids. Keep one."
+                f"it pairs the {sides[0]} id {pairs[int(torn[0]), 0]!r} with several {sides[1]} ids. Keep one."
             )
         return truth
 
@@ -56,6 +62,6 @@ def _numbers(named: pl.Series, data: Dataset) -> Array:
         unknown = named.filter(found.is_null())
         raise Refusal(
             f"it names {len(unknown):,} unknown {named.name} ids, such as {unknown.min()!r}. "
-            f"Check that its columns are not swapped and that it belongs to this {named.name}."
+            f"Check that its columns are not swapped and that it belongs to these files."
         )
     return found.to_numpy()

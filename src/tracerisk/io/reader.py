@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
 
 from tracerisk.errors import Refusal
 from tracerisk.io.identifiers import direct_identifiers, identity, refuse_rounded
+from tracerisk.io.layout import Layout, column_named
+from tracerisk.io.names import PRICE, words
 from tracerisk.io.options import ReadOptions, Source
 from tracerisk.io.rows import ENDS, USABLE, Rows, excluded_rows, standard_rows
 from tracerisk.io.sources import as_path, blamed_on, open_tables
@@ -33,6 +35,10 @@ class Account:
     unassessed: list[str]
     half_trips: int
     trips_stand_alone: bool
+    layout: Layout
+    order: list[str]
+    """The names of all columns."""
+    projected: bool
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,8 @@ class Dataset:
     unusable_ids: pl.Series
     """Of people who are in the file, but with no usable row."""
     timezone: str | None = None
+    kept: pl.DataFrame | None = None
+    """Further columns that were asked for, as text, per source row."""
 
     @cached_property
     def local(self) -> Traces:
@@ -123,11 +131,15 @@ def read(
     options: ReadOptions | None = None,
     also_known: Sequence[str] = (),
     tables: list[Table] | None = None,
+    keep: Sequence[str] = (),
+    keep_price: bool = False,
 ) -> Dataset:
     """The values in the `also_known` columns become each record's label. `tables` are the source's, if open."""
     options = options or ReadOptions()
     with blamed_on(source):
-        rows = standard_rows(tables or open_tables(source, options), options, also_known)
+        rows = standard_rows(
+            tables or open_tables(source, options), options, also_known, partial(_kept, keep, keep_price)
+        )
         excluded = excluded_rows(rows)
         path = as_path(source)
         owner, ids = _owners(rows, path.name.split(".")[0] if path else "1")
@@ -139,12 +151,32 @@ def read(
         used={name for layout in rows.layouts for name in layout.used() if name},
         unassessed=rows.unassessed,
         half_trips=half_trips,
+        layout=rows.layouts[0],
+        order=rows.order,
+        projected=rows.projected,
         trips_stand_alone=rows.trips
         and traces.people == len(rows.frame) - sum(excluded.values())
         and not rows.layouts[0].names_people,
     )
     unusable = ids.filter(np.bincount(owners, minlength=len(ids)) == 0)
-    return Dataset(traces, ids.gather(owners), account, unusable, options.timezone)
+    return Dataset(
+        traces,
+        ids.gather(owners),
+        account,
+        unusable,
+        options.timezone,
+        rows.frame.select(*kept) if (kept := rows.layouts[0].kept) else None,
+    )
+
+
+def _kept(keep: Sequence[str], price: bool, table: Table, layout: Layout) -> list[str]:
+    prices = [name for name in table.names if PRICE & set(words(name))] if price else []
+    if price and not prices:
+        raise Refusal("no column is named like a price multiplier. Rename it to multiplier, or leave out --price-step.")
+    names = list(dict.fromkeys([*(column_named(table, name, "--keep") for name in keep), *prices[:1]]))
+    if clash := layout.used().intersection(names):
+        raise Refusal(f"keeping {clash.pop()!r} as it is would undo the protection. Leave it out of --keep.")
+    return names
 
 
 def _owners(rows: Rows, only_id: str) -> tuple[Array, pl.Series]:

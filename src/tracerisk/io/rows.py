@@ -1,7 +1,7 @@
 """Tables become rows in one standard form, each with a person, a time and a place or the reason why not."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -36,6 +36,8 @@ class Rows:
     """`id, us, zoned, lat, lon, reason`, and the same with `end_` where rows have an end."""
     layouts: list[Layout]
     unassessed: list[str]
+    order: list[str]
+    projected: bool
 
     @property
     def trips(self) -> bool:
@@ -46,9 +48,10 @@ def standard_rows(
     tables: list[Table],
     options: ReadOptions,
     also_known: Sequence[str] = (),
+    keep: Callable[[Table, Layout], list[str]] | None = None,
     find: Callable[[Table], Layout] | None = None,
 ) -> Rows:
-    """`find` takes the place of the usual search for columns."""
+    """`find` takes the place of the usual search for columns, and `keep` names further ones to keep as text."""
     tables = [table for table in tables if table.names and len(table.head)]
     if not tables:
         raise Refusal("it has no records. Export it again.")
@@ -57,6 +60,11 @@ def standard_rows(
         find(table) if find else find_layout(table, options, places.labels.columns if places else (), also_known)
         for table in tables
     ]
+    if keep:
+        layouts = [
+            replace(own, kept={f"kept {n}": name for n, name in enumerate(keep(table, own))})
+            for table, own in zip(tables, layouts, strict=True)
+        ]
     if len({(layout.end_position is None, layout.person is None) for layout in layouts}) > 1:
         raise Refusal("its files mix trips with other records, or have ids only in part. Read them separately.")
     ids = pl.Categorical(pl.Categories.random())
@@ -78,7 +86,9 @@ def standard_rows(
         for name in table.names
         if name not in layout.used() and not _is_padding(table, name)
     ]
-    return Rows(frame.with_columns(**reasons), layouts, list(dict.fromkeys(unassessed)))
+    return Rows(
+        frame.with_columns(**reasons), layouts, list(dict.fromkeys(unassessed)), tables[0].names, bool(options.crs)
+    )
 
 
 def _is_padding(table: Table, name: str) -> bool:
@@ -116,15 +126,18 @@ def _extract(
     return frame
 
 
+def duration_unit_s(name: str) -> float:
+    units = {"min": 60, "mins": 60, "minutes": 60, "h": 3_600, "hours": 3_600, "ms": 0.001}
+    return next((units[word] for word in words(name) if word in units), 1)
+
+
 def _duration_us(table: Table, name: str | None) -> pl.Expr:
     if name is None:
         return pl.lit(0, pl.Int64)
     if table.schema[name] == pl.Duration:
         return table.column(name).dt.total_microseconds()
-    units = {"min": 60, "mins": 60, "minutes": 60, "h": 3_600, "hours": 3_600, "ms": 0.001}
-    unit_s = next((units[word] for word in words(name) if word in units), 1)
     return (
-        (table.text(name).cast(pl.Float64, strict=False) * unit_s * SECOND)
+        (table.text(name).cast(pl.Float64, strict=False) * duration_unit_s(name) * SECOND)
         .cast(pl.Int64, strict=False)
         .clip(0, 365 * DAY)
     )

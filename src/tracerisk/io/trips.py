@@ -8,7 +8,7 @@ from tracerisk.errors import Refusal
 from tracerisk.io.codes import Places
 from tracerisk.io.files import list_files
 from tracerisk.io.layout import Layout, column_named, find_layout, listing
-from tracerisk.io.names import END, words
+from tracerisk.io.names import END, PRICE, words
 from tracerisk.io.options import ReadOptions, Source
 from tracerisk.io.positions import MISSING
 from tracerisk.io.reader import seconds_of
@@ -18,7 +18,6 @@ from tracerisk.io.table import Table
 from tracerisk.io.zones import utc_offsets_s
 from tracerisk.messages import notice
 
-PRICE = {"multiplier", "surge"}
 _RAIL = r"^([012]|12|[149]\d\d)$"
 """GTFS route types that run on rails."""
 
@@ -66,13 +65,13 @@ def read_trips(source: Source, options: ReadOptions) -> pl.DataFrame:
         }
         return frame.select(
             "lat", "lon", "end_lat", "end_lon", trip=given["trip"].fill_null(pl.col("row").cast(pl.String)),
-            rider=given["id"].cast(pl.String), destination=given["destination"], price=_multiplier(given["price"]),
+            rider=given["id"].cast(pl.String), destination=given["destination"], price=multiplier(given["price"]),
             purpose=pl.when(~given["purpose"].str.to_lowercase().is_in(MISSING)).then(given["purpose"]),
             local_s=_local_s(frame, "", options), end_local_s=_local_s(frame, "end_", options),
         )  # fmt: skip
 
 
-def _multiplier(text: pl.Expr) -> pl.Expr:
+def multiplier(text: pl.Expr) -> pl.Expr:
     number = text.str.strip_chars("xX\u00d7 ").str.replace(",", ".").cast(pl.Float64, strict=False)
     return pl.when(number.is_finite()).then(number)
 
@@ -110,7 +109,7 @@ def read_quotes(source: Source, options: ReadOptions) -> pl.DataFrame:
         excluded_rows(rows)
         frame = rows.frame.filter(reason=USABLE)
         quotes = frame.select(
-            "lat", "lon", local_s=_local_s(frame, "", own), price=_multiplier(pl.col("price"))
+            "lat", "lon", local_s=_local_s(frame, "", own), price=multiplier(pl.col("price"))
         ).drop_nulls()
         if 2 * len(quotes) < len(frame):
             raise Refusal("most of its multipliers are not numbers. Write them like 1.4.")

@@ -7,6 +7,7 @@ import altair as alt
 import vl_convert
 from markupsafe import Markup
 
+from tracerisk.assessment.advice import Advice
 from tracerisk.assessment.comparison import Entry
 from tracerisk.assessment.findings import Coarseness, Finding, HomeWork, Linkage, Unicity
 from tracerisk.assessment.trip_purpose import PurposeFinding
@@ -119,6 +120,32 @@ def confusion(finding: PurposeFinding) -> Markup:
         .encode(text=alt.Text("rate:Q", format=".0%"), color=ink)
     )
     return to_svg(base.mark_rect(stroke="white").encode(color=shades) + labels, "Confusion matrix", 22 * len(names))
+
+
+def frontier(advice: Advice) -> Markup:
+    kinds = {"Option": "#9aa3af", "Frontier": "#1f6fb2", "Recommended": "#a52a1f", "Aggregates": "#3b7d5a"}
+    rows = [
+        {
+            "risk": o.risk,
+            "utility": o.utility,
+            "kind": "Recommended" if o is advice.recommended else "Frontier" if o.on_frontier else "Option",
+        }
+        for o in advice.options
+        if o.rates
+    ]
+    rows += [{"risk": 0, "utility": option.utility, "kind": "Aggregates"} for option in advice.aggregates]
+    base = data(rows).encode(x=share(alt.X, "utility", "Utility"), y=share(alt.Y, "risk", "Risk (dashed: your target)"))
+    colour = alt.Color("kind:N", scale=alt.Scale(domain=list(kinds), range=list(kinds.values())))
+    layers = (
+        base.transform_filter("datum.kind == 'Frontier' || datum.kind == 'Recommended'").mark_line(
+            color=kinds["Frontier"], opacity=0.5
+        ),
+        base.mark_point(filled=True, size=50, opacity=0.9).encode(
+            color=colour, shape=alt.Shape("kind:N", scale=alt.Scale(domain=list(kinds)))
+        ),
+        data([{"risk": advice.max_risk}]).mark_rule(strokeDash=[4, 3]).encode(y="risk:Q"),
+    )
+    return to_svg(alt.layer(*layers), "Risk against utility", 230)
 
 
 def by_crowd(finding: Unicity, unit: str) -> Markup:

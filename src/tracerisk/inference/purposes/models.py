@@ -71,7 +71,7 @@ def _in_blocks(predict: Callable[[Array], Array]) -> Callable[[Array], Array]:
 
 
 def _batches(examples: int, epochs: float, most: float, rng: np.random.Generator) -> Array:
-    return rng.integers(examples, size=(int(np.clip(epochs * examples / BATCH, 150, most)), min(BATCH, examples)))
+    return rng.integers(examples, size=(int(np.clip(epochs * examples / BATCH, 400, most)), min(BATCH, examples)))
 
 
 def network(train: Examples, check: Examples, purposes: int, rng: np.random.Generator, effort: float) -> Fitted:

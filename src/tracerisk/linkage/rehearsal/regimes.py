@@ -31,6 +31,8 @@ class Regime:
     source: Source
     noise_m: tuple[float, float] = (0, 0)
     delay_s: tuple[float, float] = (0, 0)
+    copied: float | None = None
+    """For `SOME_COPIES`: the usual share of copies, if it is known."""
 
 
 Mix = dict[Regime, float]

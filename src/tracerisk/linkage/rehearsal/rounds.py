@@ -75,7 +75,10 @@ class Round:
         order = VisitOrder.of(people, self.draws, grouped=(sources == Source.OTHER_VISITS) | moved)
         copied, visits = sources == Source.COPIES, order.visits
         sizes = np.minimum(self._size(people), np.where(copied, visits, np.maximum(visits - 1, 1)))
-        copied_share = copied + (sources == Source.SOME_COPIES) * self._lot("copied", people) ** 2 * 0.6
+        usual = np.array([one.copied for one in self.regimes], float)[self._regime(people)]
+        lot = self._lot("copied", people)
+        some = np.where(np.isnan(usual), 0.6 * lot**2, (usual + lot - 0.6).clip(0, 1))
+        copied_share = copied + (sources == Source.SOME_COPIES) * some
         held = np.minimum(sizes - np.ceil(sizes * copied_share), visits - 1)
         if held.any():
             release = order.withheld_from(release, held)

@@ -1,0 +1,63 @@
+"""`tracerisk advise`."""
+
+from pathlib import Path
+from typing import Unpack
+
+from tracerisk import defaults
+from tracerisk.api.arguments import Target, check_range, files_in
+from tracerisk.api.inputs import read_release
+from tracerisk.assessment.advice import advise_on
+from tracerisk.assessment.scenarios import Setting
+from tracerisk.draws import Draws
+from tracerisk.errors import Refusal
+from tracerisk.io.options import Reading, ReadOptions, Source
+from tracerisk.io.output import check_writable, table_bytes, write_files
+from tracerisk.protection.layout import protected_table
+from tracerisk.protection.secret import Secret
+from tracerisk.report.advice import FILES, AdviceReport
+from tracerisk.shards import Shards
+from tracerisk.stats import Rate
+from tracerisk.stays import to_visits
+
+
+def advise(
+    release: Source,
+    max_risk: float,
+    *,
+    known: int = defaults.KNOWN,
+    sample: int = defaults.SAMPLE,
+    id_map: Target | None = None,
+    seed: int = 0,
+    out: Target | None = None,
+    **reading: Unpack[Reading],
+) -> AdviceReport:
+    """Find the most useful protection whose risk stays under `max_risk`, with 95% confidence, in every scenario.
+
+    With `out`, write `report.html` and `advice.json` there and, if there is a recommendation, `recipe.json` and
+    `protected.csv`. An earlier run's copies of those two are removed if there is none.
+    """
+    options = ReadOptions(**reading)
+    if not 0 < max_risk <= 1:
+        raise Refusal(f"--max-risk is a share above 0 and at most 1, not {max_risk}. For 5%, pass 0.05.")
+    check_range("--known", known, 1, 500)
+    check_range("--sample", sample, 10, 100_000)
+    if Rate.from_share(0, sample).high > max_risk:
+        raise Refusal(f"A sample of {sample:,} cannot show a risk under {max_risk:g}. Pass a larger --sample.")
+    targets = files_in(out, FILES)
+    check_writable([*targets, *([Path(id_map)] if id_map else [])], (release, options.places))
+    data = read_release(release, options)
+    known = min(known, 2) if data.account.trips_stand_alone else known
+    fields, chosen = advise_on(
+        data.local, Setting(Shards.of(to_visits(data.local)), known, sample, Draws(seed)), max_risk, seed
+    )
+    advice = AdviceReport(**fields)
+    contents = list(advice.contents()) if out else []
+    files = {}
+    if chosen:
+        table, ids = protected_table(data, chosen[1], chosen[0], Secret())
+        contents += [chosen[0].to_json(), table_bytes(table, FILES[-1])]
+        files = {Path(id_map): table_bytes(ids, id_map)} if id_map else {}
+    write_files(files | dict(zip(targets, contents, strict=False)), private=True)
+    for stale in targets[len(contents) :]:
+        stale.unlink(missing_ok=True)
+    return advice

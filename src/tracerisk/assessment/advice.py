@@ -1,0 +1,184 @@
+"""Search protections for the most useful one that meets a target of risk."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tracerisk.assessment.findings import Finding, Linkage
+from tracerisk.assessment.protected import Defence, Released, assess_protected, unique_pairs
+from tracerisk.assessment.scenarios import SCENARIOS, Setting
+from tracerisk.linkage.registry import make_attack
+from tracerisk.messages import progress, stage
+from tracerisk.protection.aggregates import aggregate, usage_of, with_defaults
+from tracerisk.protection.mechanisms import Protected, protect_traces
+from tracerisk.protection.recipe import Recipe
+from tracerisk.protection.secret import Secret
+from tracerisk.protection.utility import Usage, Utility, compare_usage, utility_of
+from tracerisk.stays import to_visits
+from tracerisk.traces import Traces
+
+LEAST_USEFUL = 0.25
+MOST_CONFIRMED = 3
+_STEPS = (
+    ("500m", "1h"),
+    ("1km", "4h"),
+    ("1km", "1d"),
+    ("2km", "1d"),
+    ("2km", "1w"),
+    ("5km", "1w"),
+    ("5km", "1mo"),
+    ("20km", "1mo"),
+)
+LADDERS = (
+    [Recipe()],
+    [Recipe(noise=noise) for noise in ("200m", "1km")],
+    [Recipe(rotate="1d")],
+    [Recipe(hide_anchors="250m")],
+    [Recipe(grid, time) for grid, time in _STEPS],
+    [Recipe(time=time, noise=noise) for noise, time in (("500m", "1d"), ("1km", "1w"), ("2km", "1mo"))],
+    [Recipe(grid, time, max_records=5) for grid, time in _STEPS[2::2]],
+    *([Recipe(grid, time, min_crowd=crowd) for grid, time in _STEPS[2:]] for crowd in (10, 40)),
+    *(
+        [Recipe(grid, time, rotate=time if time == "1w" else "1d", min_crowd=crowd) for grid, time in _STEPS[1:6]]
+        for crowd in (10, 40)
+    ),
+    [Recipe(grid, time, noise="1km", hide_anchors="250m", max_records=3, min_crowd=25) for grid, time in _STEPS[3:]],
+)
+"""Each gets stricter as it goes, so a ladder is left at its first option that meets the target."""
+AGGREGATES = (Recipe("1km", aggregate=True), Recipe("2km", aggregate=True), Recipe("5km", "1mo", aggregate=True))
+
+
+@dataclass(frozen=True)
+class Option:
+    """`risk` is the highest rate that was measured, and `risk_high` the highest upper end of an interval."""
+
+    settings: dict[str, object]
+    risk: float
+    risk_high: float
+    utility: float
+    most_active_risk: float | None
+    worst: str
+    rates: dict[str, float]
+    """Testing stops at the first scenario that misses the target, so an option that misses may be riskier still."""
+    meets_target: bool
+    costs: Utility
+    blocked_by: str | None = None
+    confirmed: bool | None = None
+    """Whether it held on people and draws that the search did not use; None if it was not tried."""
+    on_frontier: bool = False
+
+
+@dataclass(frozen=True)
+class AggregateOption:
+    settings: dict[str, object]
+    utility: float
+    costs: Utility
+
+
+@dataclass(frozen=True)
+class Advice:
+    """The content of `advice.json`."""
+
+    max_risk: float
+    known: int
+    people: int
+    seed: int
+    options: list[Option]
+    recommended: Option | None
+    aggregates: list[AggregateOption]
+    command: str
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def advise_on(
+    raw: Traces, setting: Setting, max_risk: float, seed: int
+) -> tuple[dict[str, Any], tuple[Recipe, Protected] | None]:
+    """The fields of an `Advice`, and the recommended protection as it is to be released."""
+    in_search = np.zeros(raw.people, bool)
+    in_search[np.argsort(setting.draws.about("halves").uniform(raw.fingerprint))[::2]] = True
+    search, confirm = (
+        replace(setting, among=half, draws=setting.draws.about(n)) for n, half in enumerate((in_search, ~in_search))
+    )
+    judge = partial(_judge, raw, max_risk, partial(make_attack, "multiscale", seed))
+    options = []
+    for ladder in LADDERS:
+        for recipe in ladder:
+            with stage(f"Trying {recipe.options or 'new ids alone'}", quiet=True):
+                options.append(
+                    judge(recipe, protect_traces(raw, recipe, Secret(search.draws.seed.to_bytes(8))), search, False)
+                )
+            if options[-1].meets_target or options[-1].utility < LEAST_USEFUL:
+                break
+    options.sort(key=lambda option: -option.utility)
+    chosen = recommended = None
+    for n in [n for n, option in enumerate(options) if option.meets_target and option.utility >= LEAST_USEFUL][
+        :MOST_CONFIRMED
+    ]:
+        recipe = Recipe(**options[n].settings)  # type: ignore[arg-type]
+        with stage(f"Confirming {recipe.options}", quiet=True):
+            protected = protect_traces(raw, recipe, Secret())
+            again = judge(recipe, protected, confirm, True)
+        options[n] = replace(again, confirmed=again.meets_target)
+        if again.meets_target:
+            chosen, recommended = (recipe, protected), n
+            break
+    options = [
+        replace(one, on_frontier=not any(o.risk < one.risk and o.utility >= one.utility for o in options))
+        for one in options
+    ]
+    aggregates = sorted((_aggregate_option(raw, recipe) for recipe in AGGREGATES), key=lambda option: -option.utility)
+    best = chosen[0] if chosen else Recipe(**aggregates[0].settings)  # type: ignore[arg-type]
+    fields = {
+        "max_risk": max_risk, "known": setting.known, "people": raw.people, "seed": seed, "options": options,
+        "recommended": None if recommended is None else options[recommended], "aggregates": aggregates,
+        "command": f"tracerisk protect RELEASE {best.options} --out {'protected' if chosen else 'counts'}.csv",
+    }  # fmt: skip
+    return fields, chosen
+
+
+def _judge(
+    raw: Traces,
+    max_risk: float,
+    new_attack: Callable[[], Any],
+    recipe: Recipe,
+    protected: Protected,
+    setting: Setting,
+    thorough: bool,
+) -> Option:
+    costs, findings, blocked = utility_of(raw, protected, recipe), list[Finding](), None
+    traces, owner = protected.released() if protected.after.records else (raw, np.zeros(0, int))
+    defence = Defence(recipe, Released.of(to_visits(traces), owner), thorough)
+    for scenario in SCENARIOS:
+        if isinstance(scenario.stage(replace(setting, curve=False)), str):
+            continue  # not even the raw data supports it
+        result = assess_protected(scenario, setting, defence, new_attack) if len(owner) else None
+        if not isinstance(result, Finding):
+            blocked = f"{scenario.name} can be assessed on the raw data but not on the protected data"
+            break
+        findings.append(result)
+        if result.high > max_risk:
+            break
+    else:
+        blocked = None if findings else "no linkage scenario can be assessed; try a lower --known"
+        findings += [unique_pairs(defence.actual, recipe, setting.among)] if findings else []
+    worst, high = (
+        max(findings, key=lambda finding: finding.rate, default=None),
+        max((f.high for f in findings), default=1.0),
+    )
+    return Option(
+        recipe.settings, worst.rate if worst else 1.0, high, costs.score,
+        max((f.most_active.rate for f in findings if isinstance(f, Linkage)), default=None), worst.name if worst else "",
+        {finding.name: finding.rate for finding in findings}, high <= max_risk and not blocked, costs, blocked,
+    )  # fmt: skip
+
+
+def _aggregate_option(raw: Traces, recipe: Recipe) -> AggregateOption:
+    recipe = with_defaults(recipe)
+    progress(f"Trying {recipe.options}")
+    costs = compare_usage(Usage.of(raw, raw.owner), usage_of(aggregate(raw, recipe)).spread_out(recipe), None)
+    return AggregateOption(recipe.settings, costs.score, costs)

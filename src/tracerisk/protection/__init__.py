@@ -1,0 +1,1 @@
+"""Mechanisms that lower the risk, and what they cost in utility."""
