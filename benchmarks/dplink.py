@@ -224,10 +224,8 @@ def poi_study(seeds):
     header("PoI encoding, simulated city", "HP@5")
     for encoding in (None, "multi-hot", "probability", "tf-idf"):
         task.pois, settings = city.pois() if encoding else None, replace(PLAIN, poi_encoding=encoding or "multi-hot")
-        row(
-            encoding or "none",
-            f"{np.mean([standing(fitted('dplink', task, seed, settings), task).hit_precision(5).mean() for seed in range(seeds)]):.3f}",
-        )
+        runs = [standing(fitted("dplink", task, seed, settings), task) for seed in range(seeds)]
+        row(encoding or "none", f"{np.mean([run.hit_precision(5).mean() for run in runs]):.3f}")
 
 
 parser = arguments(__doc__)

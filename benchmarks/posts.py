@@ -51,9 +51,7 @@ def places(data, model):
         posts.head(10).write_csv(files[1])
         function = timed(lambda: tracerisk.geoparse(many))[1]
         command, start_up = (run_command("geoparse", file, "--out", Path(folder, "out.csv"))[0] for file in files)
-    print(
-        f"\n{len(many):,} posts: {len(many) / command:,.0f} a second by command, {len(many) / function:,.0f} by function."
-    )
+    print(f"\nPosts a second: {len(many) / command:,.0f} by command, {len(many) / function:,.0f} by function.")
     print(f"Ten posts: {start_up:.1f} s.\n")
 
 

@@ -80,7 +80,8 @@ def test_table_three_has_115_features_with_the_papers_values(tmp_path):
     expected = {
         "minutes": 30, "km": 11.12, "weekday 4": 1, "origin slot 0": 1, "destination slot 1": 1,
         "origin bus stations": 2, "origin bus lines": 1, "origin metro stations": 1, "origin metro lines": 1,
-        "destination kind 0 count": 2, "destination kind 0 uniqueness": 2 * np.log2(16 / 4), "origin kind 0 closeness": 0,
+        "destination kind 0 count": 2, "destination kind 0 uniqueness": 2 * np.log2(16 / 4),
+        "origin kind 0 closeness": 0,
         "destination kind 0 closeness": -np.log2(distance_m(50.1, 9, 50.101, 9) / 500),
         "origin hour before": 1.1, "origin hour": 1.4, "origin hour after": 2,
     }  # fmt: skip

@@ -133,7 +133,10 @@ def markov(q, c, everyone, attack):
     return total
 
 
-FORMULAS = {"lrcf": lrcf, "wyci": wyci, "hist": hist, "nflx": nflx, "msq": msq, "pois": pois, "gkr-kde": gkr_kde, "gm": gaussian_mixture, "markov": markov}  # fmt: skip
+FORMULAS = {
+    "lrcf": lrcf, "wyci": wyci, "hist": hist, "nflx": nflx, "msq": msq, "pois": pois, "gkr-kde": gkr_kde,
+    "gm": gaussian_mixture, "markov": markov,
+}  # fmt: skip
 TASKS = (few_records(people=4, hours=8, most=25).map(on_a_meridian), few_records(2, 6, 8, 8).map(on_a_meridian))
 
 

@@ -77,7 +77,7 @@ def test_every_part_receives_gradients(name, settings, monkeypatch):
 
 @pytest.mark.parametrize("planted", [True, False])
 def test_a_planted_signal_is_learnt_and_none_is_invented(planted):
-    """The two services share no place. Only the known pairs can teach that place 5 in one goes with place 25 in the other."""
+    """The two services share no place. Only known pairs can teach that one's place 5 is the other's place 25."""
     rng = np.random.default_rng(0)
     kind = rng.integers(10, size=500)
     release, background = (

@@ -64,7 +64,7 @@ def link(
         write_files({Path(save_model): attacker.to_bytes()}, private=True)
     row, place = np.nonzero(found.listed)
     probability = pl.lit(None, pl.Float64) if found.probability is None else found.probability[row, place].round(6)
-    links = pl.select(
+    links: pl.DataFrame = pl.select(
         background_id=queries.ids.gather(asked[row]),
         rank=place + 1,
         release_id=people.ids.gather(found.person[row, place]),

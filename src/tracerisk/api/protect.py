@@ -43,8 +43,8 @@ def protect(
 ) -> pl.DataFrame:
     """A protected copy of the release under fresh pseudonyms or, with `aggregate`, private counts.
 
-    The settings are written to `recipe`, by default beside `out`. Noise and pseudonyms come from the operating system or
-    from `secret_file`, never from `seed`. As `time` is the time bin here, `time_column` names the column.
+    The settings are written to `recipe`, by default beside `out`. Noise and pseudonyms come from the operating system
+    or from `secret_file`, never from `seed`. As `time` is the time bin here, `time_column` names the column.
     """
     kept = ",".join(names_in(keep or ())) or None
     settings = Recipe(
@@ -91,7 +91,8 @@ def _counts(data: Dataset, recipe: Recipe) -> pl.DataFrame:
     counts = aggregates.aggregate(data.traces, recipe)
     unit = "trip, as no column names the rider" if data.account.trips_stand_alone else "person"
     notice(
-        f"The counts are differentially private per {unit}: epsilon {recipe.epsilon:g}, delta {aggregates.DELTA:g}. Each run spends that again."
+        f"The counts are differentially private per {unit}: epsilon {recipe.epsilon:g}, delta {aggregates.DELTA:g}. "
+        "Each run spends that again."
     )
     return counts.with_columns(time_s=as_times(counts["time_s"].to_numpy(), data.traces.zoned)).rename(
         {"time_s": "time"}

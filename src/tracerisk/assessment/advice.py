@@ -172,7 +172,8 @@ def _judge(
     )
     return Option(
         recipe.settings, worst.rate if worst else 1.0, high, costs.score,
-        max((f.most_active.rate for f in findings if isinstance(f, Linkage)), default=None), worst.name if worst else "",
+        max((f.most_active.rate for f in findings if isinstance(f, Linkage)), default=None),
+        worst.name if worst else "",
         {finding.name: finding.rate for finding in findings}, high <= max_risk and not blocked, costs, blocked,
     )  # fmt: skip
 

@@ -152,10 +152,14 @@ def assess_protected(
         own = Standing.of(owners.rows(rows), task.truth[rows], candidates)
         curve.append(Point(**asdict(Rate.of(own.within(1), own.chance(1))), known=amount))
     return ProtectedLinkage(
-        **measures(standing, picks, staging.tested.counts[staging.tested.find(truth)]), name=scenario.name, known=setting.known,
-        eligible=round(staging.eligible * len(main) / staging.tested.people), too_few_records=setting.release.people - staging.eligible,
-        by_known=curve if setting.curve else [], exposure=_exposure(found.person[main, 0], truth, version, versions[-1], released),
-    )  # fmt: skip
+        **measures(standing, picks, staging.tested.counts[staging.tested.find(truth)]),
+        name=scenario.name,
+        known=setting.known,
+        eligible=round(staging.eligible * len(main) / staging.tested.people),
+        too_few_records=setting.release.people - staging.eligible,
+        by_known=curve if setting.curve else [],
+        exposure=_exposure(found.person[main, 0], truth, version, versions[-1], released),
+    )
 
 
 def _open_world(

@@ -98,11 +98,20 @@ def predict_and_evaluate(study: Study, model: str, from_text: bool) -> tuple[pl.
     error = _standard_error(hits, study.trips["person"].to_numpy()[rows])
     independent = int(np.clip(hits.var() / error**2, 1, len(rows))) if error else len(rows)
     finding = PurposeFinding(
-        **asdict(replace(Rate.from_share(float(hits.mean()), independent, majority), people=len(rows))), name="purpose", model=model,
-        macro_f1=round(float(scores[2, actual > 0].mean()), 4), confusion=confusion.tolist(), labels_from_text=from_text,
-        by_purpose=[PerPurpose(name, int(actual[n]), *scores[:, n].tolist(), binary[n]) for n, name in enumerate(study.purposes)],  # type: ignore[call-arg]
-        price_leakage=price_leakage(study, model, rows[:MOST_COMPARED]) if any(context == "price" for context, _ in names) else [],
-    )  # fmt: skip
+        **asdict(replace(Rate.from_share(float(hits.mean()), independent, majority), people=len(rows))),
+        name="purpose",
+        model=model,
+        macro_f1=round(float(scores[2, actual > 0].mean()), 4),
+        confusion=confusion.tolist(),
+        labels_from_text=from_text,
+        by_purpose=[
+            PerPurpose(name, int(actual[n]), *scores[:, n].tolist(), binary[n])  # type: ignore[call-arg]
+            for n, name in enumerate(study.purposes)
+        ],
+        price_leakage=price_leakage(study, model, rows[:MOST_COMPARED])
+        if any(context == "price" for context, _ in names)
+        else [],
+    )
     return purposes, finding
 
 

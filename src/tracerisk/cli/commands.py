@@ -108,8 +108,8 @@ def audit(
     """Measure a release's risk and write a report."""
     with progress_shown():
         report = tracerisk.audit(
-            release, known=known, background=background, key=key,
-            original=original, recipe=recipe, id_map=id_map, attack=attack, cell=cell, time_bin=time_bin, present=present,
+            release, known=known, background=background, key=key, original=original, recipe=recipe, id_map=id_map,
+            attack=attack, cell=cell, time_bin=time_bin, present=present,
             several_ids=several_ids, sample=sample, also_known=also_known, population=population, pois=pois,
             transit=transit, prices=prices, gazetteer=gazetteer, ner_model=ner_model,
             seed=seed, out=out, **reading,

@@ -1,5 +1,6 @@
 """Trip tables with one row per trip, and what else a study of their purposes reads: quotes, GTFS and names."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import polars as pl
@@ -24,7 +25,7 @@ _RAIL = r"^([012]|12|[149]\d\d)$"
 
 def further_columns(columns: list[str]) -> dict[str, str]:
     """Whichever of `trip, purpose, destination, price` are among the columns, by their usual names."""
-    tests = {
+    tests: dict[str, Callable[[set[str]], object]] = {
         "trip": lambda said: said <= {"trip", "ride", "order", "id", "no", "number"} and said - {"no", "number"},
         "purpose": lambda said: said & {"purpose", "proposito", "zweck"},
         "destination": lambda said: (

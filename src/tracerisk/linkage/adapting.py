@@ -37,7 +37,7 @@ def _mean_shift(start: int, stop: int, offsets: Array, xyz: Array, reach_m2: flo
                     if (xyz[0, j] - x) ** 2 + (xyz[1, j] - y) ** 2 + (xyz[2, j] - z) ** 2 <= reach_m2:
                         count, sum_x, sum_y, sum_z = count + 1, sum_x + xyz[0, j], sum_y + xyz[1, j], sum_z + xyz[2, j]
                 if count:
-                    x, y, z = sum_x / count, sum_y / count, sum_z / count
+                    x, y, z = np.float64(sum_x / count), np.float64(sum_y / count), np.float64(sum_z / count)
             moved[0, i], moved[1, i], moved[2, i] = x, y, z
 
 

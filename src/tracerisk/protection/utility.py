@@ -1,6 +1,7 @@
 """What a protection costs the people who will use the data."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +21,7 @@ LENGTHS_M = np.array([250, 500, 1_000, 2_000, 4_000, 8_000, 16_000, 32_000])
 
 @dataclass(frozen=True)
 class Utility:
-    """An error is the share of the total that lands in a wrong bin. `score` is the mean of the five shares that are right."""
+    """An error is the share that lands in a wrong bin. `score` is the mean of the five shares that are right."""
 
     score: float
     records_kept: float
@@ -80,9 +81,8 @@ def utility_of(raw: Traces, protected: Protected, recipe: Recipe) -> Utility:
     before, after = protected.before, protected.after
     # The released rows keep no trace of the order within a time bin.
     order = np.lexsort((after.lon, after.lat, after.time_s, protected.piece))
-    usage = Usage.of(
-        replace(after, **{name: values[order] for name, values in after.columns().items()}), protected.piece[order]
-    )
+    in_order: dict[str, Any] = {name: values[order] for name, values in after.columns().items()}
+    usage = Usage.of(replace(after, **in_order), protected.piece[order])
     moved_m = (
         float(np.median(distance_m(before.lat, before.lon, after.lat, after.lon)).round()) if after.records else None
     )

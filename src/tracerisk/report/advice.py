@@ -23,9 +23,15 @@ class AdviceReport(Advice):
     @property
     def headline(self) -> str:
         if not self.recommended:
-            return f"No option that was tried keeps the risk under {percent(self.max_risk)} and the records useful. Share counts instead."
+            return (
+                f"No option that was tried keeps the risk under {percent(self.max_risk)} and the records useful. "
+                "Share counts instead."
+            )
         own = self.recommended
-        return f"This protection lowers the measured risk to {percent(own.risk)}, under your {percent(self.max_risk)}, and keeps {percent(own.utility)} of the utility."
+        return (
+            f"This protection lowers the measured risk to {percent(own.risk)}, under your {percent(self.max_risk)}, "
+            f"and keeps {percent(own.utility)} of the utility."
+        )
 
     def contents(self) -> tuple[bytes, bytes]:
         page = render("advice.html", advice=self, label=label, least_useful=LEAST_USEFUL)

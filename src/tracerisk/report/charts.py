@@ -204,9 +204,11 @@ def success_curves(entries: list[Entry], candidates: int) -> Markup:
         .encode(
             x=alt.X("k:Q", title="Candidates that the attacker checks", scale=alt.Scale(type="log", nice=False)),
             y=share(alt.Y, "rate", "True match among them"),
-            color=alt.Color("attack:N", scale=alt.Scale(domain=names, range=[*colours, INK]), legend=legend),
+            color=alt.Color(
+                "attack:N", scale=alt.Scale(domain=list(map(str, names)), range=[*colours, INK]), legend=legend
+            ),
             strokeDash=alt.StrokeDash(
-                "attack:N", scale=alt.Scale(domain=names, range=[*dashes, [1, 3]]), legend=legend
+                "attack:N", scale=alt.Scale(domain=list(map(str, names)), range=[*dashes, [1, 3]]), legend=legend
             ),
         )
     )

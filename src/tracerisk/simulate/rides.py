@@ -10,8 +10,8 @@ from tracerisk.simulate.city import CATEGORIES, City
 from tracerisk.traces import DAY_S, HOUR_S
 
 PURPOSES = {
-    # Share of wishes, usual hour, how strongly a price puts it off, and the kind of venue.
-    "Homing": (0.22, 19, 1.0, None),
+    # Share of rides, usual hour, how strongly a price puts it off, and the kind of venue.
+    "Homing": (0.22, 19, 0.0, None),
     "Working": (0.18, 9, 0.0, None),
     "Dining": (0.13, 17, 2.5, "restaurant"),
     "Shopping": (0.14, 15, 3.5, "shop"),
@@ -28,10 +28,12 @@ SURGE_CELL = Cell(2_000.0)
 def simulate_rides(
     city: City, rides: int, quotes: int = 0, days: int = 14, price_effect: float = 1.0
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """A trip table with `purpose` and `multiplier`, and a log of quotes. With no `price_effect`, prices change nothing."""
-    rng, wishes = np.random.default_rng([city.seed, 3]), 2 * rides + 100
+    """A trip table with `purpose` and `multiplier`, and a log of quotes. `price_effect` 0 deters nobody."""
+    rng, wishes = np.random.default_rng([city.seed, 3]), 3 * rides + 100
     share, hour, deterred, venue_kind = zip(*PURPOSES.values(), strict=True)
-    rider, purpose = rng.integers(city.people, size=wishes), rng.choice(len(PURPOSES), wishes, p=share)
+    # Purposes that are often put off are wished for more, so that the rides keep about the same mix.
+    wished = np.array(share) / (0.5 + 0.5 * np.exp(-price_effect * np.array(deterred)))
+    rider, purpose = rng.integers(city.people, size=wishes), rng.choice(len(PURPOSES), wishes, p=wished / wished.sum())
     start_s = rng.integers(days, size=wishes) * DAY_S + rng.normal(np.array(hour)[purpose], 3.5) % 24 * HOUR_S
     anywhere = city.venue[rng.integers(len(city.venue), size=wishes)]
     origin = np.where((rng.random(wishes) < 0.4) & (purpose > 0), city.home[rider], anywhere)
@@ -71,5 +73,5 @@ def _surge(city: City, lat: Array, lon: Array, local_s: Array) -> Array:
     """Higher in the rush hours, and otherwise by chance for each cell and hour."""
     hour = (local_s // HOUR_S).astype(np.int64)
     luck = Draws(city.seed).about("surge").uniform(hashed([*SURGE_CELL.keys(lat, lon), hour]))
-    price: Array = (1 + 0.2 * np.isin(hour % 24, (8, 9, 17, 18)) + 1.2 * luck**3).round(1)
+    price: Array = (1 + 0.2 * np.isin(hour % 24, (8, 9, 17, 18)) + np.clip(3 * luck - 1.2, 0, 1.2)).round(1)
     return price

@@ -21,7 +21,7 @@ from tracerisk.text import spelling, world
 from tracerisk.text.spelling import name_states
 
 WORD_LANGUAGES = {"en": 0.0, "ja": 1.2, "es": 0.9, "fr": 0.9, "pt": 0.9, "de": 0.9}
-"""Each with what is taken off its Zipf frequencies, for how much rarer posts in it are, or its own places more common."""
+"""Each with what is taken off its Zipf frequencies, as its posts are rarer or its own places more common."""
 MOST_READINGS = 12
 PRIMARY, SHORT, ALTERNATE = range(3)
 

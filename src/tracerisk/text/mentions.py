@@ -26,7 +26,8 @@ CUES = {
     "article": "a an my your his her their our this that",
     "title": "mr mrs ms dr sir president senator sen gov governor rep prof lady lord by",
     "given name": GIVEN_NAMES,
-    "joining": "and or but is are was were has have had will to as for on with after by since today tonight now last next",
+    "joining": "and or but is are was were has have had will to as for on with after by since "
+    "today tonight now last next",
 }
 CUE_WORDS = [(word, kind) for kind, words in CUES.items() for word in words.split()]
 WEIGHTS = {
@@ -89,8 +90,8 @@ def name_table(gazetteer: Gazetteer) -> pl.DataFrame:
 
 def occurrences(texts: pl.Series, gazetteer: Gazetteer) -> pl.DataFrame:
     names = name_table(gazetteer)
-    states = (table["state"].to_numpy(writable=True) for table in (names, gazetteer.passing))
-    found = Automaton(*states, states_of([word for word, _ in CUE_WORDS])).matches(texts)
+    ends, passing = (table["state"].to_numpy(writable=True) for table in (names, gazetteer.passing))
+    found = Automaton(ends, passing, states_of([word for word, _ in CUE_WORDS])).matches(texts)
     found = found.hstack(names[found["name"]])
     # Only a hashtag may run a name's words together, and nothing may break one of them up, initials aside.
     words = pl.col("words")

@@ -10,31 +10,32 @@ from tracerisk.messages import progress
 from tracerisk.text.models import load_model
 
 WORDS = {
-    "Health": "health healthcare hospital clinic doctor doctors dr md dds dentist dental dentistry orthodontist pharmacy "
-    "medical medicine physician therapy therapist chiropractor chiropractic optometrist surgeon surgery pediatrician "
-    "pediatrics psychologist psychiatrist counseling acupuncture dermatologist cardiologist podiatrist nurse "
-    "obstetrician urgent rehabilitation laboratory diagnostic clinica farmacia 医院 病院",
-    "Education": "school university college academy education preschool kindergarten tutoring campus institute library "
-    "daycare montessori escuela colegio universidad 学校 大学",
-    "Transportation": "transportation transport transit airport airline station terminal parking bus train metro subway "
-    "ferry railway taxi fuel aeroway aeropuerto estacion 机场 车站 駅",
-    "Dining": "restaurant cafe coffee pizza pizzeria bakery bar grill diner bistro pub deli delicatessen kitchen burger "
-    "sushi taco taqueria steakhouse brewery tavern sandwich donuts bagel dessert desserts cream eat food bbq noodle "
-    "tea trattoria cantina caterer restaurante 餐厅 饭店",
-    "Homing": "apartment apartments residence residences residential condominium housing home hotel motel inn hostel "
-    "accommodation suites lodge resort dormitory 小区 公寓 酒店",
-    "Outdoors": "park beach garden gardens trail campground lake mountain landmark historic historical monument zoo "
-    "playground marina viewpoint farm forest hiking parque 公园",
-    "Recreation": "gym fitness yoga cinema theatre theater museum gallery stadium arena club nightclub casino sport sports "
-    "leisure bowling golf dance music entertainment arts church cathedral mosque synagogue temple worship religious "
-    "pool recreation lounge karaoke venue",
-    "Shopping": "store shop shopping mall market supermarket grocery convenience retail boutique outlet dealer salon barber "
-    "spa spas beauty nail nails laundromat cleaning cleaners repair bank banks atm atms florist jewelry furniture "
-    "liquor wine locker supplies hardware auto automotive tattoo wash clothing tienda 超市 商场",
-    "Working": "office offices company corporate corporation inc llc ltd corp agency agent agencies services service "
-    "professional lawyer law legal attorney insurance estate realty consulting consultant contractor construction "
-    "software technology financial accountant manufacturer industrial government business organization association "
-    "group wholesale advertising marketing engineering designer management planning photography factory 大厦 公司",
+    "Health": "health healthcare hospital clinic doctor doctors dr md dds dentist dental dentistry orthodontist "
+    "pharmacy medical medicine physician therapy therapist chiropractor chiropractic optometrist surgeon surgery "
+    "pediatrician pediatrics psychologist psychiatrist counseling acupuncture dermatologist cardiologist "
+    "podiatrist nurse obstetrician urgent rehabilitation laboratory diagnostic clinica farmacia 医院 病院",
+    "Education": "school university college academy education preschool kindergarten tutoring campus institute "
+    "library daycare montessori escuela colegio universidad 学校 大学",
+    "Transportation": "transportation transport transit airport airline station terminal parking bus train metro "
+    "subway ferry railway taxi fuel aeroway aeropuerto estacion 机场 车站 駅",
+    "Dining": "restaurant cafe coffee pizza pizzeria bakery bar grill diner bistro pub deli delicatessen kitchen "
+    "burger sushi taco taqueria steakhouse brewery tavern sandwich donuts bagel dessert desserts cream eat food "
+    "bbq noodle tea trattoria cantina caterer restaurante 餐厅 饭店",
+    "Homing": "apartment apartments residence residences residential condominium housing home hotel motel inn "
+    "hostel accommodation suites lodge resort dormitory 小区 公寓 酒店",
+    "Outdoors": "park beach garden gardens trail campground lake mountain landmark historic historical monument "
+    "zoo playground marina viewpoint farm forest hiking parque 公园",
+    "Recreation": "gym fitness yoga cinema theatre theater museum gallery stadium arena club nightclub casino "
+    "sport sports leisure bowling golf dance music entertainment arts church cathedral mosque synagogue temple "
+    "worship religious pool recreation lounge karaoke venue",
+    "Shopping": "store shop shopping mall market supermarket grocery convenience retail boutique outlet dealer "
+    "salon barber spa spas beauty nail nails laundromat cleaning cleaners repair bank banks atm atms florist "
+    "jewelry furniture liquor wine locker supplies hardware auto automotive tattoo wash clothing tienda 超市 商场",
+    "Working": "office offices company corporate corporation inc llc ltd corp agency agent agencies services "
+    "service professional lawyer law legal attorney insurance estate realty consulting consultant contractor "
+    "construction software technology financial accountant manufacturer industrial government business "
+    "organization association group wholesale advertising marketing engineering designer management planning "
+    "photography factory 大厦 公司",
 }
 PURPOSES = tuple(WORDS)
 EPOCHS, BATCH, RATE = 2, 32, 2e-4

@@ -12,7 +12,7 @@ from tracerisk.kernels import Array, kernel, offsets_of
 GAP, LOWER, UPPER, DIGIT, CASELESS, UNSPACED, KANA, ACCENT, JOINER = range(9)
 """Kinds of character. `UNSPACED` scripts have no spaces between words; a `JOINER` may stand inside a name."""
 _UNSPACED = ((0x0E00, 0x0EFF), (0x1000, 0x109F), (0x1780, 0x17FF), (0x3040, 0x309F), (0x3400, 0x9FFF), (0xF900, 0xFAFF))
-_UNDECOMPOSED = dict(zip("øłđħıðς", "oldhidσ", strict=True))
+_UNDECOMPOSED = dict(zip("øłđħıðς", "oldhid\N{GREEK SMALL LETTER SIGMA}", strict=True))
 PLANE = 0x10000
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 

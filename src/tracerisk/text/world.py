@@ -38,7 +38,8 @@ COUNTRY_ALIASES = {
 }  # fmt: skip
 TOWN_ALIASES = {
     "New York City": "NYC", "Los Angeles": "LA", "San Francisco": "SF", "Washington": "DC|Washington DC",
-    "Philadelphia": "Philly", "Las Vegas": "Vegas", "Kuala Lumpur": "KL", "New Orleans": "NOLA", "Oklahoma City": "OKC", "Atlanta": "ATL",
+    "Philadelphia": "Philly", "Las Vegas": "Vegas", "Kuala Lumpur": "KL", "New Orleans": "NOLA",
+    "Oklahoma City": "OKC", "Atlanta": "ATL",
 }  # fmt: skip
 CENTRES = {
     "US": (39.8, -98.6), "RU": (60, 100), "CN": (35, 105), "AU": (-25, 135), "BR": (-10, -55), "IN": (22, 79),
@@ -54,7 +55,10 @@ NEWS_STYLE = {
     "MT": "Mont", "NE": "Neb", "NV": "Nev", "OK": "Okla", "TN": "Tenn", "WI": "Wis|Wisc", "WY": "Wyo",
 }  # fmt: skip
 """The abbreviations of US states that newspapers use, where they are not ordinary words."""
-_GENERIC = r"^(State|Province|Region|Republic|Department|Governorate) of | (State|Province|Region|Governorate|Prefecture|Oblast|Department|District|County|Parish)$"
+_GENERIC = (
+    r"^(State|Province|Region|Republic|Department|Governorate) of "
+    r"| (State|Province|Region|Governorate|Prefecture|Oblast|Department|District|County|Parish)$"
+)
 
 
 def _packaged(package: str, name: str) -> Path:
@@ -88,7 +92,8 @@ def world_places() -> pl.DataFrame:
     towns = towns.select(
         "population", "state", "county", place="name", kind=pl.lit("town"), lat="latitude", lon="longitude",
         precision_m=town_radius_m(pl.col("population")), country="countrycode",
-        region=pl.col("countrycode") + "." + pl.col("admin1code"), aliases=pl.col("alternatenames").list.eval(usable), codes=short,
+        region=pl.col("countrycode") + "." + pl.col("admin1code"),
+        aliases=pl.col("alternatenames").list.eval(usable), codes=short,
     )  # fmt: skip
     parts = [towns, _regions(towns), _counties(towns), _countries(towns), _areas()]
     return pl.concat(parts, how="diagonal_relaxed").select(PLACE_FIELDS)
@@ -172,7 +177,8 @@ def _areas() -> pl.DataFrame:
     rows = [(names.split("|"), *where, 5e7) for names, where in AREAS.items()]
     rows += [([one["name"]], float(one["lat"]), float(one["lng"]), 3_000, 1e9) for one in _geonames("continents")]
     return pl.from_dicts([
-        {"place": names[0], "kind": "area", "lat": float(lat), "lon": float(lon), "precision_m": 1e3 * km, "population": int(people), "codes": names[1:]}
+        {"place": names[0], "kind": "area", "lat": float(lat), "lon": float(lon), "precision_m": 1e3 * km,
+         "population": int(people), "codes": names[1:]}
         for names, lat, lon, km, people in rows
     ], schema_overrides={"codes": pl.List(pl.String)})  # fmt: skip
 

@@ -45,8 +45,8 @@ def fewest_matches(
     def search(roots: Array, allowance: float, limit: float, probing: bool = False) -> tuple[Array, float]:
         workers = THREADS if len(roots) > 1 and len(holdings.token) * points > 200_000 else 1
         shares = [roots[worker::workers].copy() for worker in range(workers)]
-        rest = (*index, floor, best, allowance, limit / workers, probing, stop)
-        results = in_threads(lambda share: explore(*(*fixed, share, *rest)), shares)
+        rest: tuple[Any, ...] = (*index, floor, best, allowance, limit / workers, probing, stop)
+        results = in_threads(lambda share: explore(*fixed, share, *rest), shares)  # type: ignore[call-arg]
         np.minimum.reduce([found for found, _, _ in results], out=best)
         left = [share[~finished] for share, (_, finished, _) in zip(shares, results, strict=True)]
         return np.sort(np.concatenate(left)), sum(steps for _, _, steps in results)

@@ -62,7 +62,7 @@ def _apart_m(one: pl.DataFrame, end: str, other: pl.DataFrame, other_end: str) -
 
 
 def _transit(points: Array, transit: pl.DataFrame) -> dict[str, Array]:
-    columns = {}
+    columns: dict[str, Array] = {}
     for name, what in (("stations", "stop"), ("lines", "line")):
         own = transit.drop_nulls(what)
         counts = within(
@@ -124,10 +124,17 @@ def exact(trips: pl.DataFrame) -> Features:
 
 
 def precedents(trips: pl.DataFrame, label: Array, purposes: int) -> Features:
-    """What other riders' labelled trips to the same spot were for. `label` is -1 where it may not be used."""
-    points, rider, known = points_of(trips, "end_"), trips["person"].to_numpy(), np.flatnonzero(label >= 0)
+    """What strangers' labelled trips to the same spot were for. `label` is -1 where it may not be used.
+
+    Housemates travel together, and a model that leant on them would fail on new households. So riders who first set
+    out from one point are one party and, without riders, so are trips that end at one point.
+    """
+    end = "" if trips["person"].n_unique() < len(trips) else "end_"
+    base = trips.select(pl.col(f"{end}lat", f"{end}lon").first().over("person"))
+    party = number(*(axis.to_numpy() for axis in base))[0]
+    points, known = points_of(trips, "end_"), np.flatnonzero(label >= 0)
     known = known[:: 1 + len(known) // 100_000]
-    counts, nearest_m = within(points, points[:, known], label[known], purposes, PRECEDENT_M, rider[known], rider)
+    counts, nearest_m = within(points, points[:, known], label[known], purposes, PRECEDENT_M, party[known], party)
     shares = counts / (counts.sum(axis=1, keepdims=True) + 1)
     return {
         ("precedent", f"{name} {n}"): table[:, n]
@@ -159,7 +166,8 @@ def rider_context(trips: pl.DataFrame) -> Features:
         "origin from first origin": _apart_m(places, "", places[first], ""), "day starts": hour[first],
         "day ends": end_s[last] % DAY_S / HOUR_S, "longest stay": np.maximum.reduceat(away_h, firsts)[day],
         "hours at spot": np.bincount(visit, np.nan_to_num(stay_h))[visit], "visits to spot": np.bincount(visit)[visit],
-        "share of visits": np.bincount(visit)[visit] / np.bincount(person)[person], "day's km": np.bincount(day, km)[day],
+        "share of visits": np.bincount(visit)[visit] / np.bincount(person)[person],
+        "day's km": np.bincount(day, km)[day],
         "day's speed": np.bincount(day, km)[day] / (np.bincount(day, end_s - start_s)[day] / HOUR_S + 0.01),
         "base lat": places["lat"].to_numpy()[first], "base lon": places["lon"].to_numpy()[first],
         "speed": km / (np.abs(end_s - start_s) / HOUR_S + 0.01), "stay's minutes": stay_h % 1,

@@ -108,7 +108,7 @@ def network(train: Examples, check: Examples, purposes: int, rng: np.random.Gene
 
 
 def crossed(train: Examples, check: Examples, purposes: int, rng: np.random.Generator, effort: float) -> Fitted:
-    """A logistic model on every product of two features is the quadratic form `x W x`, which needs no crossed matrix."""
+    """A logistic model on every product of two features is the quadratic form `x W x`, with no crossed matrix."""
     scaled, size = _scaler(train.table), train.table.shape[1] + 1
     start = np.zeros((size, purposes, size), np.float32)
     prior = (np.bincount(train.label, minlength=purposes) + 1) / (len(train.label) + 2)

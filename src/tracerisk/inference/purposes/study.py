@@ -123,7 +123,7 @@ class Study:
         return picked
 
     def shuffled_prices(self) -> Features:
-        """Prices swapped among trips that start in the same cell at the same time of day: they still say where and when."""
+        """Prices swapped among trips of one cell and time of day, so that they still say where and when."""
         hour = self.trips["local_s"].to_numpy() // HOUR_S % 24
         alike, lots = (
             number(cells_of(self.trips, ""), hour)[0],

@@ -21,7 +21,7 @@ def within(
     group: Array | None = None,
     own_group: Array | None = None,
 ) -> tuple[Array, Array]:
-    """Per point and kind: how many groups of things are within the radius, and how far the nearest is, at most the radius.
+    """Per point and kind: how many groups of things are within the radius, and the nearest one's distance, up to it.
 
     By default each thing is a group by itself. Things of a point's `own_group` do not count.
     """

@@ -1,5 +1,7 @@
 """`gm` (Wang et al. 2018). The attacker has records from the same period that are off in both place and time."""
 
+from typing import Any
+
 import numpy as np
 
 from tracerisk.draws import Draws
@@ -38,8 +40,16 @@ class Gm(GriddedAttack):
     def rows(self, shard: Keyed, queries: Keyed, popularity: Popularity) -> Rows:
         ours, theirs = Positions.of(queries.traces, self.time_bin), Positions.of(shard.traces, self.time_bin).by_time()
         peak = self.weight / (2 * np.pi * self.width_m**2) / self.floor
-        asked, offsets = (ours.xyz, ours.bin, *theirs.within(ours.bin, REACH)), ours.offsets
-        model = (theirs.person, theirs.xyz, theirs.bin, peak, 0.5 / self.width_m**2, shard.traces.people)
+        first, last = theirs.within(ours.bin, REACH)
+        asked, offsets = (ours.xyz, ours.bin, first, last), ours.offsets
+        model: tuple[Any, ...] = (
+            theirs.person,
+            theirs.xyz,
+            theirs.bin,
+            peak,
+            0.5 / self.width_m**2,
+            shard.traces.people,
+        )
         return lambda start, stop: _above_the_floor(offsets[start : stop + 1], *asked, *model)
 
     def constant(self, queries: Keyed, popularity: Popularity) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -81,7 +82,7 @@ class TwoSources:
     @classmethod
     def of(cls, tasks: Sequence[Task], others: Traces | None, vocabulary: Vocabulary, longest: int) -> "TwoSources":
         """`others` are further candidates, who only ever serve as strangers."""
-        queries, candidates, match = [], [], []
+        queries, candidates, match = [], list[Any](), []
         for task in tasks:
             matches = task.release.gather(task.truth)
             position = matches.find(task.truth)

@@ -73,7 +73,7 @@ class Dual(Lrcf):
 
     def six_scores(self, release: Shards, queries: Traces, found: Shortlists) -> Array:
         """By side, model, query and candidate. NaN where a model has nothing to go on."""
-        return np.fmax.reduce(release.map(self._in_shard, queries, found.person))
+        return np.asarray(np.fmax.reduce(release.map(self._in_shard, queries, found.person)))
 
     def _in_shard(self, shard: Traces, queries: Traces, persons: Array) -> Array:
         scores, positions = np.full((len(SIDES), len(MODELS), *persons.shape), np.nan), shard.find(persons)
@@ -97,7 +97,7 @@ class Dual(Lrcf):
         own, other, scores = self.sides[side], self.sides[1 - side], []
         for cell, region in ((FINE, self.region), (COARSE, None)):
             enough = np.searchsorted(Subsets.of(own.strangers, cell, own.days, region).offsets, MOST_NEGATIVE_SUBSETS)
-            strangers = own.strangers.select(np.arange(min(max(enough, 20), own.strangers.people)))
+            strangers = own.strangers.select(np.arange(min(max(int(enough), 20), own.strangers.people)))
             ours, negatives = (Subsets.of(traces, cell, own.days, region) for traces in (owners, strangers))
             asked = Subsets.of(tested, cell, other.days, region)
             scores.append(frequency_scores(ours, negatives, strangers.find(owners.person), asked, pairs))

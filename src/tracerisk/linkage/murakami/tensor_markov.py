@@ -41,7 +41,7 @@ class Observed:
 
 @dataclass(frozen=True)
 class Factors:
-    """Pairwise interactions: `A[i, j, k] = person_to[i]·to_person[k] + from_to[j]·to_from[k] + person_from[i]·from_person[j]`."""
+    """`A[i, j, k] = person_to[i]·to_person[k] + from_to[j]·to_from[k] + person_from[i]·from_person[j]`."""
 
     person_to: Array
     person_from: Array

@@ -87,7 +87,7 @@ class NeuralAttack(GriddedAttack):
             about = json.loads(tensors["tracerisk"].tobytes())
             if about["format"] > FORMAT or about["attack"] != self.name:
                 raise Refusal(
-                    f"it holds {about['attack']} in format {about['format']}. Pass that --attack, with a current tracerisk."
+                    f"it holds {about['attack']} in format {about['format']}. Pass that --attack, or upgrade."
                 )
             self.resolution = Resolution(about["cell"])
             self.settings = hyper.NeuralSettings(

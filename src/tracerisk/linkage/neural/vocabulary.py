@@ -102,7 +102,8 @@ class Vocabulary:
         counts[1:] = per_square[slots_among(hashed(POI_CELL.keys(self.lat, self.lon)), keys[first])]
         shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
         rarity = np.log(len(per_square) / (1 + np.count_nonzero(per_square, axis=0)))
-        return {"multi-hot": counts > 0, "probability": shares, "tf-idf": shares * rarity}[encoding].astype(np.float32)
+        tables: dict[str, Array] = {"multi-hot": counts > 0, "probability": shares, "tf-idf": shares * rarity}
+        return tables[encoding].astype(np.float32)
 
 
 def _keys(lat: Array, lon: Array, cell_m: float) -> Array:

@@ -1,0 +1,88 @@
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+
+import tracerisk
+from tracerisk.assessment import advice
+from tracerisk.geo import distance_m
+from tracerisk.io.reader import read
+from tracerisk.linkage.adapting import averaged, stitched
+from tracerisk.protection.mechanisms import protect_traces
+from tracerisk.protection.recipe import Recipe
+from tracerisk.protection.secret import Secret
+from tracerisk.protection.utility import utility_of
+from tracerisk.simulate import City, simulate_rides
+
+SECRET = Secret(b"a fixed key")
+
+
+def regulars(people=20, days=28):
+    """Each goes to two places of their own every day."""
+    n = np.arange(people * days * 2)
+    time = np.datetime64("2024-03-04T06:00", "us") + (n // people * 12).astype("timedelta64[h]")
+    table = {"id": (n % people).astype(str), "time": time, "lat": 48 + n % people / 20, "lon": 11 + n // people % 2 / 9}
+    return read(pl.DataFrame(table)).local
+
+
+def audited(raw, folder, **recipe):
+    files = {"recipe": folder / "recipe.json", "id_map": folder / "ids.csv"}
+    report = tracerisk.audit(tracerisk.protect(raw, **recipe, **files), original=raw, sample=100, **files)
+    return {finding.name: finding for finding in report.linkage}
+
+
+def test_averaging_undoes_most_of_the_noise_on_repeated_visits():
+    raw = regulars()
+    noisy = protect_traces(raw, Recipe(noise="300m"), SECRET).after
+    before, after = (np.median(distance_m(raw.lat, raw.lon, own.lat, own.lon)) for own in (noisy, averaged(noisy, 300)))
+    assert after < before / 3
+
+
+def test_stitching_rejoins_the_weeks_of_regulars():
+    pieces, owner = protect_traces(regulars(), Recipe(rotate="1w"), SECRET).released()
+    chain = stitched(pieces, (pieces.time_s[pieces.offsets[:-1]] // 86_400 + 3) // 7, 100)
+    assert pieces.people == 80
+    assert np.array_equal(chain[:, None] == chain, owner[:, None] == owner)
+
+
+def test_utility_is_whole_without_protection_and_falls_with_it(checkins):
+    raw = read(checkins).local
+    recipes = (Recipe(), Recipe("500m", "1h"), Recipe("5km", "1w"), Recipe("5km", "1w", max_records=2))
+    scores = [utility_of(raw, protect_traces(raw, recipe, SECRET), recipe).score for recipe in recipes]
+    assert scores[0] > 0.99
+    assert scores == sorted(set(scores), reverse=True)
+
+
+def test_rotation_does_not_fool_the_audit_and_exposure_is_reported(checkins, tmp_path):
+    exact = audited(checkins, tmp_path, rotate="1w")["exact"]
+    assert exact.rate > 0.95
+    assert 0 < exact.exposure.directly < exact.exposure.after_stitching <= 1
+
+
+def test_protected_trips_are_audited_and_coarser_is_safer(tmp_path):
+    raw = simulate_rides(City.build(200), 2_000)[0].drop("purpose")
+    fine, coarse = (audited(raw, tmp_path, **own)["exact"].rate for own in ({}, {"grid": "20km", "time": "1mo"}))
+    assert fine > 0.95
+    assert coarse < 0.5
+
+
+@pytest.fixture
+def short_search(monkeypatch):
+    monkeypatch.setattr(advice, "LADDERS", ([Recipe(), Recipe("20km", "1mo")],))
+    monkeypatch.setattr(advice, "LEAST_USEFUL", 0.1)
+
+
+@pytest.mark.usefixtures("short_search")
+def test_advice_is_confirmed_and_written_or_else_says_counts(checkins, tmp_path):
+    found = tracerisk.advise(checkins, 0.5, out=tmp_path)
+    assert found.recommended.settings == {"grid": "20km", "time": "1mo"}
+    assert found.recommended.confirmed
+    assert found.recommended.risk <= found.recommended.risk_high <= 0.5
+    assert set(found.recommended.rates) == {"exact", "sightings", "same-period", "other-period", "home-work"}
+    assert len(pl.read_csv(tmp_path / "protected.csv")) == len(checkins)
+
+    found = tracerisk.advise(checkins, 0.005, out=tmp_path)
+    assert json.loads((tmp_path / "advice.json").read_text())["recommended"] is None
+    assert "--aggregate" in found.command
+    assert not (tmp_path / "protected.csv").exists()
