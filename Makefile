@@ -23,6 +23,12 @@ bench: $(READY)
 	$(BIN)/python benchmarks/reading.py
 	$(BIN)/python benchmarks/singling_out.py $(DATA)
 	$(BIN)/python benchmarks/inference.py $(DATA)
+	$(BIN)/python benchmarks/murakami.py $(DATA)
+	$(BIN)/python benchmarks/ohka.py $(DATA)
+	$(BIN)/python benchmarks/dplink.py $(DATA)
+	$(BIN)/python benchmarks/posts.py $(DATA)
+	$(BIN)/python benchmarks/purposes.py $(DATA)
+	$(BIN)/python benchmarks/protection.py $(DATA)
 
 clean:
 	rm -rf .venv demo

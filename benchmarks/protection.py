@@ -45,7 +45,7 @@ def frontier(options):
 
 def speed(options):
     with tempfile.TemporaryDirectory() as folder:
-        raw = simulate_checkins(City.build(100_000))
+        raw = simulate_checkins(City.build(100_000), 100)
         raw.write_csv(file := Path(folder, "raw.csv"))
         header(f"`protect`, {len(raw):,} simulated records", "Seconds", "Peak memory, GB")
         for words in (

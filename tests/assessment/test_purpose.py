@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tracerisk
-from tracerisk.geo import distance_m, to_space
+from tracerisk.geo import distance_m
 from tracerisk.inference.purposes.features import Sources, prices, table_three
 from tracerisk.inference.purposes.models import Examples, crossed, network
-from tracerisk.inference.purposes.surroundings import within
+from tracerisk.inference.purposes.surroundings import to_space, within
 from tracerisk.io.codes import read_pois
 from tracerisk.io.options import ReadOptions
 from tracerisk.io.trips import read_quotes, read_transit, read_trips
@@ -186,7 +186,25 @@ def test_a_language_model_is_fine_tuned_on_names(tmp_path, monkeypatch):
         "num_attention_heads": 1,
         "intermediate_size": 16,
         "vocab_size": 7,
+        "initializer_range": 0.3,
     }
     transformers.BertModel(transformers.BertConfig(**sizes)).save_pretrained(tmp_path)
-    examples = pl.DataFrame({"name": ["zorbo", "blip "] * 800, "category": ["cafe", "school"] * 800})
+    examples = pl.DataFrame({"name": ["zorbo", "blip"] * 800, "category": ["cafe", "school"] * 800})
     assert purposes_of(pl.Series(["blip", "zorbo"]), examples, str(tmp_path)).to_list() == ["Education", "Dining"]
+
+
+def test_a_purpose_is_the_same_however_it_was_typed():
+    trips = simulate_rides(City.build(20), 3)[0].with_columns(purpose=pl.Series(["Café", "Cafe\u0301.", "\uff23afé"]))
+    assert set(read_trips(trips, ReadOptions())["purpose"]) == {"Café"}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_surroundings_equal_a_full_comparison(seed):
+    rng = np.random.default_rng(seed)
+    points, things = (to_space(50 + rng.random(n) / 30, 179.99 + rng.random(n) / 30) for n in (50, 900))
+    kind, metres = rng.integers(3, size=900), np.linalg.norm(points[:, :, None] - things[:, None], axis=0)
+    for group in (None, np.arange(900)):
+        counts, nearest = within(points, things, kind, 3, 500, group)
+        for n in range(3):
+            assert np.array_equal(counts[:, n], np.sum(metres[:, kind == n] <= 500, axis=1))
+            assert nearest[:, n] == pytest.approx(np.minimum(metres[:, kind == n].min(axis=1), 500), abs=0.1)

@@ -64,10 +64,11 @@ def read_trips(source: Source, options: ReadOptions) -> pl.DataFrame:
             name: pl.col(name) if name in frame else pl.lit(None, pl.String)
             for name in ("id", "trip", "purpose", "destination", "price")
         }
+        purpose = given["purpose"].str.normalize("NFKC").str.strip_chars(" .")
         return frame.select(
             "lat", "lon", "end_lat", "end_lon", trip=given["trip"].fill_null(pl.col("row").cast(pl.String)),
             rider=given["id"].cast(pl.String), destination=given["destination"], price=multiplier(given["price"]),
-            purpose=pl.when(~given["purpose"].str.to_lowercase().is_in(MISSING)).then(given["purpose"]),
+            purpose=pl.when(~purpose.str.to_lowercase().is_in(MISSING)).then(purpose),
             local_s=_local_s(frame, "", options), end_local_s=_local_s(frame, "end_", options),
         )  # fmt: skip
 

@@ -86,7 +86,7 @@ def _linear(examples: pl.DataFrame, texts: pl.Series) -> pl.Series:
     from sklearn.svm import LinearSVC
 
     def with_hint(names: pl.Series) -> list[str]:
-        return (names + " hint" + by_keywords(names).fill_null("")).to_list()
+        return (names.str.normalize("NFKC") + " hint" + by_keywords(names).fill_null("")).to_list()
 
     features = make_union(TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True), TfidfVectorizer())
     classifier = make_pipeline(features, LinearSVC(C=0.2, random_state=0))

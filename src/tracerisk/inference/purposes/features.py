@@ -65,9 +65,9 @@ def _transit(points: Array, transit: pl.DataFrame) -> dict[str, Array]:
     columns: dict[str, Array] = {}
     for name, what in (("stations", "stop"), ("lines", "line")):
         own = transit.drop_nulls(what)
-        counts = within(
-            points, points_of(own), own["rail"].to_numpy(), 2, RADIUS_M, own[what].rank("dense").to_numpy()
-        )[0]
+        own = own.unique([what, "lat", "lon", "rail"])
+        group = None if own[what].is_unique().all() else own[what].rank("dense").to_numpy()
+        counts = within(points, points_of(own), own["rail"].to_numpy(), 2, RADIUS_M, group)[0]
         columns |= {f"bus {name}": counts[:, 0], f"metro {name}": counts[:, 1]}
     return columns
 
