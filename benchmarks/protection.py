@@ -3,11 +3,11 @@
 import tempfile
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 from common import arguments, header, row, run_command, timed
 
 import tracerisk
+from tracerisk.protection.recipe import Recipe
 from tracerisk.simulate import City, simulate_checkins
 
 ASKED, KNOWN = 500, 4
@@ -27,20 +27,25 @@ def plain_attack(raw, protected, id_map, attack):
 def frontier(options):
     for name in ("gowalla", "foursquare"):
         raw = pl.read_csv(options.data / "checkins" / f"{name}-nyc.csv.gz", schema_overrides={"id": pl.String})
-        raw = raw.select("id", "time", "lat", "lon")
-        with tempfile.TemporaryDirectory() as folder:
-            ids, text = Path(folder, "ids.csv"), {"old_id": pl.String}
-            advice, seconds = timed(lambda: tracerisk.advise(raw, options.max_risk, out=folder, id_map=ids))  # noqa: B023
-            print(f"\n{name}: {seconds:.0f} s. {advice.command}\n")
-            if advice.recommended:
-                files = Path(folder, "protected.csv"), pl.read_csv(ids, schema_overrides=text)
-                rates = {attack: plain_attack(raw, *files, attack) for attack in ("multiscale", "wyci", "nflx")}
-                print(f"Recommended at {advice.recommended.risk:.3f}. Independent attacks on its file: {rates}\n")
-            header("Settings", "Utility", "Informed attacker", "WYCI")
-            for option in (own for own in advice.options if own.on_frontier and own.rates):
-                files = tracerisk.protect(raw, **option.settings, id_map=ids), pl.read_csv(ids, schema_overrides=text)
-                rates = (option.utility, option.rates["exact"], plain_attack(raw, *files, "wyci"))
-                row(option.settings, *np.round(rates, 3))
+        for max_risk in options.max_risk:
+            with tempfile.TemporaryDirectory() as folder:
+                advised(name, raw.drop("venue", strict=False), max_risk, Path(folder), max_risk == options.max_risk[0])
+
+
+def advised(name, raw, max_risk, folder, with_table):
+    ids, text = folder / "ids.csv", {"old_id": pl.String}
+    advice, seconds = timed(lambda: tracerisk.advise(raw, max_risk, out=folder, id_map=ids))
+    print(f"\n{name} under {max_risk}: {seconds:.0f} s. {advice.command}\n", flush=True)
+    if advice.recommended:
+        files = folder / "protected.csv", pl.read_csv(ids, schema_overrides=text)
+        rates = {attack: round(plain_attack(raw, *files, attack), 3) for attack in ("multiscale", "wyci", "nflx")}
+        print(f"Recommended at {advice.recommended.risk:.3f}. Independent attacks on its file: {rates}\n", flush=True)
+    if with_table:
+        header("Settings", "Utility", "Informed attacker", "WYCI")
+        for option in (own for own in advice.options if own.on_frontier and own.rates):
+            files = tracerisk.protect(raw, **option.settings, id_map=ids), pl.read_csv(ids, schema_overrides=text)
+            rates = (option.utility, option.rates["exact"], plain_attack(raw, *files, "wyci"))
+            row(Recipe(**option.settings).options or "new ids alone", *(f"{rate:.2f}" for rate in rates))
 
 
 def speed(options):
@@ -62,7 +67,7 @@ def speed(options):
 PARTS = {part.__name__: part for part in (speed, frontier)}
 parser = arguments(__doc__)
 parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
-parser.add_argument("--max-risk", type=float, default=0.05)
+parser.add_argument("--max-risk", type=float, nargs="+", default=[0.05, 0.25])
 chosen = parser.parse_args()
 for part in chosen.only:
     PARTS[part](chosen)

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tracerisk
-from tracerisk.geo import distance_m
+from tracerisk.geo import distance_m, to_space
 from tracerisk.inference.purposes.features import Sources, prices, table_three
 from tracerisk.inference.purposes.models import Examples, crossed, network
-from tracerisk.inference.purposes.surroundings import to_space, within
+from tracerisk.inference.purposes.surroundings import within
 from tracerisk.io.codes import read_pois
 from tracerisk.io.options import ReadOptions
 from tracerisk.io.trips import read_quotes, read_transit, read_trips
