@@ -60,8 +60,9 @@ def test_rotation_does_not_fool_the_audit_and_exposure_is_reported(checkins, tmp
     assert 0 < exact.exposure.directly < exact.exposure.after_stitching <= 1
 
 
-def test_protected_trips_are_audited_and_coarser_is_safer(tmp_path):
-    raw = simulate_rides(City.build(200), 2_000)[0].drop("purpose")
+@pytest.mark.parametrize("without", [[], ["rider"]])
+def test_protected_trips_are_audited_and_coarser_is_safer(tmp_path, without):
+    raw = simulate_rides(City.build(200), 2_000)[0].drop("purpose", *without)
     fine, coarse = (audited(raw, tmp_path, **own)["exact"].rate for own in ({}, {"grid": "20km", "time": "1mo"}))
     assert fine > 0.95
     assert coarse < 0.5
@@ -75,7 +76,8 @@ def short_search(monkeypatch):
 
 @pytest.mark.usefixtures("short_search")
 def test_advice_is_confirmed_and_written_or_else_says_counts(checkins, tmp_path):
-    found = tracerisk.advise(checkins, 0.5, out=tmp_path)
+    found = tracerisk.advise(checkins.rename({"time": "seen at"}), 0.5, time="seen at", out=tmp_path)
+    assert found.command.endswith("--grid 20km --time 1mo --out protected.csv --time-column 'seen at'")
     assert found.recommended.settings == {"grid": "20km", "time": "1mo"}
     assert found.recommended.confirmed
     assert found.recommended.risk <= found.recommended.risk_high <= 0.5
@@ -84,5 +86,5 @@ def test_advice_is_confirmed_and_written_or_else_says_counts(checkins, tmp_path)
 
     found = tracerisk.advise(checkins, 0.005, out=tmp_path)
     assert json.loads((tmp_path / "advice.json").read_text())["recommended"] is None
-    assert "--aggregate" in found.command
+    assert "--aggregate" in found.command or "too few people" in found.headline
     assert not (tmp_path / "protected.csv").exists()

@@ -148,3 +148,18 @@ def test_aggregates_count_a_person_once_and_list_no_lone_cell():
     assert (counts["lat"] > 47).all()
     # The noise has scale 10, so this fails about once in 200 million runs.
     assert (counts["people"] - 2_000).abs().max() < 200
+
+
+def test_too_few_people_for_counts_is_said():
+    with pytest.raises(tracerisk.Refusal, match="enough people"):
+        tracerisk.protect(visits(3, 3), aggregate=True)
+
+
+def test_one_person_s_file_gets_pseudonyms_too():
+    assert tracerisk.protect(visits(1, 24).drop("id"), one_person=True, rotate="1d")["id"].n_unique() == 7
+
+
+def test_trips_without_riders_are_mapped_by_row_number(rides, tmp_path):
+    new = tracerisk.protect(rides.drop("rider", "trip"), id_map=tmp_path / "ids.csv")
+    ids = pl.read_csv(tmp_path / "ids.csv")
+    assert new["end_lat"].gather(ids["new_id"] - 1).equals(rides["end_lat"].gather(ids["old_id"] - 1))

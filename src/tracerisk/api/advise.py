@@ -13,6 +13,7 @@ from tracerisk.errors import Refusal
 from tracerisk.io.options import Reading, ReadOptions, Source
 from tracerisk.io.output import check_writable, table_bytes, write_files
 from tracerisk.protection.layout import protected_table
+from tracerisk.protection.recipe import as_options
 from tracerisk.protection.secret import Secret
 from tracerisk.report.advice import FILES, AdviceReport
 from tracerisk.shards import Shards
@@ -50,6 +51,10 @@ def advise(
     fields, chosen = advise_on(
         data.local, Setting(Shards.of(to_visits(data.local)), known, sample, Draws(seed)), max_risk, seed
     )
+    if fields["command"]:
+        # The command has to read the release as this run did, and a report holds no paths.
+        own = {"time": None, "time_column": options.time, "places": options.places is not None and "PLACES"}
+        fields["command"] = f"{fields['command']} {as_options({**reading, **own})}".rstrip()
     advice = AdviceReport(**fields)
     contents = list(advice.contents()) if out else []
     files = {}

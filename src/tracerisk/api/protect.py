@@ -89,6 +89,8 @@ def _records(data: Dataset, recipe: Recipe, secret: Secret) -> tuple[pl.DataFram
 
 def _counts(data: Dataset, recipe: Recipe) -> pl.DataFrame:
     counts = aggregates.aggregate(data.traces, recipe)
+    if not len(counts):
+        raise Refusal("No cell has enough people to be listed privately. Use a coarser --grid and --time.")
     unit = "trip, as no column names the rider" if data.account.trips_stand_alone else "person"
     notice(
         f"The counts are differentially private per {unit}: epsilon {recipe.epsilon:g}, delta {aggregates.DELTA:g}. "

@@ -90,6 +90,7 @@ class Advice:
     recommended: Option | None
     aggregates: list[AggregateOption]
     command: str
+    """Empty if neither records nor counts can be shared."""
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -133,10 +134,11 @@ def advise_on(
     ]
     aggregates = sorted((_aggregate_option(raw, recipe) for recipe in AGGREGATES), key=lambda option: -option.utility)
     best = chosen[0] if chosen else Recipe(**aggregates[0].settings)  # type: ignore[arg-type]
+    command = f"tracerisk protect RELEASE {best.options} --out {'protected' if chosen else 'counts'}.csv"
     fields = {
         "max_risk": max_risk, "known": setting.known, "people": raw.people, "seed": seed, "options": options,
         "recommended": None if recommended is None else options[recommended], "aggregates": aggregates,
-        "command": f"tracerisk protect RELEASE {best.options} --out {'protected' if chosen else 'counts'}.csv",
+        "command": command if chosen or aggregates[0].utility else "",
     }  # fmt: skip
     return fields, chosen
 

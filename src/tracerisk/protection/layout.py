@@ -23,8 +23,10 @@ def protected_table(
     after, layout, piece = protected.after, data.account.layout, protected.piece
     assert after.row is not None
     lots = secret.about(after.fingerprint.tobytes() + recipe.to_json()).bits("pseudonyms", piece.max() + 1)
-    names = pl.Series(lots.tobytes().hex(" ", -8).split(" "))
-    names, owner = "p" + names, np.empty(len(lots), np.int64)
+    rank, owner = pl.Series(np.argsort(np.argsort(lots)).astype(np.uint32)), np.empty(len(lots), np.int64)
+    # A trip table without ids gets none, and its trips are known by their row numbers, as the reader has them.
+    by_row = layout.person is None and after.arrival is not None
+    names = (rank + 1).cast(pl.String) if by_row else "p" + pl.Series(lots.tobytes().hex(" ", -8).split(" "))
     owner[piece] = after.spread(after.person)
     id_map = pl.DataFrame({"old_id": data.ids.gather(owner), "new_id": names}).sort("old_id", "new_id")
 
@@ -41,16 +43,12 @@ def protected_table(
     kept = {name: pl.col(alias) for alias, name in layout.kept.items()}
     if price and recipe.price_step:
         kept[price] = ((multiplier(kept[price]) / recipe.price_step).round() * recipe.price_step).round(6)
-    rank = pl.Series(np.argsort(np.argsort(lots)).astype(np.uint32))
     rows = rows.sort(
         rank.gather(rows["piece"]), *rows.select(pl.exclude("row", "piece", "^kept.*$")).columns, *kept.values()
     )
 
-    columns = (
-        {"id" if layout.person == FILE_PERSON else layout.person: pl.lit(names).gather("piece")}
-        if layout.person
-        else {}
-    )
+    person = layout.person if layout.person and layout.person != FILE_PERSON else "id"
+    columns = {} if by_row else {person: pl.lit(names).gather("piece")}
     for end, times, position in (("", layout.time, layout.position), ("end_", layout.end_time, layout.end_position)):
         if times:
             columns = _times(rows[f"{end}s"].to_numpy(), times, after.zoned) | columns

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 
 from tracerisk.errors import Refusal
@@ -61,9 +62,7 @@ class Recipe:
 
     @property
     def options(self) -> str:
-        """As written on the command line."""
-        flags = {f"--{name.replace('_', '-')}": value for name, value in self.settings.items()}
-        return " ".join(flag if value is True else f"{flag} {shlex.quote(str(value))}" for flag, value in flags.items())
+        return as_options(self.settings)
 
     def to_json(self) -> bytes:
         return json.dumps({"format": FORMAT, **self.settings}, indent=2).encode() + b"\n"
@@ -79,6 +78,12 @@ class Recipe:
             raise
         except (TypeError, ValueError, RecursionError) as error:
             raise Refusal("it is no recipe. Pass the file that tracerisk protect wrote beside its output.") from error
+
+
+def as_options(settings: Mapping[str, object]) -> str:
+    """As written on the command line."""
+    flags = {f"--{name.replace('_', '-')}": value for name, value in settings.items() if value}
+    return " ".join(flag if value is True else f"{flag} {shlex.quote(str(value))}" for flag, value in flags.items())
 
 
 def _metres(text: str | None, option: str) -> float:

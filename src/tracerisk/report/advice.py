@@ -25,7 +25,7 @@ class AdviceReport(Advice):
         if not self.recommended:
             return (
                 f"No option that was tried keeps the risk under {percent(self.max_risk)} and the records useful. "
-                "Share counts instead."
+                + ("Share counts instead." if self.command else "There are too few people even for counts.")
             )
         own = self.recommended
         return (
