@@ -14,7 +14,7 @@ ROOT = Path(__file__).parents[1]
 
 def test_from_a_raw_file_to_a_protected_one(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(advice, "LADDERS", advice.LADDERS[:1])
+    monkeypatch.setattr(advice, "CANDIDATES", advice.CANDIDATES[:1])
     for language, code in re.findall(r"```(python|sh)\n(.*?)```", (ROOT / "docs/protect.md").read_text(), re.DOTALL):
         if language == "python":
             exec(code, {})

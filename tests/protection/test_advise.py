@@ -70,12 +70,12 @@ def test_protected_trips_are_audited_and_coarser_is_safer(tmp_path, without):
 
 @pytest.fixture
 def short_search(monkeypatch):
-    monkeypatch.setattr(advice, "LADDERS", ([Recipe(), Recipe("20km", "1mo")],))
+    monkeypatch.setattr(advice, "CANDIDATES", (Recipe("20km", "1mo", max_records=3), Recipe(), Recipe("20km", "1mo")))
     monkeypatch.setattr(advice, "LEAST_USEFUL", 0.1)
 
 
 @pytest.mark.usefixtures("short_search")
-def test_advice_is_confirmed_and_written_or_else_says_counts(checkins, tmp_path):
+def test_the_most_useful_safe_option_is_confirmed_and_written_or_else_none(checkins, tmp_path):
     found = tracerisk.advise(checkins.rename({"time": "seen at"}), 0.5, time="seen at", out=tmp_path)
     assert found.command.endswith("--grid 20km --time 1mo --out protected.csv --time-column 'seen at'")
     assert found.recommended.settings == {"grid": "20km", "time": "1mo"}

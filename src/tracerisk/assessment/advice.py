@@ -32,22 +32,19 @@ _STEPS = (
     ("5km", "1mo"),
     ("20km", "1mo"),
 )
-LADDERS = (
-    [Recipe()],
-    [Recipe(noise=noise) for noise in ("200m", "1km")],
-    [Recipe(rotate="1d")],
-    [Recipe(hide_anchors="250m")],
-    [Recipe(grid, time) for grid, time in _STEPS],
-    [Recipe(time=time, noise=noise) for noise, time in (("500m", "1d"), ("1km", "1w"), ("2km", "1mo"))],
-    [Recipe(grid, time, max_records=5) for grid, time in _STEPS[2::2]],
-    *([Recipe(grid, time, min_crowd=crowd) for grid, time in _STEPS[2:]] for crowd in (10, 40)),
+CANDIDATES = (
+    Recipe(), Recipe(noise="200m"), Recipe(noise="1km"), Recipe(rotate="1d"), Recipe(hide_anchors="250m"),
+    *(Recipe(grid, time) for grid, time in _STEPS),
+    *(Recipe(time=time, noise=noise) for noise, time in (("500m", "1d"), ("1km", "1w"), ("2km", "1mo"))),
+    *(Recipe(grid, time, max_records=5) for grid, time in _STEPS[2::2]),
+    *(Recipe(grid, time, min_crowd=crowd) for grid, time in _STEPS[2:] for crowd in (10, 40)),
     *(
-        [Recipe(grid, time, rotate=time if time == "1w" else "1d", min_crowd=crowd) for grid, time in _STEPS[1:6]]
-        for crowd in (10, 40)
+        Recipe(grid, time, rotate=time if time in ("1w", "1mo") else "1d", min_crowd=crowd)
+        for grid, time in (*_STEPS[1:], ("5km", "1d"), ("20km", "1w")) for crowd in (10, 40)
     ),
-    [Recipe(grid, time, noise="1km", hide_anchors="250m", max_records=3, min_crowd=25) for grid, time in _STEPS[3:]],
-)
-"""Each gets stricter as it goes, so a ladder is left at its first option that meets the target."""
+    *(Recipe(grid, time, noise="1km", hide_anchors="250m", max_records=3, min_crowd=25) for grid, time in _STEPS[5:]),
+)  # fmt: skip
+"""All are tried, because coarser is not always less useful: under a least crowd, it keeps more records."""
 AGGREGATES = (Recipe("1km", aggregate=True), Recipe("2km", aggregate=True), Recipe("5km", "1mo", aggregate=True))
 
 
@@ -62,8 +59,9 @@ class Option:
     most_active_risk: float | None
     worst: str
     rates: dict[str, float]
-    """Testing stops at the first scenario that misses the target, so an option that misses may be riskier still."""
-    meets_target: bool
+    """Only the scenarios that were tested, so any option but the recommended one may be riskier still."""
+    meets_target: bool | None
+    """None if it passed its first scenario and was tested no further."""
     costs: Utility
     blocked_by: str | None = None
     confirmed: bool | None = None
@@ -106,27 +104,26 @@ def advise_on(
         replace(setting, among=half, draws=setting.draws.about(n)) for n, half in enumerate((in_search, ~in_search))
     )
     judge = partial(_judge, raw, max_risk, partial(make_attack, "multiscale", seed))
-    options = []
-    for ladder in LADDERS:
-        for recipe in ladder:
-            with stage(f"Trying {recipe.options or 'new ids alone'}", quiet=True):
-                options.append(
-                    judge(recipe, protect_traces(raw, recipe, Secret(search.draws.seed.to_bytes(8))), search, False)
-                )
-            if options[-1].meets_target or options[-1].utility < LEAST_USEFUL:
-                break
-    options.sort(key=lambda option: -option.utility)
+
+    def tried(recipe: Recipe, scenarios: int) -> Option:
+        with stage(f"Trying {recipe.options or 'new ids alone'}", quiet=True):
+            return judge(recipe, protect_traces(raw, recipe, Secret(search.draws.seed.to_bytes(8))), search, scenarios)
+
+    options = sorted((tried(recipe, 1) for recipe in CANDIDATES), key=lambda option: -option.utility)
     chosen = recommended = None
-    for n in [n for n, option in enumerate(options) if option.meets_target and option.utility >= LEAST_USEFUL][
-        :MOST_CONFIRMED
-    ]:
-        recipe = Recipe(**options[n].settings)  # type: ignore[arg-type]
-        with stage(f"Confirming {recipe.options}", quiet=True):
-            protected = protect_traces(raw, recipe, Secret())
-            again = judge(recipe, protected, confirm, True)
-        options[n] = replace(again, confirmed=again.meets_target)
-        if again.meets_target:
-            chosen, recommended = (recipe, protected), n
+    for n, option in enumerate(options):
+        if option.meets_target is False or option.utility < LEAST_USEFUL:
+            continue
+        recipe = Recipe(**option.settings)  # type: ignore[arg-type]
+        options[n] = tried(recipe, len(SCENARIOS))
+        if options[n].meets_target:
+            with stage(f"Confirming {recipe.options}", quiet=True):
+                protected = protect_traces(raw, recipe, Secret())
+                again = judge(recipe, protected, confirm, len(SCENARIOS), thorough=True)
+            options[n] = replace(again, confirmed=again.meets_target)
+            if again.meets_target:
+                chosen, recommended = (recipe, protected), n
+        if chosen or sum(one.confirmed is not None for one in options) == MOST_CONFIRMED:
             break
     options = [
         replace(one, on_frontier=not any(o.risk < one.risk and o.utility >= one.utility for o in options))
@@ -150,8 +147,10 @@ def _judge(
     recipe: Recipe,
     protected: Protected,
     setting: Setting,
-    thorough: bool,
+    scenarios: int,
+    thorough: bool = False,
 ) -> Option:
+    """Tests up to so many of the scenarios that the raw data supports."""
     costs, findings, blocked = utility_of(raw, protected, recipe), list[Finding](), None
     traces, owner = protected.released() if protected.after.records else (raw, np.zeros(0, int))
     defence = Defence(recipe, Released.of(to_visits(traces), owner), thorough)
@@ -163,7 +162,7 @@ def _judge(
             blocked = f"{scenario.name} can be assessed on the raw data but not on the protected data"
             break
         findings.append(result)
-        if result.high > max_risk:
+        if result.high > max_risk or len(findings) == scenarios < len(SCENARIOS):
             break
     else:
         blocked = None if findings else "no linkage scenario can be assessed; try a lower --known"
@@ -172,11 +171,12 @@ def _judge(
         max(findings, key=lambda finding: finding.rate, default=None),
         max((f.high for f in findings), default=1.0),
     )
+    meets = False if high > max_risk or blocked else True if scenarios == len(SCENARIOS) else None
     return Option(
         recipe.settings, worst.rate if worst else 1.0, high, costs.score,
         max((f.most_active.rate for f in findings if isinstance(f, Linkage)), default=None),
         worst.name if worst else "",
-        {finding.name: finding.rate for finding in findings}, high <= max_risk and not blocked, costs, blocked,
+        {finding.name: finding.rate for finding in findings}, meets, costs, blocked,
     )  # fmt: skip
 
 
