@@ -60,7 +60,7 @@ def advise(
     files = {}
     if chosen:
         table, ids = protected_table(data, chosen[1], chosen[0], Secret())
-        contents += [chosen[0].to_json(), table_bytes(table, FILES[-1])]
+        contents += [chosen[0].to_json(), table_bytes(table, FILES[-1])] if out else []
         files = {Path(id_map): table_bytes(ids, id_map)} if id_map else {}
     write_files(files | dict(zip(targets, contents, strict=False)), private=True)
     for stale in targets[len(contents) :]:

@@ -129,7 +129,7 @@ def _protection(
             f"The id map lacks {(owner == NOBODY).sum():,} of the release's ids. Pass the one that was written with it."
         )
     notice(
-        f"The attacker knows the protection ({settings.options or 'new ids alone'}) and holds raw records. "
+        f"The attacker knows the protection ({settings.label}) and holds raw records. "
         "Singling out and inference take each pseudonym as a person."
     )
     return raw.local, settings, owner

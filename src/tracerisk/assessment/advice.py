@@ -1,6 +1,5 @@
 """Search protections for the most useful one that meets a target of risk."""
 
-from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tracerisk.assessment.findings import Finding, Linkage
+from tracerisk.assessment.linkability import NewAttack
 from tracerisk.assessment.protected import Defence, Released, assess_protected, unique_pairs
 from tracerisk.assessment.scenarios import SCENARIOS, Setting
 from tracerisk.linkage.registry import make_attack
@@ -106,11 +106,11 @@ def advise_on(
     judge = partial(_judge, raw, max_risk, partial(make_attack, "multiscale", seed))
 
     def tried(recipe: Recipe, scenarios: int) -> Option:
-        with stage(f"Trying {recipe.options or 'new ids alone'}", quiet=True):
+        with stage(f"Trying {recipe.label}", quiet=True):
             return judge(recipe, protect_traces(raw, recipe, Secret(search.draws.seed.to_bytes(8))), search, scenarios)
 
     options = sorted((tried(recipe, 1) for recipe in CANDIDATES), key=lambda option: -option.utility)
-    chosen = recommended = None
+    chosen = None
     for n, option in enumerate(options):
         if option.meets_target is False or option.utility < LEAST_USEFUL:
             continue
@@ -122,7 +122,7 @@ def advise_on(
                 again = judge(recipe, protected, confirm, len(SCENARIOS), thorough=True)
             options[n] = replace(again, confirmed=again.meets_target)
             if again.meets_target:
-                chosen, recommended = (recipe, protected), n
+                chosen = (recipe, protected)
         if chosen or sum(one.confirmed is not None for one in options) == MOST_CONFIRMED:
             break
     options = [
@@ -134,7 +134,7 @@ def advise_on(
     command = f"tracerisk protect RELEASE {best.options} --out {'protected' if chosen else 'counts'}.csv"
     fields = {
         "max_risk": max_risk, "known": setting.known, "people": raw.people, "seed": seed, "options": options,
-        "recommended": None if recommended is None else options[recommended], "aggregates": aggregates,
+        "recommended": next((one for one in options if one.confirmed), None), "aggregates": aggregates,
         "command": command if chosen or aggregates[0].utility else "",
     }  # fmt: skip
     return fields, chosen
@@ -143,7 +143,7 @@ def advise_on(
 def _judge(
     raw: Traces,
     max_risk: float,
-    new_attack: Callable[[], Any],
+    new_attack: NewAttack,
     recipe: Recipe,
     protected: Protected,
     setting: Setting,

@@ -52,8 +52,8 @@ class Released:
             traces, chains = build_traces(pieces.spread(chain), zoned=pieces.zoned, **pieces.columns())
             share, first = number(chain, self.owner)
             records = np.bincount(share, pieces.counts)
-            largest = np.empty(pieces.people, np.int64)
-            largest[chain[first][np.argsort(records, kind="stable")]] = np.argsort(records, kind="stable")
+            largest, ascending = np.empty(pieces.people, np.int64), np.argsort(records, kind="stable")
+            largest[chain[first][ascending]] = ascending
             result = Released(traces, self.owner[first][largest[chains]], records[largest[chains]])
         return replace(result, traces=averaged(result.traces, recipe.noise_m)) if recipe.noise else result
 
@@ -130,13 +130,13 @@ def assess_protected(
         # An evaluation's noise may come from the seed, because nothing of it is released.
         secret = Secret(setting.draws.about("secret").seed.to_bytes(8))
         released = Released.of(*protect_traces(join_traces(task.release.parts), defence.recipe, secret).released())
-    if len(np.unique(released.owner)) < 2 or not np.isin(task.truth, released.owner).any():
+    candidates, present = len(np.unique(released.owner)), np.isin(task.truth, released.owner)
+    if candidates < 2 or not present.any():
         return NotAssessed(scenario.name, "the protection leaves too few of the people to test")
     recipe, kept = defence.recipe, released.traces.records / task.release.records
     versions = [released, *([released.adapted(recipe)] if defence.thorough and (recipe.noise or recipe.rotate) else [])]
-    present, attempts = np.isin(task.truth, released.owner), []
     main = np.flatnonzero(present & (task.part == amounts.index(setting.known)))
-    truth, candidates = task.truth[main], len(np.unique(released.owner))
+    truth, attempts = task.truth[main], []
     with stage(f"Scenario {scenario.name}"):
         for version in versions:
             attacker, shards = InformedAttacker(new_attack, scenario, recipe, kept), Shards.of(version.traces)

@@ -64,6 +64,10 @@ class Recipe:
     def options(self) -> str:
         return as_options(self.settings)
 
+    @property
+    def label(self) -> str:
+        return self.options or "new ids alone"
+
     def to_json(self) -> bytes:
         return json.dumps({"format": FORMAT, **self.settings}, indent=2).encode() + b"\n"
 

@@ -13,7 +13,7 @@ FILES = ("report.html", "advice.json", "recipe.json", "protected.csv")
 
 
 def label(settings: dict[str, object]) -> str:
-    return Recipe(**settings).options or "new ids alone"  # type: ignore[arg-type]
+    return Recipe(**settings).label  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True, repr=False)
