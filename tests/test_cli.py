@@ -8,7 +8,7 @@ import pytest
 from helpers import held_out, run
 
 from tracerisk import Refusal, defaults
-from tracerisk.io.output import write_files
+from tracerisk.io.drafts import write_files
 
 
 @pytest.fixture

@@ -9,7 +9,6 @@ from tracerisk.io.reader import read
 from tracerisk.shards import Shards
 from tracerisk.stays import group_starts, to_visits
 from tracerisk.tasks import Task, VisitOrder, sighted
-from tracerisk.traces import join_traces
 
 
 def test_a_track_at_one_fix_a_second_becomes_its_stays():
@@ -43,7 +42,7 @@ def test_stays_trips_and_identical_rows_are_groups():
 def test_nothing_of_a_withheld_visit_stays_in_the_release(rows):
     people = traces_of(rows)
     order = VisitOrder.of(people, Draws(0), grouped=True)
-    known, release = order.known(1), join_traces(order.withheld_from(Shards.of(people), 1).parts)
+    known, release = order.known(1), order.withheld_from(Shards.of(people), 1).whole()
     assert known.records == people.people
     for person, time_s, lat in zip(known.person, known.time_s, known.lat, strict=True):
         same_stay = (np.abs(release.time_s - time_s) == 0) & (release.lat == lat)

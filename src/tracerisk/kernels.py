@@ -4,7 +4,7 @@ Kernels release the GIL and run on plain threads. Against `parallel=True` that c
 faster, balances uneven work, lets Ctrl-C through between chunks and is safe inside a caller's threads.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from typing import Any, TypeVar, cast
@@ -40,22 +40,44 @@ def inline_kernel(function: Function) -> Function:
 
 
 def vector_kernel(function: Function) -> Function:
-    """Like `kernel`, but sums may be reordered so that they vectorise. No NaN or infinity may reach it."""
+    """Like `kernel`, but sums may be reordered so that they vectorise. No NaN or infinity may reach it.
+
+    Its helpers must be `inline_kernel`s. One that is called is optimised differently when it comes from the cache,
+    so a first run would differ from later ones in its last digits.
+    """
     return _compile(function, fastmath=True)
 
 
-def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """`work(item)` for every item, in order."""
-    pool = ThreadPoolExecutor(THREADS)
+@inline_kernel
+def log32(x: np.float32) -> np.float32:
+    """The logarithm of a positive number to six digits, in arithmetic that a loop can vectorise."""
+    shifted = np.float32(x).view(np.int32) - np.int32(0x3F3504F3)  # so that the mantissa lies around 1
+    mantissa = np.int32((shifted & np.int32(0x7FFFFF)) + np.int32(0x3F3504F3)).view(np.float32)
+    ratio = (mantissa - np.float32(1)) / (mantissa + np.float32(1))
+    square = ratio * ratio
+    series = np.float32(2) + square * (np.float32(0.6665562) + square * np.float32(0.4120199))
+    result: np.float32 = np.float32(np.int32(shifted >> 23)) * np.float32(0.6931472) + ratio * series
+    return result
+
+
+def from_threads(work: Callable[[Item], Result], items: Iterable[Item], threads: int = THREADS) -> Iterator[Result]:
+    """`work(item)` for every item, in order, each as soon as it is there."""
+    pool = ThreadPoolExecutor(threads)
     try:
-        return list(pool.map(work, items))
+        yield from pool.map(work, items)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def in_chunks(work: Callable[..., Result], count: int, *arguments: Any, least: int = 64) -> list[Result]:
+def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    return list(from_threads(work, items))
+
+
+def in_chunks(
+    work: Callable[..., Result], count: int, *arguments: Any, least: int = 64, per_thread: int = 16
+) -> list[Result]:
     """`work(start, stop, *arguments)` over slices of `range(count)` of at least `least` items each."""
-    chunks = min(count // least, 16 * THREADS)
+    chunks = min(count // least, per_thread * THREADS)
     if chunks <= 1:
         return [work(0, count, *arguments)]
     edges = [count * chunk // chunks for chunk in range(chunks + 1)]

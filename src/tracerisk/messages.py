@@ -27,6 +27,13 @@ def stage(name: str, *, quiet: bool = False) -> Iterator[None]:
         _STAGES.reset(token)
 
 
+def duration(seconds: float) -> str:
+    for unit, length in (("years", 3.15e7), ("days", 86_400), ("hours", 3_600), ("minutes", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.0f} {unit}"
+    return f"{max(seconds, 2):.0f} seconds"
+
+
 def notice(fact: str) -> None:
     """State something that changes how a result should be read. Shown by default."""
     LOGGER.warning(fact)

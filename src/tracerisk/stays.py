@@ -1,11 +1,13 @@
 """Dense fixes become visits, and records that tell of one visit are kept together."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from tracerisk.geo import from_space, to_space
 from tracerisk.kernels import Array, in_chunks, kernel
+from tracerisk.shards import Shards
 from tracerisk.traces import DAY_S, HOUR_S, Traces
 
 STAY_RADIUS_M = 150.0
@@ -24,18 +26,19 @@ def _apart_m2(xyz: Array, i: int, x: float, y: float, z: float) -> float:
     return squared
 
 
-def dense_people(traces: Traces) -> Array:
+def dense_people(traces: Traces, mostly_dense: bool = True) -> Array:
     """Who is tracked continuously, as opposed to seen now and then.
 
     A keen user's check-ins can look like a track for an afternoon, so a borderline person counts as dense
-    only in a file that is mostly dense.
+    only in a file that is `mostly_dense`.
     """
     tracked, longest = _continuous_records(traces.offsets, traces.time_s)
-    borderline = 2 * tracked > traces.counts
-    if 2 * traces.counts[borderline].sum() > traces.records:
-        return borderline
-    dense: Array = borderline & (longest >= 500)
+    dense: Array = (2 * tracked > traces.counts) & (mostly_dense | (longest >= 500))
     return dense
+
+
+def _dense_records(traces: Traces) -> int:
+    return int(traces.counts[dense_people(traces)].sum())
 
 
 @kernel
@@ -55,13 +58,23 @@ def _continuous_records(offsets: Array, time_s: Array) -> tuple[Array, Array]:
     return tracked, longest
 
 
+def visits_in(release: Shards, waypoint_s: float = HOUR_S) -> Shards:
+    """`to_visits` for a release in shards."""
+    mostly_dense = 2 * release.sum(_dense_records) > release.records
+    return release.transform(partial(_visits, waypoint_s=waypoint_s, mostly_dense=mostly_dense))
+
+
 def to_visits(traces: Traces, waypoint_s: float = HOUR_S) -> Traces:
     """Thin dense tracks to their stays, the ends of each recording and one fix per `waypoint_s` on the move.
 
     Sparse traces, trip tables and mentions are visits already. Source rows are dropped either way.
     """
+    return _visits(traces, waypoint_s, 2 * _dense_records(traces) > traces.records)
+
+
+def _visits(traces: Traces, waypoint_s: float, mostly_dense: bool) -> Traces:
     traces = replace(traces, row=None)
-    if traces.trip is not None or traces.weight is not None or not (dense := dense_people(traces)).any():
+    if traces.trip is not None or traces.weight is not None or not (dense := dense_people(traces, mostly_dense)).any():
         return traces
     xyz, kept, end_s = to_space(traces.lat, traces.lon), traces.spread(~dense), traces.until_s.copy()
     stay = np.zeros(traces.records, np.bool_)

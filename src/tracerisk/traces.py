@@ -14,7 +14,7 @@ import numpy as np
 
 from tracerisk.draws import scramble
 from tracerisk.geo import to_space
-from tracerisk.kernels import Array, in_chunks, in_threads, kernel, offsets_of, ranges
+from tracerisk.kernels import Array, in_chunks, in_threads, kernel, offsets_of
 
 RECORD_FIELDS = (
     "time_s",
@@ -68,6 +68,10 @@ class Traces:
     def __repr__(self) -> str:
         return f"<Traces: {self.people:,} people, {self.records:,} records>"
 
+    def __sizeof__(self) -> int:
+        """Dask places work by it."""
+        return sum(values.nbytes for values in vars(self).values() if isinstance(values, np.ndarray))
+
     @property
     def people(self) -> int:
         return len(self.person)
@@ -119,20 +123,20 @@ class Traces:
 
     def keep(self, records: Array) -> "Traces":
         """The records marked true. People left with none are dropped."""
-        counts = self.total(records)
-        return self._subset(np.flatnonzero(counts), counts[counts > 0], np.flatnonzero(records))
+        counts = np.diff(_marked_before(records, self.offsets))
+        edges = np.flatnonzero(np.diff(records, prepend=False, append=False))
+        return self._subset(np.flatnonzero(counts), counts[counts > 0], edges[::2].copy(), edges[1::2].copy())
 
     def select(self, positions: Array) -> "Traces":
         """The people at these positions, in this order."""
-        starts = self.offsets[positions]
-        counts = self.offsets[positions + 1] - starts
-        return self._subset(positions, counts, ranges(starts, counts))
+        starts, stops = self.offsets[positions], self.offsets[positions + 1]
+        return self._subset(positions, stops - starts, starts, stops)
 
     def batches(self, records: int) -> Iterator[tuple[slice, "Traces"]]:
-        """Runs of people with about that many records each, and where they stand."""
+        """Runs of people with about that many records each, and where they stand. They share this one's memory."""
         edges = np.searchsorted(self.offsets, np.arange(0, self.records, records))
         for start, stop in pairwise(np.union1d(edges, [self.people]).tolist()):
-            yield slice(start, stop), self if stop - start == self.people else self.select(np.arange(start, stop))
+            yield slice(start, stop), self if stop - start == self.people else self._run(start, stop)
 
     def find(self, persons: Array) -> Array:
         """The position of each person number, or -1 for those who are not here."""
@@ -146,12 +150,28 @@ class Traces:
         end_s = None if self.end_s is None else self.end_s + seconds
         return replace(self, time_s=self.time_s + seconds, end_s=end_s)
 
-    def _subset(self, positions: Array, counts: Array, records: Array) -> "Traces":
-        columns: dict[str, Any] = {name: values.take(records) for name, values in self.columns().items()}
+    def _run(self, start: int, stop: int) -> "Traces":
+        offsets = self.offsets[start : stop + 1]
+        columns: dict[str, Any] = {name: values[offsets[0] : offsets[-1]] for name, values in self.columns().items()}
+        person, fingerprint = self.person[start:stop], self.fingerprint[start:stop]
+        return replace(self, offsets=offsets - offsets[0], person=person, fingerprint=fingerprint, **columns)
+
+    def _subset(self, positions: Array, counts: Array, starts: Array, stops: Array) -> "Traces":
+        """The records `starts[n]:stops[n]`, end to end."""
+        offsets = offsets_of(counts)
+
+        def copied(values: Array) -> Array:
+            subset = np.empty((*values.shape[:-1], offsets[-1]), values.dtype)
+            for source, target in zip(np.atleast_2d(values), np.atleast_2d(subset), strict=True):
+                kind = np.dtype(f"u{values.itemsize}").type  # one compiled kernel serves all types of a size
+                _copy_runs(_frozen(np.ascontiguousarray(source).view(kind), kind), starts, stops, target.view(kind))
+            return subset
+
+        columns: dict[str, Any] = {name: copied(values) for name, values in self.columns().items()}
         person, fingerprint = self.person[positions], self.fingerprint[positions]
-        subset = replace(self, offsets=offsets_of(counts), person=person, fingerprint=fingerprint, **columns)
+        subset = replace(self, offsets=offsets, person=person, fingerprint=fingerprint, **columns)
         if "xyz" in vars(self):
-            vars(subset)["xyz"] = self.xyz.take(records, axis=1)
+            vars(subset)["xyz"] = copied(self.xyz)
         return subset
 
 
@@ -164,7 +184,7 @@ def build_traces(owner: Array, *, zoned: bool = True, **columns: Array) -> tuple
     time_s, lat, lon = (_frozen(columns[name]) for name in ("time_s", "lat", "lon"))
     counts, hashes = _count_and_hash(_frozen(owner, np.int64), time_s, lat, lon)
     owners = np.flatnonzero(counts)
-    fingerprint = _distinct(hashes[owners])
+    fingerprint = fingerprints(hashes[owners])
     by_fingerprint = np.argsort(fingerprint)
     owners, fingerprint = owners[by_fingerprint], fingerprint[by_fingerprint]
     offsets = offsets_of(counts[owners])
@@ -182,6 +202,8 @@ def join_traces(parts: Sequence[Traces]) -> Traces:
     """Put different people together, in fingerprint order."""
     if len(parts) == 1:
         return parts[0]
+    if any(part.end_s is not None for part in parts):  # only shards with dense tracks have stays
+        parts = [replace(part, end_s=part.until_s) for part in parts]
     names = ("person", "fingerprint", *parts[0].columns())
     fields: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
     joined = replace(parts[0], offsets=offsets_of(np.concatenate([part.counts for part in parts])), **fields)
@@ -195,13 +217,39 @@ def _frozen(values: Array, kind: type = np.float64) -> Array:
     return view
 
 
-def _distinct(hashes: Array) -> Array:
+def content_hashes(traces: Traces) -> Array:
+    """Per person: equal for people with the same records."""
+    columns = (_frozen(values) for values in (traces.time_s, traces.lat, traces.lon))
+    return _count_and_hash(_frozen(traces.owner, np.int64), *columns)[1]
+
+
+def fingerprints(hashes: Array) -> Array:
     """Tell people with identical records apart, so that they get independent draws."""
     order = np.argsort(hashes, kind="stable")
     ordered = hashes[order]
     repeat = np.empty(len(hashes), np.uint64)
     repeat[order] = np.arange(len(hashes)) - np.searchsorted(ordered, ordered)
     return scramble(hashes + repeat)
+
+
+@kernel
+def _marked_before(marks: Array, offsets: Array) -> Array:
+    before = np.zeros(len(offsets), np.int64)
+    for p in range(len(offsets) - 1):
+        marked = 0
+        for mark in marks[offsets[p] : offsets[p + 1]]:
+            marked += mark
+        before[p + 1] = before[p] + marked
+    return before
+
+
+@kernel
+def _copy_runs(source: Array, starts: Array, stops: Array, target: Array) -> None:
+    at = 0
+    for run in range(len(starts)):
+        for n in range(stops[run] - starts[run]):
+            target[np.uint64(at + n)] = source[np.uint64(starts[run] + n)]
+        at += stops[run] - starts[run]
 
 
 @kernel

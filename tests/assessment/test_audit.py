@@ -13,7 +13,6 @@ from tracerisk.draws import Draws
 from tracerisk.io.reader import read
 from tracerisk.shards import Shards
 from tracerisk.simulate import City, simulate_checkins, simulate_tracks
-from tracerisk.traces import join_traces
 
 
 def findings(report):
@@ -74,7 +73,7 @@ def test_results_do_not_change_with_row_order_id_spelling_or_format(tmp_path, se
 def test_withheld_visits_are_in_no_release_that_an_attack_sees(checkins, scenario):
     doubled = read(pl.concat([checkins, checkins])).traces
     for _, task in scenario.stage(Setting(Shards.of(doubled), 4, 100, Draws(0))).tasks:
-        release = join_traces(task.release.parts)
+        release = task.release.whole()
         left = set(zip(release.spread(release.person), release.time_s, release.lat, strict=True))
         known = zip(task.background.spread(task.truth), task.background.time_s, task.background.lat, strict=True)
         assert left.isdisjoint(known)

@@ -1,5 +1,8 @@
 """What every registered attack must do."""
 
+from functools import reduce
+
+import cloudpickle
 import numpy as np
 import polars as pl
 import pytest
@@ -10,6 +13,7 @@ from tracerisk.io.reader import read
 from tracerisk.linkage.attack import Assumptions, Hints
 from tracerisk.linkage.registry import ATTACKS, make_attack
 from tracerisk.linkage.shortlist import Wanted
+from tracerisk.machine import Machine
 from tracerisk.shards import Shards
 from tracerisk.simulate import City, simulate_checkins
 
@@ -35,11 +39,26 @@ def test_links_are_ordered_and_far_better_than_chance(name):
     assert found_in(links) > 3 * 5 / 60
 
 
+class Elsewhere(Machine):
+    """Work gets copies of what it is given, as on a cluster."""
+
+    def __reduce__(self):
+        raise AssertionError("a release was sent to its own shards")
+
+    def start(self, work, calls, *shared):
+        work, shared = cloudpickle.loads(cloudpickle.dumps((work, shared)))
+        return [work(*call, *shared) for call in calls]
+
+    def reduce(self, combine, work, calls, *shared):
+        return reduce(combine, self.start(work, calls, *shared))
+
+
 def test_two_shards_equal_one(name):
     release, background = (read(frame).local for frame in town())
+    halves = [release.select(np.arange(first, release.people, 2)) for first in (0, 1)]
     results = []
-    for count in (1, 2):
-        attack, shards = make_attack(name), Shards.of(release, count)
+    for shards in (Shards.of(release), Shards.held_by(Elsewhere(), halves)):
+        attack = make_attack(name)
         attack.fit(shards, background, Hints())
         results.append(attack.link(shards, background, Assumptions()))
     assert np.array_equal(results[0].person, results[1].person)

@@ -15,7 +15,7 @@ from tracerisk.linkage.multiscale.compare import RADII_M, TIMINGS, compare
 from tracerisk.linkage.multiscale.evidence import Evidence
 from tracerisk.linkage.multiscale.keys import GRIDS, cell_keys
 from tracerisk.linkage.multiscale.network import ABSENT, UNLISTED, Pass, initial_weights
-from tracerisk.linkage.multiscale.search import QueryKeys, count_keys, search_keys
+from tracerisk.linkage.multiscale.search import QueryKeys, Search, count_keys, search_keys
 from tracerisk.linkage.shortlist import Wanted
 from tracerisk.shards import Shards
 from tracerisk.simulate import City, simulate_checkins
@@ -41,7 +41,7 @@ def test_the_index_gives_the_first_score_of_the_formula(release_rows, query_rows
                     rarity = (share > 0) / np.mean(share > 0) if scale.timed else 0.4 * share / share.mean()
                     expected[q] += scale.weight * weight * np.log1p(rarity)
     keys = QueryKeys.of(queries)
-    found = search_keys(release, keys, count_keys(release, keys), Wanted(3))
+    found = search_keys(release, Search.of(keys, count_keys(release, keys.table), release.people), Wanted(3))
     for q in range(queries.people):
         listed = release.find(found.person[q][found.listed[q]])
         assert found.score[q][found.listed[q]] == pytest.approx(expected[q, listed], rel=1e-4)
@@ -51,8 +51,9 @@ def test_the_index_gives_the_first_score_of_the_formula(release_rows, query_rows
 @given(few_records(people=1), few_records(people=1, most=4))
 def test_the_comparison_sums_the_kernels_of_the_formula(candidate_rows, query_rows):
     candidate, query = traces_of(candidate_rows), traces_of(query_rows)
-    records, _ = compare(candidate, query, np.array([[0, 99]]))
-    assert not records[:, 1].any()
+    comparison = compare(candidate, query, np.array([[99, 0]]))
+    records = comparison.records
+    assert comparison.place.tolist() == [1]
     for i in range(query.records):
         metres = distance_m(query.lat[i], query.lon[i], candidate.lat, candidate.lon)
         gap_s = np.abs(query.time_s[i] - candidate.time_s)
@@ -63,8 +64,8 @@ def test_the_comparison_sums_the_kernels_of_the_formula(candidate_rows, query_ro
             *((1 + gap_s / s) ** -2 for s in (900, 10_800, 86_400, 1_728_000)),
         ]
         expected = [np.sum((1 + (metres / r) ** 2) ** -2 * timing) for r in RADII_M for timing in timings]
-        assert records[i, 0, : len(RADII_M) * len(TIMINGS)] == pytest.approx(expected, rel=5e-3, abs=1e-9)
-        assert (records[i, 0, -1] > 0) == np.any((gap_s == 0) & (metres == 0))
+        assert records[i, : len(RADII_M) * len(TIMINGS)] == pytest.approx(expected, rel=5e-3, abs=1e-9)
+        assert (records[i, -1] > 0) == np.any((gap_s == 0) & (metres == 0))
 
 
 def test_the_gradient_is_the_slope_of_the_loss():

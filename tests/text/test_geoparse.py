@@ -12,6 +12,7 @@ import tracerisk
 from tracerisk.geo import distance_m
 from tracerisk.io.options import ReadOptions
 from tracerisk.linkage.multiscale.compare import compare
+from tracerisk.shards import Shards
 from tracerisk.text.automaton import Automaton
 from tracerisk.text.geoparser import geoparse_posts
 from tracerisk.text.own_places import read_own_places
@@ -67,7 +68,7 @@ def test_a_name_is_resolved_by_size_post_account_and_release():
     assert near(found("Rain in Birmingham", "Driving across Alabama", "Back in Huntsville"), 33.52, -86.8)
     table = posts("Rain in Birmingham", lat=None, lon=None).cast({"lat": float, "lon": float})
     assert near(geoparse_posts(table, None, None), 52.48, -1.9)
-    assert near(geoparse_posts(table, None, None, traces_of([(0, 0, 33.5, -86.8)])), 33.52, -86.8)
+    assert near(geoparse_posts(table, None, None, Shards.of(traces_of([(0, 0, 33.5, -86.8)]))), 33.52, -86.8)
 
 
 def test_a_country_is_not_a_point_and_a_geotag_wins():
@@ -81,9 +82,9 @@ def test_a_country_is_not_a_point_and_a_geotag_wins():
 
 def test_within_a_vague_place_no_candidate_is_nearer_than_another():
     candidates, query = traces_of([(0, 0, 50, 10), (1, 0, 50.3, 10), (2, 0, 55, 10)]), traces_of([(0, 0, 50, 10)])
-    records, _ = compare(candidates, replace(query, precision_m=np.array([50_000.0])), np.array([[0, 1, 2]]))
-    assert np.array_equal(records[0, 0], records[0, 1])
-    assert records[0, 2, 24] < records[0, 0, 24] / 100
+    records = compare(candidates, replace(query, precision_m=np.array([50_000.0])), np.array([[0, 1, 2]])).records
+    assert np.array_equal(records[0], records[1])
+    assert records[2, 24] < records[0, 24] / 100
 
 
 def test_a_chain_is_weak_evidence_for_all_its_branches():
@@ -92,7 +93,7 @@ def test_a_chain_is_weak_evidence_for_all_its_branches():
         "lat", pl.col("precision_m") > 5_000
     ).rows() == [(50.05, True), (50.2, False)]
     table = posts("Coffee at Bean Barn", lat=None, lon=None).cast({"lat": float, "lon": float})
-    records = geoparse_posts(table, read_own_places(venues, ReadOptions()), None, traces_of([(0, 0, 50, 9)]))
+    records = geoparse_posts(table, read_own_places(venues, ReadOptions()), None, Shards.of(traces_of([(0, 0, 50, 9)])))
     assert records.select("lat", "weight").rows() == [(50, 1 / 3), (50.05, 1 / 3), (50.1, 1 / 3)]
 
 

@@ -22,7 +22,7 @@ from tracerisk.uniqueness.unicity import Draw, matching_people
 
 def singling_out(frame, population=None, also_known=()):
     visits = read(frame, also_known=also_known).local
-    return assess_singling_out(visits, Setting(Shards.of(visits), 4, 2_000, Draws(0)), population)
+    return assess_singling_out(Setting(Shards.of(visits), 4, 2_000, Draws(0)), population, visits.trip is not None)
 
 
 @given(few_records(people=40, places=3, hours=3, most=150), st.integers(1, 3))

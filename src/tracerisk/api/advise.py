@@ -5,20 +5,19 @@ from typing import Unpack
 
 from tracerisk import defaults
 from tracerisk.api.arguments import Target, check_range, files_in
-from tracerisk.api.inputs import read_release
+from tracerisk.api.capacity import ADVISE
+from tracerisk.api.inputs import read_whole
 from tracerisk.assessment.advice import advise_on
-from tracerisk.assessment.scenarios import Setting
-from tracerisk.draws import Draws
+from tracerisk.assessment.scenarios import setting_for
 from tracerisk.errors import Refusal
+from tracerisk.io.drafts import write_files
 from tracerisk.io.options import Reading, ReadOptions, Source
-from tracerisk.io.output import check_writable, table_bytes, write_files
+from tracerisk.io.output import check_writable, table_bytes
 from tracerisk.protection.layout import protected_table
 from tracerisk.protection.recipe import as_options
 from tracerisk.protection.secret import Secret
 from tracerisk.report.advice import FILES, AdviceReport
-from tracerisk.shards import Shards
 from tracerisk.stats import Rate
-from tracerisk.stays import to_visits
 
 
 def advise(
@@ -46,11 +45,8 @@ def advise(
         raise Refusal(f"A sample of {sample:,} cannot show a risk under {max_risk:g}. Pass a larger --sample.")
     targets = files_in(out, FILES)
     check_writable([*targets, *([Path(id_map)] if id_map else [])], (release, options.places))
-    data = read_release(release, options)
-    known = min(known, 2) if data.account.trips_stand_alone else known
-    fields, chosen = advise_on(
-        data.local, Setting(Shards.of(to_visits(data.local)), known, sample, Draws(seed)), max_risk, seed
-    )
+    data = read_whole(release, options, ADVISE)
+    fields, chosen = advise_on(data.local, setting_for(data, known, sample, seed), max_risk, seed)
     if fields["command"]:
         # The command has to read the release as this run did, and a report holds no paths.
         own = {"time": None, "time_column": options.time, "places": options.places is not None and "PLACES"}

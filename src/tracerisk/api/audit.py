@@ -7,15 +7,18 @@ from typing import Any, Unpack
 
 from tracerisk import defaults
 from tracerisk.api.arguments import Target, check_range, check_share, files_in, names_in
+from tracerisk.api.capacity import AUDIT, PROTECT
 from tracerisk.api.inputs import PostReading, read_both, read_release
 from tracerisk.api.trip_inputs import labelled, trip_sources
 from tracerisk.assessment.audit import AuditSettings, Context, run_audit
+from tracerisk.cluster import Scheduler, cluster_at
 from tracerisk.errors import Refusal
 from tracerisk.inference.purposes.features import Sources
 from tracerisk.io.options import Reading, ReadOptions, Source
 from tracerisk.io.output import check_writable
 from tracerisk.io.pairs import read_pairs
-from tracerisk.io.reader import Dataset, read
+from tracerisk.io.reader import read
+from tracerisk.io.release import Release
 from tracerisk.io.sources import blamed_on
 from tracerisk.io.trips import further_columns, read_trips
 from tracerisk.kernels import Array
@@ -26,7 +29,6 @@ from tracerisk.protection.recipe import Recipe
 from tracerisk.report.report import FILES, Report
 from tracerisk.simulate import City, simulate_checkins
 from tracerisk.tasks import NOBODY
-from tracerisk.traces import Traces
 
 
 def audit(
@@ -52,6 +54,7 @@ def audit(
     gazetteer: Source | None = None,
     ner_model: str | None = None,
     seed: int = 0,
+    scheduler: Scheduler | None = None,
     out: Target | None = None,
     **reading: Unpack[Reading],
 ) -> Report:
@@ -73,6 +76,8 @@ def audit(
         raise Refusal(
             "A protected release is audited with all three of --original, --recipe and --id-map. Add the rest."
         )
+    if original is not None and scheduler is not None:
+        raise Refusal("A protected release is audited on one machine. Leave out --scheduler.")
     options = replace(options, shared=original is not None)
     files = {
         "background": background,
@@ -91,24 +96,27 @@ def audit(
         files_in(out, FILES),
         (release, background, key, original, recipe, id_map, pois, transit, prices, gazetteer, options.places),
     )
-    with collected_notices() as notes:
+    with collected_notices() as notes, cluster_at(scheduler) as cluster:
         context = Context(sources=trip_sources(pois, transit, prices, options))
         if background is None:
-            people = read_release(release, options, also_known)
+            people = read_release(release, options, AUDIT, cluster, also_known)
         else:
-            people, others = read_both(release, background, options, PostReading(gazetteer, ner_model), also_known)
+            posts = PostReading(gazetteer, ner_model)
+            people, others = read_both(release, background, options, posts, AUDIT, cluster, also_known)
             truth = None if key is None else read_pairs(key, others, people, options.encoding)
-            context = replace(context, background=others.local, truth=truth)
-        if (
-            people.traces.trip is not None
-            and {"purpose", "destination"} & further_columns(people.account.unassessed).keys()
-        ):
+            context = replace(context, background=others, truth=truth)
+        with_purposes = (
+            people.account.trips and {"purpose", "destination"} & further_columns(people.account.unassessed).keys()
+        )
+        if with_purposes and cluster:
+            context = replace(context, without_trips="it needs all trips on one machine; run it without --scheduler")
+        elif with_purposes:
             trips, from_text = labelled(read_trips(release, replace(options, shared=True)), None, None, options, seed)
             context = replace(context, trips=trips, purposes_from_text=from_text)
         if original is not None and recipe and id_map is not None:
             context = replace(context, protection=_protection(people, original, recipe, id_map, options))
         if population is not None:
-            check_range("--population", population, people.traces.people, 10**10)
+            check_range("--population", population, len(people.ids), 10**10)
         placeholders: dict[str, Any] = {name: name.upper() for name, file in files.items() if file is not None}
         settings = AuditSettings(
             known, attack, present, several_ids, sample, ",".join(names_in(also_known)), population,
@@ -118,11 +126,11 @@ def audit(
 
 
 def _protection(
-    people: Dataset, original: Source, recipe: Target, id_map: Source, options: ReadOptions
-) -> tuple[Traces, Recipe, Array]:
+    people: Release, original: Source, recipe: Target, id_map: Source, options: ReadOptions
+) -> tuple[Release, Recipe, Array]:
     with blamed_on(recipe):
         settings = Recipe.from_json(Path(recipe).read_bytes())
-    raw = read_release(original, options)
+    raw = read_release(original, options, PROTECT, None)
     owner = read_pairs(id_map, people, raw, options.encoding, ("new", "old"))
     if (owner == NOBODY).any():
         raise Refusal(
@@ -132,7 +140,7 @@ def _protection(
         f"The attacker knows the protection ({settings.label}) and holds raw records. "
         "Singling out and inference take each pseudonym as a person."
     )
-    return raw.local, settings, owner
+    return raw, settings, owner
 
 
 def demo(*, seed: int = 0, out: Target | None = None) -> Report:

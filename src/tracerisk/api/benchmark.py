@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Unpack
 
 from tracerisk.api.arguments import Target, check_range, check_share, files_in, names_in
+from tracerisk.api.capacity import LINK
 from tracerisk.api.inputs import PostReading, linking_task, read_both
 from tracerisk.assessment.comparison import compare_attacks
+from tracerisk.cluster import Scheduler, cluster_at
 from tracerisk.io.options import Reading, ReadOptions, Source
 from tracerisk.io.output import check_writable
 from tracerisk.io.pairs import read_pairs
@@ -33,6 +35,7 @@ def benchmark(
     present: float | None = None,
     several_ids: bool = False,
     seed: int = 0,
+    scheduler: Scheduler | None = None,
     out: Target | None = None,
     **reading: Unpack[Reading],
 ) -> Benchmark:
@@ -48,11 +51,12 @@ def benchmark(
     check_writable(
         files_in(out, BENCHMARK_FILES), (release, background, key, known_pairs, pois, gazetteer, options.places)
     )
-    people, queries = read_both(release, background, options, PostReading(gazetteer, ner_model))
-    truth = read_pairs(key, queries, people, options.encoding)
-    assumptions = Assumptions(present=present or 1.0, joint=not several_ids)
-    task = linking_task(people, queries, assumptions, known_pairs, pois, options)
-    result = Benchmark(**compare_attacks(attackers, task, truth, assumptions, candidates, seed))
+    with cluster_at(scheduler) as cluster:
+        people, queries = read_both(release, background, options, PostReading(gazetteer, ner_model), LINK, cluster)
+        truth = read_pairs(key, queries, people, options.encoding)
+        assumptions = Assumptions(present=present or 1.0, joint=not several_ids)
+        task = linking_task(people, queries, assumptions, known_pairs, pois, options)
+        result = Benchmark(**compare_attacks(attackers, task, truth, assumptions, candidates, seed))
     if out:
         result.write(Path(out))
     return result

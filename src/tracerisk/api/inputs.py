@@ -6,17 +6,21 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from tracerisk.api.arguments import names_in
+from tracerisk.api.capacity import Cost, check_capacity, expected_records
 from tracerisk.errors import Refusal
 from tracerisk.io.codes import read_pois
 from tracerisk.io.names import words
 from tracerisk.io.options import ReadOptions, Source
 from tracerisk.io.pairs import read_pairs
 from tracerisk.io.posts import are_posts, posts_of
-from tracerisk.io.reader import Dataset, read
+from tracerisk.io.reader import read
+from tracerisk.io.release import Dataset, Release
+from tracerisk.io.sharded import read_sharded
 from tracerisk.io.sources import blamed_on, open_tables
-from tracerisk.io.table import PRECISION, WEIGHT
+from tracerisk.io.table import PRECISION, WEIGHT, Table
 from tracerisk.linkage.attack import Assumptions
 from tracerisk.linkage.linking import Linking
+from tracerisk.machine import Machine
 from tracerisk.messages import notice, progress
 
 
@@ -27,31 +31,55 @@ class PostReading:
     gazetteer: Source | None = None
     ner_model: str | None = None
 
-    def records(self, posts: pl.DataFrame, options: ReadOptions, release: Dataset | None = None) -> pl.DataFrame:
+    def records(self, posts: pl.DataFrame, options: ReadOptions, release: Release | None = None) -> pl.DataFrame:
         from tracerisk.text.geoparser import geoparse_posts
         from tracerisk.text.own_places import read_own_places
 
         own = None if self.gazetteer is None else read_own_places(self.gazetteer, options)
-        return geoparse_posts(posts, own, self.ner_model, release.traces if release else None)
+        return geoparse_posts(posts, own, self.ner_model, release.shards if release else None)
 
 
-def read_release(source: Source, options: ReadOptions, also_known: str | Sequence[str] = ()) -> Dataset:
+def read_whole(
+    source: Source, options: ReadOptions, cost: Cost, also_known: Sequence[str] = (), keep: Sequence[str] = (),
+    keep_price: bool = False, background_records: int = 0,
+) -> Dataset:  # fmt: skip
+    tables, records = _opened(source, options)
+    check_capacity(cost, records, background_records)
     progress("Reading")
-    return read(source, options, names_in(also_known))
+    return read(source, options, also_known, tables, keep, keep_price)
+
+
+def read_release(
+    source: Source, options: ReadOptions, cost: Cost, cluster: Machine | None, also_known: str | Sequence[str] = (),
+    background_records: int = 0,
+) -> Release:  # fmt: skip
+    if cluster is None:
+        return read_whole(source, options, cost, names_in(also_known), background_records=background_records)
+    check_capacity(cost, 0, background_records)
+    progress("Reading")
+    return read_sharded(source, options, cluster, names_in(also_known))
+
+
+def _opened(source: Source, options: ReadOptions) -> tuple[list[Table], int]:
+    with blamed_on(source):
+        tables = open_tables(source, options)
+        return tables, expected_records(tables, options)
 
 
 def read_both(
-    release: Source, background: Source, options: ReadOptions, posts: PostReading, also_known: str | Sequence[str] = ()
-) -> tuple[Dataset, Dataset]:
+    release: Source, background: Source, options: ReadOptions, posts: PostReading, cost: Cost, cluster: Machine | None,
+    also_known: str | Sequence[str] = (),
+) -> tuple[Release, Release]:  # fmt: skip
     """Both files on one clock. An option that names a column applies to whichever file has that column."""
     shared = replace(options, shared=True)
-    people = read_release(release, shared, also_known)
-    both = {"release": people, "background": _read_background(background, shared, people, posts)}
+    tables, records = _opened(background, shared)
+    people = read_release(release, shared, cost, cluster, also_known, records)
+    both = {"release": people, "background": _read_background(background, tables, shared, people, posts)}
     used = {words(name) for data in both.values() for name in data.account.used}
     if unused := [name for name in options.named_columns if words(name) not in used]:
         raise Refusal(f"Neither file has a column {unused[0]!r}. Check the option that names it.")
-    if both["release"].traces.zoned != both["background"].traces.zoned:
-        role = "background" if both["release"].traces.zoned else "release"
+    if both["release"].zoned != both["background"].zoned:
+        role = "background" if both["release"].zoned else "release"
         both[role] = both[role].with_instants()
         notice(
             f"The {role} has wall-clock times and the other file has instants. The wall-clock times were read as "
@@ -60,9 +88,10 @@ def read_both(
     return both["release"], both["background"]
 
 
-def _read_background(source: Source, options: ReadOptions, release: Dataset, reading: PostReading) -> Dataset:
+def _read_background(
+    source: Source, tables: list[Table], options: ReadOptions, release: Release, reading: PostReading
+) -> Release:
     with blamed_on(source):
-        tables = open_tables(source, options)
         posts = posts_of(tables, options) if are_posts(tables, options) else None
     if posts is None:
         return read(source, options, tables=tables)
@@ -82,14 +111,12 @@ def _read_background(source: Source, options: ReadOptions, release: Dataset, rea
 
 
 def linking_task(
-    people: Dataset,
-    queries: Dataset,
+    people: Release,
+    queries: Release,
     assumptions: Assumptions,
     known_pairs: Source | None,
     pois: Source | None,
     options: ReadOptions,
 ) -> Linking:
     known = None if known_pairs is None else read_pairs(known_pairs, queries, people, options.encoding)
-    return Linking.of(
-        people.local, queries.local, assumptions, known, None if pois is None else read_pois(pois, options)
-    )
+    return Linking.of(people, queries, assumptions, known, None if pois is None else read_pois(pois, options))

@@ -2,11 +2,16 @@
 
 from typing import Unpack
 
+from tracerisk.api.capacity import INSPECT
+from tracerisk.api.inputs import read_release
+from tracerisk.cluster import Scheduler, cluster_at
+from tracerisk.io.inspecting import inspection_of
 from tracerisk.io.options import Reading, ReadOptions, Source
-from tracerisk.io.reader import read
 from tracerisk.io.summary import Inspection
 
 
-def inspect(data: Source, **reading: Unpack[Reading]) -> Inspection:
+def inspect(data: Source, *, scheduler: Scheduler | None = None, **reading: Unpack[Reading]) -> Inspection:
     """What tracerisk reads in a file: the columns it chose, the time span, the extent, and what it excluded."""
-    return read(data, ReadOptions(**reading)).inspection
+    options = ReadOptions(**reading)
+    with cluster_at(scheduler) as cluster:
+        return inspection_of(read_release(data, options, INSPECT, cluster))

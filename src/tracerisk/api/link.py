@@ -8,10 +8,13 @@ import polars as pl
 
 from tracerisk import defaults
 from tracerisk.api.arguments import Target, check_range, check_share
+from tracerisk.api.capacity import LINK
 from tracerisk.api.inputs import PostReading, linking_task, read_both
+from tracerisk.cluster import Scheduler, cluster_at
 from tracerisk.errors import Refusal
+from tracerisk.io.drafts import write_files
 from tracerisk.io.options import Reading, ReadOptions, Source
-from tracerisk.io.output import check_writable, write_files, write_table
+from tracerisk.io.output import check_writable, write_table
 from tracerisk.io.sources import blamed_on
 from tracerisk.linkage.attack import Assumptions, Resolution
 from tracerisk.linkage.registry import IN_AN_EXTRA, make_attack
@@ -34,6 +37,7 @@ def link(
     several_ids: bool = False,
     present: float | None = None,
     seed: int = 0,
+    scheduler: Scheduler | None = None,
     out: Target | None = None,
     **reading: Unpack[Reading],
 ) -> pl.DataFrame:
@@ -54,12 +58,13 @@ def link(
     if model:
         with blamed_on(model):
             attacker.load(Path(model).read_bytes())
-    people, queries = read_both(release, background, options, PostReading(gazetteer, ner_model))
-    assumptions = Assumptions(top, present or 1.0, joint=not several_ids)
-    task = linking_task(people, queries, assumptions, known_pairs, pois, options)
-    if not model:
-        task.fit(attacker)
-    asked, found = task.queries.person, task.link(attacker, assumptions)
+    with cluster_at(scheduler) as cluster:
+        people, queries = read_both(release, background, options, PostReading(gazetteer, ner_model), LINK, cluster)
+        assumptions = Assumptions(top, present or 1.0, joint=not several_ids)
+        task = linking_task(people, queries, assumptions, known_pairs, pois, options)
+        if not model:
+            task.fit(attacker)
+        asked, found = task.queries.person, task.link(attacker, assumptions)
     if save_model:
         write_files({Path(save_model): attacker.to_bytes()}, private=True)
     row, place = np.nonzero(found.listed)

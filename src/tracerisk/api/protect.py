@@ -6,12 +6,15 @@ from typing import Unpack
 import polars as pl
 
 from tracerisk.api.arguments import Target, names_in
+from tracerisk.api.capacity import PROTECT
+from tracerisk.api.inputs import read_whole
 from tracerisk.errors import Refusal
+from tracerisk.io.drafts import write_files
 from tracerisk.io.options import ReadingButTime, ReadOptions, Source
-from tracerisk.io.output import check_writable, table_bytes, write_files
-from tracerisk.io.reader import Dataset, read
+from tracerisk.io.output import check_writable, table_bytes
+from tracerisk.io.release import Dataset
 from tracerisk.io.sources import blamed_on
-from tracerisk.messages import notice, progress
+from tracerisk.messages import notice
 from tracerisk.protection import aggregates
 from tracerisk.protection.layout import as_times, protected_table
 from tracerisk.protection.mechanisms import protect_traces
@@ -58,8 +61,7 @@ def protect(
     if secret_file:
         with blamed_on(secret_file):
             secret = Secret.from_file(Path(secret_file).read_bytes())
-    progress("Reading")
-    data = read(release, options, keep=names_in(kept or ()), keep_price=bool(price_step))
+    data = read_whole(release, options, PROTECT, keep=names_in(kept or ()), keep_price=bool(price_step))
     if aggregate:
         settings = aggregates.with_defaults(settings)
         table, ids = _counts(data, settings), pl.DataFrame()

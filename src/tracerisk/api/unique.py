@@ -1,6 +1,7 @@
 """`tracerisk unique`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
@@ -8,13 +9,17 @@ import polars as pl
 
 from tracerisk import defaults
 from tracerisk.api.arguments import Target, check_range
+from tracerisk.api.capacity import UNIQUE
 from tracerisk.api.inputs import read_release
+from tracerisk.cluster import Scheduler, cluster_at
 from tracerisk.errors import Refusal
 from tracerisk.grids import Cell, TimeBin
 from tracerisk.io.options import Reading, ReadOptions, Source
 from tracerisk.io.output import check_writable, write_table
+from tracerisk.io.release import Dataset
 from tracerisk.uniqueness.attacks import ATTACKS as SINGLING_OUT
 from tracerisk.uniqueness.attacks import TIMED, Knowledge
+from tracerisk.uniqueness.sharded import ON_SHARDS, fewest_matches_in_turn
 
 
 def unique(
@@ -27,6 +32,7 @@ def unique(
     tolerance: float = 0.0,
     also_known: str | Sequence[str] = (),
     seed: int = 0,
+    scheduler: Scheduler | None = None,
     out: Target | None = None,
     **reading: Unpack[Reading],
 ) -> pl.DataFrame:
@@ -37,11 +43,18 @@ def unique(
     options, known = ReadOptions(**reading), Knowledge(points, Cell.parse(cell), TimeBin.parse(time_bin), tolerance)
     if attack not in SINGLING_OUT:
         raise Refusal(f"There is no attack {attack!r}. Pass --attack one of: {', '.join(SINGLING_OUT)}.")
+    if scheduler is not None and attack not in ON_SHARDS:
+        raise Refusal(f"Only {' and '.join(ON_SHARDS)} run on a cluster. Leave out --scheduler, or use one of those.")
     check_range("--points", points, 1, 1_000_000)
     check_range("--tolerance", tolerance, 0, 1)
     check_writable([Path(out)] if out else [], (data, options.places))
-    people = read_release(data, options, also_known)
-    matches = SINGLING_OUT[attack](people.local if attack in TIMED and known.time_bin.local else people.traces, known)
+    with cluster_at(scheduler) as cluster:
+        people = read_release(data, options, UNIQUE, cluster, also_known)
+        known = known if attack in TIMED else replace(known, time_bin=TimeBin())
+        if isinstance(people, Dataset):
+            matches = SINGLING_OUT[attack](people.local if known.time_bin.local else people.traces, known)
+        else:
+            matches = fewest_matches_in_turn(people.in_local_time(people.shards), known)
     risks = pl.DataFrame({"id": people.ids, "risk": 1 / matches}).sort("id")
     if out:
         write_table(risks, out)

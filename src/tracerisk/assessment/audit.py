@@ -8,6 +8,7 @@ from functools import partial
 from importlib.metadata import version
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from tracerisk import defaults
@@ -15,20 +16,19 @@ from tracerisk.assessment.findings import Finding, NotAssessed
 from tracerisk.assessment.linkability import assess_background, assess_scenario
 from tracerisk.assessment.profiling import assess_inference
 from tracerisk.assessment.protected import Defence, Released, assess_protected
-from tracerisk.assessment.scenarios import SCENARIOS, Scenario, Setting
+from tracerisk.assessment.scenarios import SCENARIOS, Scenario, setting_for
 from tracerisk.assessment.singling_out import assess_singling_out
 from tracerisk.assessment.trip_purpose import assess_purpose
 from tracerisk.draws import Draws
 from tracerisk.inference.purposes.features import Sources
-from tracerisk.io.reader import Dataset
+from tracerisk.io.inspecting import inspection_of
+from tracerisk.io.release import Release
 from tracerisk.kernels import Array
 from tracerisk.linkage.attack import Assumptions, Attack, Resolution
 from tracerisk.linkage.linking import Linking
 from tracerisk.linkage.registry import make_attack
 from tracerisk.protection.recipe import Recipe
 from tracerisk.shards import Shards
-from tracerisk.stays import to_visits
-from tracerisk.traces import Traces
 
 FORMAT = 1
 NO_RIDER = "no column names the rider, so each trip stands alone"
@@ -86,23 +86,20 @@ class Audit:
 class Context:
     """The files that a user may give besides the release."""
 
-    background: Traces | None = None
+    background: Release | None = None
     truth: Array | None = None
     sources: Sources = Sources()  # noqa: RUF009
     trips: pl.DataFrame | None = None
     """The release, if it is trips with purposes."""
+    without_trips: str = "the trips have neither a purpose nor a destination's name"
     purposes_from_text: bool = False
-    protection: tuple[Traces, Recipe, Array] | None = None
+    protection: tuple[Release, Recipe, Array] | None = None
     """If the release is protected: the raw data, the recipe, and each pseudonym's person."""
 
 
-def run_audit(data: Dataset, context: Context, settings: AuditSettings, seed: int) -> dict[str, Any]:
+def run_audit(data: Release, context: Context, settings: AuditSettings, seed: int) -> dict[str, Any]:
     """The fields of an `Audit`, but for the notes."""
-    visits, alone = to_visits(data.local), data.account.trips_stand_alone
-    # A lone trip has two ends and no more.
-    setting = Setting(
-        Shards.of(visits), min(settings.known, 2) if alone else settings.known, settings.sample, Draws(seed)
-    )
+    setting, alone = setting_for(data, settings.known, settings.sample, seed), data.account.trips_stand_alone
     new_attack = partial(settings.new_attack, seed)
     assess: Callable[[Scenario], Finding | NotAssessed] = partial(
         assess_scenario, setting=setting, new_attack=new_attack
@@ -110,8 +107,8 @@ def run_audit(data: Dataset, context: Context, settings: AuditSettings, seed: in
     if context.protection:
         raw, recipe, owner = context.protection
         on_raw, defence = (
-            replace(setting, release=Shards.of(to_visits(raw))),
-            Defence(recipe, Released.of(visits, owner)),
+            replace(setting, release=raw.visits()),
+            Defence(recipe, Released.of(setting.release.whole(), owner)),
         )
         assess = partial(assess_protected, setting=on_raw, defence=defence, new_attack=new_attack)
     linkage = [
@@ -124,28 +121,33 @@ def run_audit(data: Dataset, context: Context, settings: AuditSettings, seed: in
     ]
     if context.trips is not None:
         inference.append(assess_purpose(context.trips, context.sources, context.purposes_from_text, Draws(seed)))
-    elif visits.trip is not None:
-        inference.append(NotAssessed("purpose", "the trips have neither a purpose nor a destination's name"))
-    described = {name: value for name, value in data.inspection.to_dict().items() if name != "bounds"}
+    elif data.account.trips:
+        inference.append(NotAssessed("purpose", context.without_trips))
+    described = {name: value for name, value in inspection_of(data).to_dict().items() if name != "bounds"}
     return {
         "format": FORMAT,
-        "input": {**described, "visits": visits.records},
+        "input": {**described, "visits": setting.release.records},
         "run": {
             "version": version("tracerisk"),
             "date": datetime.now(UTC).date().isoformat(),
             "seed": seed,
             "settings": asdict(settings),
-            "fingerprint": hashlib.sha256(data.traces.fingerprint.astype("<u8").tobytes()).hexdigest(),
+            "fingerprint": _fingerprint(data.shards),
         },
-        "singling_out": assess_singling_out(visits, setting, settings.population),
+        "singling_out": assess_singling_out(setting, settings.population, data.account.trips),
         "linkage": [*linkage, _background(data, context, settings, seed)],
         "inference": inference,
     }
 
 
-def _background(data: Dataset, context: Context, settings: AuditSettings, seed: int) -> Finding | NotAssessed:
+def _fingerprint(release: Shards) -> str:
+    people = np.sort(np.concatenate(release.map(lambda shard: shard.fingerprint)))
+    return hashlib.sha256(people.astype("<u8").tobytes()).hexdigest()
+
+
+def _background(data: Release, context: Context, settings: AuditSettings, seed: int) -> Finding | NotAssessed:
     if context.background is None:
         return NotAssessed("background", "no --background file was given")
     assumptions = Assumptions(present=settings.present or 1.0, joint=not settings.several_ids)
-    task = Linking.of(data.local, context.background, assumptions, pois=context.sources.pois)
+    task = Linking.of(data, context.background, assumptions, pois=context.sources.pois)
     return assess_background(settings.new_attack(seed), task, context.truth, assumptions, settings.present)

@@ -170,6 +170,5 @@ def assess_background(
     picks = FirstPicks(
         confidence(found), right, linked, Draws(attack.seed).about("half").uniform(background.fingerprint) < 0.5
     )
-    matches = release.gather(truth[linked])
-    measured = measures(standing, picks, matches.counts[matches.find(truth[linked])])
+    measured = measures(standing, picks, release.counts_of(truth[linked]))
     return Linkage(**measured, name="background", known=None, eligible=int(linked.sum()), too_few_records=0)

@@ -25,7 +25,7 @@ from tracerisk.shards import Shards
 from tracerisk.stats import Rate
 from tracerisk.stays import to_visits
 from tracerisk.tasks import NOBODY, Task
-from tracerisk.traces import Traces, build_traces, join_traces
+from tracerisk.traces import Traces, build_traces
 
 PAIR_CELL = Cell(1_000.0)
 
@@ -129,7 +129,7 @@ def assess_protected(
     if task.release is not setting.release:
         # An evaluation's noise may come from the seed, because nothing of it is released.
         secret = Secret(setting.draws.about("secret").seed.to_bytes(8))
-        released = Released.of(*protect_traces(join_traces(task.release.parts), defence.recipe, secret).released())
+        released = Released.of(*protect_traces(task.release.whole(), defence.recipe, secret).released())
     candidates, present = len(np.unique(released.owner)), np.isin(task.truth, released.owner)
     if candidates < 2 or not present.any():
         return NotAssessed(scenario.name, "the protection leaves too few of the people to test")

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from tracerisk.draws import Draws
+from tracerisk.io.release import Release
 from tracerisk.kernels import Array
 from tracerisk.linkage.rehearsal.regimes import Regime, Source
 from tracerisk.periods import Period, Timeline
@@ -47,6 +48,11 @@ class Setting:
         return self.release.sample(
             self.most_tested, self.draws.about("tested"), partial(_allowed, eligible, self.among)
         )
+
+
+def setting_for(data: Release, known: int, sample: int, seed: int) -> Setting:
+    # A lone trip has two ends and no more.
+    return Setting(data.visits(), min(known, 2) if data.account.trips_stand_alone else known, sample, Draws(seed))
 
 
 def _allowed(eligible: Callable[[Traces], Array], among: Array | None, shard: Traces) -> Array:

@@ -1,6 +1,7 @@
 """The audit's findings on singling out."""
 
 from dataclasses import asdict, dataclass
+from itertools import product
 
 import numpy as np
 
@@ -23,10 +24,10 @@ from tracerisk.kernels import Array
 from tracerisk.messages import progress
 from tracerisk.shards import Shards
 from tracerisk.stats import Rate
-from tracerisk.traces import Traces
-from tracerisk.uniqueness.attacks import Knowledge, location
+from tracerisk.uniqueness.attacks import Knowledge
 from tracerisk.uniqueness.crowd import extrapolate, unique_in_subset
 from tracerisk.uniqueness.exact import TooLarge
+from tracerisk.uniqueness.sharded import fewest_matches_among
 from tracerisk.uniqueness.trips import unique_trips
 from tracerisk.uniqueness.unicity import Draw, matching_people
 
@@ -36,15 +37,16 @@ HEADLINE = ("1km", "1h")
 CURVES = (HEADLINE, ("1km", "1w"), ("5km", "1w"))
 MOST_POINTS = 5
 LEAST_TO_EXTRAPOLATE = 30
-WORST_CASE_STEPS = 5e10
+WORST_CASE_PEOPLE = 10_000
+WORST_CASE_STEPS = 2e10
 
 
-def assess_singling_out(visits: Traces, setting: Setting, population: int | None) -> list[Finding | NotAssessed]:
-    if visits.people < 2:
+def assess_singling_out(setting: Setting, population: int | None, trips: bool) -> list[Finding | NotAssessed]:
+    if setting.release.people < 2:
         return [NotAssessed(name, "there is only one person") for name in ("unicity", "worst-case")]
     progress("Singling out")
-    findings = [_unicity(setting, population), _worst_case(visits)]
-    return findings if visits.trip is None else [*findings, _trips(visits)]
+    findings = [_unicity(setting, population), _worst_case(setting)]
+    return [*findings, _trips(setting.release)] if trips else findings
 
 
 @dataclass(frozen=True)
@@ -77,8 +79,8 @@ def _unicity(setting: Setting, population: int | None) -> Unicity:
     ]
     tenth = None
     if population and matches.people >= 10 * LEAST_TO_EXTRAPOLATE:
-        sample, _ = setting.release.sample(matches.people // 10, setting.draws.about("tenth"))
-        tenth = _Matches.of(Shards.of(sample), setting, CELLS, BINS)
+        some, _ = setting.release.choose(matches.people // 10, setting.draws.about("tenth"))
+        tenth = _Matches.of(setting.release.only(some), setting, CELLS, BINS)
     return Unicity(
         **asdict(Rate.of(matches.at(*HEADLINE, points) == 0)),
         name="unicity",
@@ -106,22 +108,20 @@ def _curve(
     return CrowdCurve(*known[:2], points, estimate, backtest)
 
 
-def _worst_case(visits: Traces) -> Finding | NotAssessed:
+def _worst_case(setting: Setting) -> Finding | NotAssessed:
     known = Knowledge(defaults.POINTS, Cell.parse(defaults.CELL), TimeBin(), most_steps=WORST_CASE_STEPS)
+    tested, _ = setting.release.sample(max(setting.most_tested, WORST_CASE_PEOPLE), setting.draws.about("worst case"))
     try:
-        matches = location(visits, known)
+        matches = fewest_matches_among(setting.release, tested, known)
     except TooLarge:
         return NotAssessed("worst-case", "the exact search is too long for an audit; tracerisk unique runs it")
     return WorstCase(**asdict(Rate.of(matches == 1)), name="worst-case", cell=defaults.CELL, points=known.points)
 
 
-def _trips(visits: Traces) -> TripUniqueness:
-    rates = {
-        (cell, time_bin): asdict(Rate.of(alone))
-        for cell in CELLS
-        for time_bin, alone in zip(
-            BINS, unique_trips(visits, Cell.parse(cell), [*map(TimeBin.parse, BINS)]), strict=True
-        )
-    }
+def _trips(release: Shards) -> TripUniqueness:
+    rates = {}
+    for cell, time_bin in product(CELLS, BINS):
+        alone, trips = unique_trips(release, Cell.parse(cell), TimeBin.parse(time_bin))
+        rates[cell, time_bin] = asdict(Rate.from_share(alone / trips, trips))
     table = [Coarseness(**rate, cell=cell, time_bin=time_bin, points=1) for (cell, time_bin), rate in rates.items()]
     return TripUniqueness(**rates[HEADLINE], name="trips", cell=HEADLINE[0], time_bin=HEADLINE[1], table=table)

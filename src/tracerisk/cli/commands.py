@@ -9,34 +9,35 @@ from typer import Argument, Option
 
 import tracerisk
 from tracerisk import defaults
+from tracerisk.cli.options import (
+    AlsoKnown,
+    AttackCell,
+    AttackName,
+    AttackTimeBin,
+    Background,
+    Gazetteer,
+    IdMap,
+    Known,
+    KnownPairs,
+    NerModel,
+    NoSeed,
+    Pois,
+    Present,
+    Prices,
+    Release,
+    ReportFolder,
+    Sample,
+    Scheduler,
+    Seed,
+    SeveralIds,
+    TableFile,
+    Transit,
+)
 from tracerisk.cli.shell import command, progress_shown, say
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
 PRIVATE = "It is personal data: keep it private."
-
-Release = Annotated[str, Argument(help="The data to be shared: a file, a folder or a quoted pattern.")]
-AttackName = Annotated[str, Option(metavar="NAME", help="The linkage attack.")]
-AttackCell = Annotated[str | None, Option(metavar="SIZE", help="A published attack's cell size; chosen if not given.")]
-AttackTimeBin = Annotated[str | None, Option(metavar="LENGTH", help="Its time bin; chosen if not given.")]
-KnownPairs = Annotated[str | None, Option(metavar="FILE", help="background_id, release_id: people matched already.")]
-Pois = Annotated[str | None, Option(metavar="FILE", help="category, lat, lon, or an OpenStreetMap extract.")]
-Gazetteer = Annotated[str | None, Option(metavar="FILE", help="For posts: a GeoNames dump, or name, lat, lon.")]
-NerModel = Annotated[str | None, Option(metavar="NAME", help="For posts: a named-entity model's name or folder.")]
-Transit = Annotated[str | None, Option(metavar="GTFS", help="For trip purposes: a GTFS feed, zipped or a folder.")]
-Prices = Annotated[str | None, Option(metavar="FILE", help="For trip purposes: quotes as time, lat, lon, multiplier.")]
-Known = Annotated[int, Option(metavar="N", help="How many visits the attacker knows.")]
-Sample = Annotated[int, Option(metavar="N", help="The most people to test in a scenario.")]
-IdMap = Annotated[Path | None, Option(metavar="FILE", help="Where to write old_id, new_id. Never share it.")]
-Present = Annotated[
-    float | None, Option(metavar="SHARE", help="The share of the background who are in the release at all.")
-]
-SeveralIds = Annotated[bool, Option("--several-ids", help="One person may hold several ids in either file.")]
-AlsoKnown = Annotated[str, Option(metavar="COLUMNS", help="Further columns that the attacker knows, with commas.")]
-Seed = Annotated[int, Option(help="The same seed gives the same result.")]
-NoSeed = Annotated[int, Option(help="Has no effect: nothing here is random.")]
-ReportFolder = Annotated[Path, Option(metavar="DIR", help="The folder for report.html and report.json.")]
-TableFile = Annotated[Path, Option(metavar="FILE", help="The table to write: .csv, .csv.gz, .tsv, .parquet or .xlsx.")]
 
 
 def _show_version(wanted: bool) -> None:
@@ -68,11 +69,12 @@ def demo(out: ReportFolder = Path("demo"), seed: Seed = 0) -> None:
 def inspect(
     file: Annotated[str, Argument(help="A file, a folder or a quoted pattern.")],
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    scheduler: Scheduler = None,
     **reading: Any,
 ) -> None:
     """Show how a file is read: columns, people, time span, extent and excluded rows."""
     with progress_shown():
-        inspection = tracerisk.inspect(file, **reading)
+        inspection = tracerisk.inspect(file, scheduler=scheduler, **reading)
     say(json.dumps(inspection.to_dict(), indent=2) if as_json else inspection)
 
 
@@ -103,16 +105,16 @@ def audit(
     gazetteer: Gazetteer = None,
     ner_model: NerModel = None,
     seed: Seed = 0,
+    scheduler: Scheduler = None,
     **reading: Any,
 ) -> None:
     """Measure a release's risk and write a report."""
     with progress_shown():
         report = tracerisk.audit(
             release, known=known, background=background, key=key, original=original, recipe=recipe, id_map=id_map,
-            attack=attack, cell=cell, time_bin=time_bin, present=present,
-            several_ids=several_ids, sample=sample, also_known=also_known, population=population, pois=pois,
-            transit=transit, prices=prices, gazetteer=gazetteer, ner_model=ner_model,
-            seed=seed, out=out, **reading,
+            attack=attack, cell=cell, time_bin=time_bin, present=present, several_ids=several_ids, sample=sample,
+            also_known=also_known, population=population, pois=pois, transit=transit, prices=prices,
+            gazetteer=gazetteer, ner_model=ner_model, seed=seed, out=out, scheduler=scheduler, **reading,
         )  # fmt: skip
     say(f"{report}\nReport: {out / 'report.html'}")
 
@@ -121,7 +123,7 @@ def audit(
 @command
 def link(
     release: Release,
-    background: Annotated[str, Argument(help="What the attacker already knows: records or posts.")],
+    background: Background,
     out: TableFile,
     attack: AttackName = defaults.ATTACK,
     cell: AttackCell = None,
@@ -138,15 +140,15 @@ def link(
     several_ids: SeveralIds = False,
     present: Present = None,
     seed: Seed = 0,
+    scheduler: Scheduler = None,
     **reading: Any,
 ) -> None:
     """Rank the release's people for each person of a background."""
     with progress_shown():
         links = tracerisk.link(
             release, background, attack=attack, cell=cell, time_bin=time_bin, top=top, known_pairs=known_pairs,
-            pois=pois,
-            gazetteer=gazetteer, ner_model=ner_model, model=model, save_model=save_model, several_ids=several_ids,
-            present=present, seed=seed, out=out, **reading,
+            pois=pois, gazetteer=gazetteer, ner_model=ner_model, model=model, save_model=save_model,
+            several_ids=several_ids, present=present, seed=seed, out=out, scheduler=scheduler, **reading,
         )  # fmt: skip
     say(f"Candidates for {links['background_id'].n_unique():,} people are in {out}. {PRIVATE}")
 
@@ -174,13 +176,14 @@ def unique(
     tolerance: Annotated[float, Option(metavar="SHARE", help="For frequency, probability and proportion.")] = 0.0,
     also_known: AlsoKnown = "",
     seed: NoSeed = 0,
+    scheduler: Scheduler = None,
     **reading: Any,
 ) -> None:
     """Give each person's exact worst-case risk of being singled out."""
     with progress_shown():
         risk = tracerisk.unique(
             release, attack, points, cell, time_bin=time_bin, tolerance=tolerance, also_known=also_known, seed=seed,
-            out=out, **reading,
+            out=out, scheduler=scheduler, **reading,
         )["risk"]  # fmt: skip
     say(f"{(risk == 1).sum():,} of {len(risk):,} can be singled out. Each one's risk is in {out}. {PRIVATE}")
 
@@ -189,7 +192,7 @@ def unique(
 @command
 def benchmark(
     release: Release,
-    background: Annotated[str, Argument(help="What the attacker already knows: records or posts.")],
+    background: Background,
     key: Annotated[str, Argument(help="background_id, release_id: used only to score.")],
     attacks: Annotated[str, Option(metavar="NAMES", help="With commas; all but the neural ones by default.")] = "",
     candidates: Annotated[int | None, Option(metavar="N", help="Per query, such as 32; everyone by default.")] = None,
@@ -203,15 +206,15 @@ def benchmark(
     several_ids: SeveralIds = False,
     seed: Seed = 0,
     out: Annotated[Path | None, Option(metavar="DIR", help="The folder for benchmark.html and benchmark.json.")] = None,
+    scheduler: Scheduler = None,
     **reading: Any,
 ) -> None:
     """Compare linkage attacks on a task with a key."""
     with progress_shown():
         result = tracerisk.benchmark(
             release, background, key, attacks=attacks, candidates=candidates, known_pairs=known_pairs, pois=pois,
-            gazetteer=gazetteer, ner_model=ner_model,
-            cell=cell, time_bin=time_bin,
-            present=present, several_ids=several_ids, seed=seed, out=out, **reading,
+            gazetteer=gazetteer, ner_model=ner_model, cell=cell, time_bin=time_bin, present=present,
+            several_ids=several_ids, seed=seed, out=out, scheduler=scheduler, **reading,
         )  # fmt: skip
     say(result)
 

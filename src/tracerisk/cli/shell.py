@@ -15,6 +15,7 @@ from tracerisk.errors import Refusal
 from tracerisk.messages import LOGGER
 
 REFUSED = 2
+_KEYWORD = inspect.Parameter.KEYWORD_ONLY
 READING = {
     "id": ("COLUMN", "The column that says who."),
     "time": ("COLUMN", "The column that says when; DATE+CLOCK names two."),
@@ -41,9 +42,14 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
     @wraps(function)
     def run(**arguments: Any) -> None:
         try:
+            if arguments.pop("one_machine", None):
+                raise Refusal(f"{function.__name__} runs on one machine. Leave out --scheduler.")
             function(**arguments)
         except Refusal as refusal:
             say(str(refusal), err=True)
+            raise typer.Exit(REFUSED) from None
+        except MemoryError:
+            say("Memory ran out. Use a machine with more, or pass --scheduler local to work from disk.", err=True)
             raise typer.Exit(REFUSED) from None
 
     parameters = list(inspect.signature(function).parameters.values())
@@ -52,6 +58,9 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
         taken = {parameter.name for parameter in parameters}
         options = {f"{name}_column" if name in taken else name: about for name, about in READING.items()}
         parameters[-1:] = [_reading_option(name, *about) for name, about in options.items()]
+        if "scheduler" not in taken:
+            refused: Any = Annotated[str | None, typer.Option("--scheduler", hidden=True)]
+            parameters.append(inspect.Parameter("one_machine", _KEYWORD, default=None, annotation=refused))
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
@@ -60,7 +69,7 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
 def _reading_option(name: str, metavar: str | None, text: str) -> inspect.Parameter:
     option = typer.Option(f"--{name.replace('_', '-')}", metavar=metavar, help=text, rich_help_panel="Reading files")
     kind: Any = Annotated[str | None if metavar else bool, option]
-    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None if metavar else False, annotation=kind)
+    return inspect.Parameter(name, _KEYWORD, default=None if metavar else False, annotation=kind)
 
 
 def say(text: object, *, err: bool = False) -> None:

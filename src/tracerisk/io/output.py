@@ -1,19 +1,16 @@
-"""Results are written whole or not at all, and never over an input."""
+"""Tables in the format that a name asks for, never written over an input."""
 
 import gzip
 import io
-import os
-import secrets
 import tempfile
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
-from functools import partial
+from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 
 import polars as pl
 
 from tracerisk.errors import Refusal
+from tracerisk.io.drafts import write_files
 from tracerisk.io.options import Source
 from tracerisk.io.sources import files_of
 from tracerisk.messages import notice
@@ -41,30 +38,6 @@ def check_writable(targets: Iterable[Path], inputs: Iterable[Source | None]) -> 
                 pass
         except OSError as error:
             raise Refusal(f"{target} cannot be written ({error.strerror}). Pass --out another place.") from error
-
-
-def write_files(files: Mapping[Path, bytes], *, private: bool = False) -> None:
-    """All are written beside their targets first, then renamed. `private` files are for their owner alone."""
-    staged: dict[Path, Path] = {}
-    try:
-        for target, content in files.items():
-            target.parent.mkdir(parents=True, exist_ok=True)
-            staged[target] = target.with_name(f".tracerisk-{secrets.token_hex(6)}.part")
-            opener = partial(os.open, mode=0o600 if private else 0o666)
-            with open(staged[target], "xb", opener=opener) as stream:
-                stream.write(content)
-                stream.flush()
-                os.fsync(stream.fileno())
-        for target, draft in staged.items():
-            draft.replace(target)
-    except OSError as error:
-        raise Refusal(
-            f"{target} cannot be written ({error.strerror}). Free some space, or pass --out another place."
-        ) from error
-    finally:
-        for draft in staged.values():
-            with suppress(OSError):
-                draft.unlink()
 
 
 def write_table(table: pl.DataFrame, target: str | PathLike[str]) -> None:

@@ -9,7 +9,7 @@ from tracerisk.io.layout import listing
 from tracerisk.io.names import words
 from tracerisk.io.options import ReadOptions, Source
 from tracerisk.io.output import unescaped
-from tracerisk.io.reader import Dataset
+from tracerisk.io.release import Release
 from tracerisk.io.sources import blamed_on, open_table
 from tracerisk.kernels import Array
 from tracerisk.messages import notice
@@ -18,8 +18,8 @@ from tracerisk.tasks import NOBODY
 
 def read_pairs(
     source: Source,
-    background: Dataset,
-    release: Dataset,
+    background: Release,
+    release: Release,
     encoding: str | None = None,
     sides: tuple[str, str] = ("background", "release"),
 ) -> Array:
@@ -36,13 +36,13 @@ def read_pairs(
         if not len(pairs):
             raise Refusal("it has no rows. Add one for each pair of ids.")
         queries, people = _numbers(pairs[sides[0]], background), _numbers(pairs[sides[1]], release)
-        usable = (queries < background.traces.people) & (people < release.traces.people)
+        usable = (queries < len(background.ids)) & (people < len(release.ids))
         if not usable.any():
             raise Refusal("none of the people whom it pairs has usable records in both files. Check them with inspect.")
         if not usable.all():
             notice(f"{np.sum(~usable):,} pairs name someone whose rows were all excluded, and are left out.")
         pairs, queries, people = pairs.filter(usable), queries[usable], people[usable]
-        truth = np.full(background.traces.people, NOBODY)
+        truth = np.full(len(background.ids), NOBODY)
         truth[queries] = people
         if len(torn := np.flatnonzero(truth[queries] != people)):
             raise Refusal(
@@ -51,7 +51,7 @@ def read_pairs(
         return truth
 
 
-def _numbers(named: pl.Series, data: Dataset) -> Array:
+def _numbers(named: pl.Series, data: Release) -> Array:
     ids = pl.concat([data.ids, data.unusable_ids])
     known, numbers = identity(ids), pl.int_range(len(ids), eager=True)
     exact, from_csv = (

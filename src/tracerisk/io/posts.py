@@ -1,17 +1,17 @@
 """Tables of posts: `id, time, text`, perhaps with geotags."""
 
 from contextlib import suppress
-from dataclasses import replace
 
 import polars as pl
 
 from tracerisk.errors import Refusal
+from tracerisk.io.faults import REASONS, USABLE, RowCounts
 from tracerisk.io.layout import Layout, find_person, find_positions, find_times, listing
 from tracerisk.io.names import words
 from tracerisk.io.options import ReadOptions
 from tracerisk.io.positions import Position
 from tracerisk.io.reader import seconds_of
-from tracerisk.io.rows import REASONS, USABLE, excluded_rows, standard_rows
+from tracerisk.io.rows import standard_rows
 from tracerisk.io.table import Table
 from tracerisk.io.times import SECOND
 from tracerisk.messages import notice
@@ -55,7 +55,7 @@ def posts_of(tables: list[Table], options: ReadOptions) -> pl.DataFrame:
     frame = rows.frame.with_columns(pl.when(tagged).then(pl.col("lat", "lon")))
     unread = pl.when(reason.is_in(about_place)).then(REASONS.index("unreadable time")).otherwise(reason)
     frame = frame.with_columns(reason=pl.when(timed).then(USABLE).otherwise(unread).cast(pl.UInt8))
-    if excluded := excluded_rows(replace(rows, frame=frame)):
+    if excluded := RowCounts.of(frame).excluded():
         notice("Posts left out: " + "; ".join(f"{count:,} {why}" for why, count in excluded.items()) + ".")
     frame = frame.filter(reason == USABLE)
     zoned = bool(options.timezone or frame["zoned"].any())

@@ -3,31 +3,17 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
 import polars as pl
 
 from tracerisk.errors import Refusal
 from tracerisk.io.codes import Places, decode
+from tracerisk.io.faults import ENDS, reason_of
 from tracerisk.io.layout import Layout, find_layout
 from tracerisk.io.names import words
 from tracerisk.io.options import ReadOptions
 from tracerisk.io.positions import LOOKED_UP, MISSING, in_degrees, position_fields
 from tracerisk.io.table import PRECISION, SURPLUS, WEIGHT, Table
 from tracerisk.io.times import DAY, SECOND, parse_texts, time_field
-
-ENDS = ("", "end_")
-"""The prefixes of a row's own fields and of its end's."""
-BLANKS = ("blank id", "blank time", "blank place")
-FAULTS = (
-    "more cells than the header",
-    "unreadable time",
-    "place code not in the table of places",
-    "unreadable place",
-    "impossible coordinates",
-    "missing fix at 0, 0",
-)
-REASONS = (*BLANKS, *FAULTS)
-USABLE = 255
 
 
 @dataclass(frozen=True)
@@ -42,6 +28,16 @@ class Rows:
     @property
     def trips(self) -> bool:
         return self.layouts[0].end_position is not None
+
+    def __sizeof__(self) -> int:
+        """Dask places work by it."""
+        return int(self.frame.estimated_size())
+
+    def beside(self, other: "Rows") -> "Rows":
+        """These rows, with the columns of another part of the same source accounted for."""
+        layouts = self.layouts + [layout for layout in other.layouts if layout not in self.layouts]
+        _refuse_mixed(layouts)
+        return replace(self, layouts=layouts, unassessed=list(dict.fromkeys(self.unassessed + other.unassessed)))
 
 
 def standard_rows(
@@ -65,8 +61,7 @@ def standard_rows(
             replace(own, kept={f"kept {n}": name for n, name in enumerate(keep(table, own))})
             for table, own in zip(tables, layouts, strict=True)
         ]
-    if len({(layout.end_position is None, layout.person is None) for layout in layouts}) > 1:
-        raise Refusal("its files mix trips with other records, or have ids only in part. Read them separately.")
+    _refuse_mixed(layouts)
     ids = pl.Categorical(pl.Categories.random())
     parts = [_extract(*pair, options, places, ids) for pair in zip(tables, layouts, strict=True)]
     frame = _with_times(pl.concat(parts, how="diagonal"), options.date_order)
@@ -78,7 +73,7 @@ def standard_rows(
             end_us=pl.col("us") + pl.col("duration_us").fill_null(0), end_zoned="zoned", end_text="text"
         )
     reasons = {
-        f"{end}reason": _reason(frame, end, layouts[0].person is not None) for end in ENDS if f"{end}lat" in frame
+        f"{end}reason": reason_of(frame, end, layouts[0].person is not None) for end in ENDS if f"{end}lat" in frame
     }
     unassessed = [
         name
@@ -89,6 +84,11 @@ def standard_rows(
     return Rows(
         frame.with_columns(**reasons), layouts, list(dict.fromkeys(unassessed)), tables[0].names, bool(options.crs)
     )
+
+
+def _refuse_mixed(layouts: list[Layout]) -> None:
+    if len({(layout.end_position is None, layout.person is None) for layout in layouts}) > 1:
+        raise Refusal("its files mix trips with other records, or have ids only in part. Read them separately.")
 
 
 def _is_padding(table: Table, name: str) -> bool:
@@ -213,59 +213,3 @@ def _with_times(frame: pl.DataFrame, order: str | None) -> pl.DataFrame:
             zoned.scatter(rows, zoned.gather(rows) | mine["zoned"]),
         )
     return frame
-
-
-def _reason(frame: pl.DataFrame, end: str, has_ids: bool) -> pl.Expr:
-    """The place in `REASONS` of the first that applies, or `USABLE`."""
-    lat, lon, us, text = (pl.col(end + name) for name in ("lat", "lon", "us", "text"))
-    optional = {name: pl.col(name) if name in frame else pl.lit(False) for name in ("slipped", f"{end}unlisted")}
-    tests = (
-        pl.col("id").is_null() if has_ids else pl.lit(False),
-        us.is_null() & text.is_null(),
-        lat.is_null() | lon.is_null(),
-        optional["slipped"],
-        us.is_null(),
-        optional[f"{end}unlisted"],
-        lat.is_nan() | lon.is_nan(),
-        (lat.abs() > 90) | (lon.abs() > 180),
-        (lat == 0) & (lon == 0),
-    )
-    return pl.coalesce(
-        *(pl.when(test).then(pl.lit(n, pl.UInt8)) for n, test in enumerate(tests)), pl.lit(USABLE, pl.UInt8)
-    )
-
-
-def excluded_rows(rows: Rows) -> dict[str, int]:
-    """Count by reason. A trip is excluded only if neither end is usable. Too many faults are refused."""
-    frame = rows.frame
-    if not len(frame):
-        raise Refusal("it has no records. Export it again.")
-    reasons = [frame[f"{end}reason"].to_numpy() for end in ENDS if f"{end}reason" in frame]
-    for end, reason in zip(ENDS, reasons, strict=False):
-        counts = np.bincount(reason[reason != USABLE], minlength=len(REASONS))
-        if 10 * counts[len(BLANKS) :].sum() > len(frame):
-            worst = len(BLANKS) + int(counts[len(BLANKS) :].argmax())
-            raise Refusal(_too_many(frame, end, worst, int(counts[len(BLANKS) :].sum())))
-    counts = np.bincount(reasons[0][np.maximum.reduce(reasons) != USABLE], minlength=len(REASONS))
-    if counts.sum() == len(frame):
-        raise Refusal(
-            f"it has no records that can be used, mostly for a {REASONS[counts.argmax()]}. Check the columns."
-        )
-    return {reason: int(count) for reason, count in zip(REASONS, counts, strict=True) if count}
-
-
-def _too_many(frame: pl.DataFrame, end: str, worst: int, count: int) -> str:
-    first = int((frame[f"{end}reason"] == worst).arg_true()[0])
-    example = f": {frame[f'{end}text'][first][:40]!r}" if REASONS[worst] == "unreadable time" else ""
-    remedies = (
-        "Quote the cells that hold the separator, or save it with semicolons.",
-        "Write times like 2024-03-14 06:00:00, or check --time and --date-order.",
-        "Pass --places a table that has them, or name the column of codes with --place.",
-        "Write coordinates as decimal degrees, or check --lat and --lon.",
-        "Check --lat, --lon and --crs.",
-        "If those rows truly have no position, remove them or leave their coordinates blank.",
-    )
-    return (
-        f"{count:,} of {len(frame):,} rows cannot be used, which is over a tenth. The main cause is: "
-        f"{REASONS[worst]} (first in data row {first + 1:,}{example}). {remedies[worst - len(BLANKS)]}"
-    )

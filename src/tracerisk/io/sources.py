@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from urllib.parse import unquote
@@ -72,6 +73,21 @@ def blamed_on(source: Source) -> Iterator[None]:
 
 def open_tables(source: Source, options: ReadOptions, member: str | None = None) -> list[Table]:
     """`member` picks one file out of a collection that has it, such as a GTFS feed's `stops.txt`."""
+    return list(joined_tables(file_tables(source, options, member)).values())
+
+
+def joined_tables(files: list[Table]) -> dict[object, Table]:
+    """One table for each kind."""
+    alike: dict[object, list[Table]] = defaultdict(list)
+    for table in files:
+        alike[table.kind].append(table)
+    return {
+        kind: replace(own[0], rows=pl.concat([table.rows for table in own]), size=sum(table.size for table in own))
+        for kind, own in alike.items()
+    }
+
+
+def file_tables(source: Source, options: ReadOptions, member: str | None = None) -> list[Table]:
     path = as_path(source)
     if path is None:
         return [read_frame(source)]
@@ -85,7 +101,7 @@ def open_tables(source: Source, options: ReadOptions, member: str | None = None)
     files = [f for f in files if f.suffix in FORMATS and f.unpacked_name.stem.lower() not in COMPANIONS and not f.empty]
     if not files:
         raise Refusal(f"it holds no files to read. They must end in one of {', '.join(FORMATS)}.")
-    alike: dict[object, list[Table]] = defaultdict(list)
+    tables = []
     for file, person in zip(files, _people(files), strict=True):
         with blamed_on(file.inner):
             table = FORMATS[file.suffix](file, options)
@@ -93,8 +109,8 @@ def open_tables(source: Source, options: ReadOptions, member: str | None = None)
             extra |= {FILE_PERSON: person} if person else {}
             rows = table.rows.with_columns(pl.lit(value).alias(name) for name, value in extra.items())
             if table.names:
-                alike[(tuple(table.schema.items()), tuple(extra), table.crs)].append(Table(rows, table.crs))
-    return [Table(pl.concat([table.rows for table in tables]), tables[0].crs) for tables in alike.values()]
+                tables.append(Table(rows, table.crs, size=table.size))
+    return tables
 
 
 def open_table(source: Source, options: ReadOptions, member: str | None = None) -> Table:

@@ -1,7 +1,7 @@
 """What every format is turned into before its columns are given a meaning."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -28,6 +28,13 @@ class Table:
     crs: str | None = None
     one_person: bool = False
     """The format holds one person's data and has no id."""
+    size: int = 0
+    """Roughly how many rows there are, for the formats that can be large and are not read yet."""
+
+    @property
+    def kind(self) -> object:
+        """Equal for tables that can be read as one."""
+        return tuple(self.schema.items()), self.crs
 
     @cached_property
     def schema(self) -> pl.Schema:
@@ -42,6 +49,12 @@ class Table:
     @cached_property
     def head(self) -> pl.DataFrame:
         return self.rows.head(1_000).collect()
+
+    def with_head(self, head: pl.DataFrame) -> "Table":
+        """A part of a table, to be read the way that the whole one's head suggests."""
+        part = replace(self)
+        vars(part)["head"] = head
+        return part
 
     def text(self, name: str) -> pl.Expr:
         """A column as trimmed text, with blanks as null."""

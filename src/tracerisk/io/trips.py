@@ -7,13 +7,14 @@ import polars as pl
 
 from tracerisk.errors import Refusal
 from tracerisk.io.codes import Places
+from tracerisk.io.faults import USABLE, RowCounts
 from tracerisk.io.files import list_files
 from tracerisk.io.layout import Layout, column_named, find_layout, listing
 from tracerisk.io.names import END, PRICE, words
 from tracerisk.io.options import ReadOptions, Source
 from tracerisk.io.positions import MISSING
 from tracerisk.io.reader import seconds_of
-from tracerisk.io.rows import USABLE, excluded_rows, standard_rows
+from tracerisk.io.rows import standard_rows
 from tracerisk.io.sources import as_path, blamed_on, open_table, open_tables
 from tracerisk.io.table import Table
 from tracerisk.io.zones import utc_offsets_s
@@ -54,7 +55,7 @@ def read_trips(source: Source, options: ReadOptions) -> pl.DataFrame:
             return replace(layout, kept=kept)
 
         rows = standard_rows(open_tables(source, options), options, find=find)
-        excluded_rows(rows)
+        RowCounts.of(rows.frame).excluded()
         frame = rows.frame.with_row_index("row", 1).filter(reason=USABLE, end_reason=USABLE)
         if not len(frame):
             raise Refusal("no trip has both of its ends. Check the columns with tracerisk inspect.")
@@ -108,7 +109,7 @@ def read_quotes(source: Source, options: ReadOptions) -> pl.DataFrame:
 
     with blamed_on(source):
         rows = standard_rows(open_tables(source, own), own, find=find)
-        excluded_rows(rows)
+        RowCounts.of(rows.frame).excluded()
         frame = rows.frame.filter(reason=USABLE)
         quotes = frame.select(
             "lat", "lon", local_s=_local_s(frame, "", own), price=multiplier(pl.col("price"))

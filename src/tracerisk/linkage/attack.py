@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import polars as pl
 
@@ -83,8 +83,13 @@ class Attack(ABC, Generic[Queries, Statistics]):
         """A batch of queries in the form that is sent to every shard."""
 
     @abstractmethod
-    def count(self, shard: Traces, queries: Queries) -> Statistics:
-        """Statistics that add up across shards, with `+`."""
+    def count(self, shard: Traces, queries: Queries) -> Any:
+        """Counts that add up across shards, with `+`."""
+
+    def statistics(self, release: Shards, queries: Queries) -> Statistics:
+        """What `search` must know of the whole release: the summed counts, or something made from them."""
+        total: Statistics = release.sum(self.count, queries)
+        return total
 
     @abstractmethod
     def search(self, shard: Traces, queries: Queries, statistics: Statistics, wanted: Wanted) -> Shortlists:
@@ -106,9 +111,9 @@ class Attack(ABC, Generic[Queries, Statistics]):
         raise NotImplementedError
 
     def shortlist(self, release: Shards, queries: Queries, wanted: Wanted) -> tuple[Statistics, Shortlists]:
-        statistics = release.sum(self.count, queries)
-        found = release.map(self.search, queries, statistics, wanted.at_least(self.least_listed))
-        return statistics, Shortlists.merge(found)
+        statistics = self.statistics(release, queries)
+        found = release.reduce(Shortlists.merge, self.search, queries, statistics, wanted.at_least(self.least_listed))
+        return statistics, found.ranked()
 
     def score(self, release: Shards, queries: Traces, wanted: Wanted) -> Shortlists:
         """Each query's candidates, before the finish."""

@@ -7,12 +7,13 @@ import numpy as np
 import polars as pl
 
 from tracerisk.errors import Refusal
+from tracerisk.io.release import Release
 from tracerisk.kernels import Array
 from tracerisk.linkage.attack import Assumptions, Attack, Hints
 from tracerisk.linkage.shortlist import Shortlists
 from tracerisk.messages import notice, progress
 from tracerisk.shards import Shards
-from tracerisk.stays import WAYPOINT_FOR_LINKING_S, to_visits
+from tracerisk.stays import WAYPOINT_FOR_LINKING_S
 from tracerisk.tasks import NOBODY, Task
 from tracerisk.traces import Traces
 
@@ -31,18 +32,15 @@ class Linking:
     @classmethod
     def of(
         cls,
-        people: Traces,
-        background: Traces,
+        people: Release,
+        others: Release,
         assumptions: Assumptions,
         known: Array | None = None,
         pois: pl.DataFrame | None = None,
     ) -> "Linking":
         """`known` gives a release person, or `NOBODY`, per background person."""
-        people, background = (to_visits(traces, WAYPOINT_FOR_LINKING_S) for traces in (people, background))
-        release, hints = (
-            Shards.of(people),
-            Hints(present=assumptions.share_present(background.people, people.people), pois=pois),
-        )
+        release, background = people.visits(WAYPOINT_FOR_LINKING_S), others.visits(WAYPOINT_FOR_LINKING_S).whole()
+        hints = Hints(present=assumptions.share_present(background.people, release.people), pois=pois)
         if known is None:
             return cls(release, background, hints, release, background)
         paired = replace(background.select(np.flatnonzero(known != NOBODY)), person=known[known != NOBODY])

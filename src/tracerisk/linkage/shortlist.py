@@ -55,10 +55,10 @@ class Shortlists:
             np.where(listed, score, -np.inf),
         )
 
-    @classmethod
-    def merge(cls, shards: Sequence["Shortlists"]) -> "Shortlists":
+    def merge(self, other: "Shortlists") -> "Shortlists":
         """The same queries, searched in different shards."""
-        return cls._concatenate(shards, axis=1).ranked().cut(shards[0].person.shape[1])
+        both = self._concatenate([self, other], axis=1)
+        return both.columns(both._order()[:, : self.person.shape[1]])
 
     @classmethod
     def stack(cls, batches: Sequence["Shortlists"]) -> "Shortlists":
@@ -84,7 +84,12 @@ class Shortlists:
         return Shortlists(**{name: values[queries] for name, values in self._arrays().items()})
 
     def ranked(self) -> "Shortlists":
-        return self.columns(np.lexsort((self.fingerprint, -self.score), axis=1))
+        return self.columns(self._order())
+
+    def _order(self) -> Array:
+        order = np.argsort(-self.score, axis=1, kind="stable")
+        _break_ties(order, self.score.astype(np.float64, copy=False), self.fingerprint)
+        return order
 
     def cut(self, top: int) -> "Shortlists":
         return self.columns(np.arange(min(top, self.person.shape[1]))[None])
@@ -99,6 +104,18 @@ class Shortlists:
 
     def _arrays(self) -> dict[str, Array]:
         return {f.name: values for f in fields(self) if (values := getattr(self, f.name)) is not None}
+
+
+@kernel
+def _break_ties(order: Array, score: Array, fingerprint: Array) -> None:
+    for q in range(len(order)):
+        for k in range(1, order.shape[1]):
+            own, at = order[q, k], k
+            while at and score[q, order[q, at - 1]] == score[q, own]:
+                if fingerprint[q, order[q, at - 1]] <= fingerprint[q, own]:
+                    break
+                order[q, at], at = order[q, at - 1], at - 1
+            order[q, at] = own
 
 
 @kernel

@@ -5,7 +5,7 @@ import polars as pl
 
 from tracerisk.io.names import words
 from tracerisk.io.positions import Position
-from tracerisk.io.reader import Dataset
+from tracerisk.io.release import Dataset
 from tracerisk.io.rows import duration_unit_s
 from tracerisk.io.table import FILE_PERSON
 from tracerisk.io.times import SECOND

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tracerisk.assessment.comparison import Comparison, Entry
-from tracerisk.io.output import write_files
+from tracerisk.io.drafts import write_files
 from tracerisk.report.pages import render
 
 FILES = ("benchmark.html", "benchmark.json")

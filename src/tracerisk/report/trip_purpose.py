@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from tracerisk.assessment.trip_purpose import PurposeFinding
-from tracerisk.io.output import write_files
+from tracerisk.io.drafts import write_files
 from tracerisk.report.pages import render
 
 FILES = ("purpose.html", "purpose.json")

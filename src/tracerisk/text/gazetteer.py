@@ -14,7 +14,7 @@ import platformdirs
 import polars as pl
 
 from tracerisk.errors import Refusal
-from tracerisk.io.output import write_files
+from tracerisk.io.drafts import write_files
 from tracerisk.kernels import Array
 from tracerisk.messages import progress
 from tracerisk.text import spelling, world

@@ -3,20 +3,21 @@
 import numpy as np
 import polars as pl
 
+from tracerisk.draws import Draws
 from tracerisk.index import number
 from tracerisk.messages import progress
+from tracerisk.shards import Shards
 from tracerisk.text.entities import entities, widened, with_entities
 from tracerisk.text.gazetteer import Gazetteer, world_gazetteer
 from tracerisk.text.mentions import accepted, occurrences
 from tracerisk.text.resolution import readings_of, with_branches
-from tracerisk.traces import Traces
 
 POSTS_PER_BATCH = 500_000
 RECORD_FIELDS = ("id", "time", "lat", "lon", "mention", "place", "precision_m", "weight")
 
 
 def geoparse_posts(
-    posts: pl.DataFrame, own_places: pl.DataFrame | None, model: str | None, release: Traces | None = None
+    posts: pl.DataFrame, own_places: pl.DataFrame | None, model: str | None, release: Shards | None = None
 ) -> pl.DataFrame:
     """`id, time, text, lat, lon` become `RECORD_FIELDS`, in the posts' order. A geotag wins over the text.
 
@@ -57,10 +58,11 @@ def _mentions(posts: pl.DataFrame, gazetteer: Gazetteer, model: str | None) -> p
     return mentions.unique(["post", "state"], keep="first", maintain_order=True)
 
 
-def _busy_areas(release: Traces) -> pl.DataFrame:
+def _busy_areas(release: Shards) -> pl.DataFrame:
     """The one-degree squares that each hold a fiftieth of the records or more."""
-    step = 1 + release.records // 200_000
-    lat, lon = release.lat[::step], release.lon[::step]
+    people, _ = release.sample(5_000, Draws(0))
+    step = 1 + people.records // 200_000
+    lat, lon = people.lat[::step], people.lon[::step]
     square, first = number(np.floor(lat), np.floor(lon))
     busy = first[np.bincount(square) >= len(square) / 50]
     return pl.DataFrame({"lat": lat[busy], "lon": lon[busy]})

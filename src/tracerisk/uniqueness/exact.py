@@ -6,7 +6,7 @@ import numpy as np
 
 from tracerisk.errors import Refusal
 from tracerisk.kernels import THREADS, Array, in_chunks, in_threads
-from tracerisk.messages import progress
+from tracerisk.messages import duration, progress
 from tracerisk.uniqueness.holdings import Holdings
 from tracerisk.uniqueness.search import VALUED, count_supersets, explore
 
@@ -86,8 +86,4 @@ def _floor(holdings: Holdings, rarest: Array, support: Array, best: Array) -> Ar
 
 
 def _duration(steps: float) -> str:
-    seconds = steps / STEPS_PER_S / THREADS
-    for unit, length in (("years", 3.15e7), ("days", 86_400), ("hours", 3_600), ("minutes", 60)):
-        if seconds >= 2 * length:
-            return f"{seconds / length:,.0f} {unit}"
-    return f"{max(seconds, 2):.0f} seconds"
+    return duration(steps / STEPS_PER_S / THREADS)

@@ -1,17 +1,19 @@
 """Trips as items: an origin, a destination and the time bin of the start."""
 
-from collections.abc import Iterator, Sequence
-
 import numpy as np
 
+from tracerisk.draws import hashed
 from tracerisk.grids import Cell, TimeBin, label_keys
 from tracerisk.index import number
 from tracerisk.kernels import Array
+from tracerisk.shards import Shards
 from tracerisk.traces import Traces
+
+RECORDS_AT_ONCE = 100_000_000
 
 
 def trip_routes(traces: Traces, cell: Cell) -> tuple[Array, Array, Array]:
-    """Per trip, in person order: its first record, the record of its start, and a number for its two ends.
+    """Per trip, in person order: its first record, the record of its start, and a key for its two ends.
 
     An end that is missing counts as a place of its own.
     """
@@ -19,14 +21,22 @@ def trip_routes(traces: Traces, cell: Cell) -> tuple[Array, Array, Array]:
     trip, first = number(traces.trip)
     ends = np.full((2, len(first)), -1)
     ends[traces.arrival.astype(np.int64), trip] = np.arange(traces.records)
-    origin, destination = np.append(number(*cell.keys(traces.lat, traces.lon))[0], -1)[ends]
-    route, _ = number(origin, destination, *(key[first] for key in label_keys(traces)))
+    origin, destination = np.append(hashed(cell.keys(traces.lat, traces.lon)), np.uint64(1))[ends]
+    route = hashed([origin, destination, *(key[first] for key in label_keys(traces))])
     return first, np.where(ends[0] >= 0, ends[0], ends[1]), route
 
 
-def unique_trips(traces: Traces, cell: Cell, bins: Sequence[TimeBin]) -> Iterator[Array]:
-    """For each time bin, per trip: whether no other trip is like it."""
-    _, start, route = trip_routes(traces, cell)
-    for time_bin in bins:
-        kind, _ = number(route, *(key[start] for key in time_bin.keys(traces)))
-        yield np.bincount(kind)[kind] == 1
+def unique_trips(release: Shards, cell: Cell, time_bin: TimeBin) -> tuple[int, int]:
+    """How many trips are like no other, and how many there are. Kinds of trip are counted a share at a time."""
+    alone = trips = 0
+    shares = 1 + release.records // RECORDS_AT_ONCE
+    for share in range(shares):
+        kinds = np.concatenate(release.map(_kinds, cell, time_bin, share, shares))
+        alone, trips = alone + int(np.sum(np.unique(kinds, return_counts=True)[1] == 1)), trips + len(kinds)
+    return alone, trips
+
+
+def _kinds(shard: Traces, cell: Cell, time_bin: TimeBin, share: int, shares: int) -> Array:
+    _, start, route = trip_routes(shard, cell)
+    kinds = hashed([route, *(key[start] for key in time_bin.keys(shard))])
+    return np.asarray(kinds[kinds % np.uint64(shares) == share])

@@ -9,7 +9,7 @@ import numpy as np
 from tracerisk.draws import Draws, hashed
 from tracerisk.grids import Cell, TimeBin, label_keys
 from tracerisk.index import Postings, Visitors
-from tracerisk.kernels import Array, in_threads, kernel
+from tracerisk.kernels import Array, in_chunks, in_threads, kernel
 from tracerisk.shards import Shards
 from tracerisk.tasks import VisitOrder
 from tracerisk.traces import Traces
@@ -43,11 +43,9 @@ def _count(shard: Traces, draw: Draw, cells: Sequence[Cell], bins: Sequence[Time
             for place, traces in zip(places, both, strict=True)
         )
         wanted, slot = np.unique(ours, return_inverse=True)
-        visitors = Visitors.of(shard.offsets, theirs, wanted)
-        index = Postings.of(len(wanted), visitors.slot, visitors.position, visitors.count)
         slots = np.full((draw.records.people, draw.points), -1)
         slots[draw.records.owner, draw.turn] = slot
-        return _narrow(slots, index.offsets, index.column, index.weight, shard.people)
+        return holders(shard, theirs, wanted, slots)
 
     table = []
     for cell in cells:
@@ -56,11 +54,22 @@ def _count(shard: Traces, draw: Draw, cells: Sequence[Cell], bins: Sequence[Time
     return np.array(table)
 
 
+def holders(shard: Traces, keys: Array, wanted: Array, slots: Array) -> Array:
+    """Per row of `slots` among the `wanted` keys: how many people hold its first one, its first two, and so on."""
+    visitors, matches = Visitors.of(shard.offsets, keys, wanted), np.zeros(slots.shape, np.int64)
+    index = Postings.of(len(wanted), visitors.slot, visitors.position, visitors.count)
+    lists = (index.offsets, index.column, index.weight)
+    in_chunks(_narrow, len(slots), slots.astype(np.int64, copy=False), *lists, shard.people, matches, least=2_000)
+    return matches
+
+
 @kernel
-def _narrow(slots: Array, offsets: Array, person: Array, visits: Array, people: int) -> Array:
-    """Intersect each tested person's lists one after another. A place drawn twice takes two visits to match."""
-    matches, left = np.zeros(slots.shape, np.int64), np.empty(people, np.int32)
-    for q in range(len(slots)):
+def _narrow(
+    start: int, stop: int, slots: Array, offsets: Array, person: Array, visits: Array, people: int, matches: Array
+) -> None:
+    """Intersect each row's lists one after another. A place drawn twice takes two visits to match."""
+    left = np.empty(people, np.int32)
+    for q in range(start, stop):
         size = 0
         for k in range(slots.shape[1]):
             slot = slots[q, k]
@@ -84,4 +93,3 @@ def _narrow(slots: Array, offsets: Array, person: Array, visits: Array, people: 
                         kept += 1
                 size = kept
             matches[q, k] = size
-    return matches

@@ -34,7 +34,9 @@ def read_delimited(file: File, options: ReadOptions) -> Table:
         # A quote opens a cell only at its very start.
         whole = content if isinstance(content, bytes) else content.read_bytes()
         content = re.sub(f'(?<={re.escape(separator)}) +(?="[^"])'.encode(), b"", whole)
-    return Table(_scan(content, columns, at + bool(names), separator, line_end.decode()))
+    length = len(content) if isinstance(content, bytes) else content.stat().st_size
+    size = length * head.count(line_end) // len(head)
+    return Table(_scan(content, columns, at + bool(names), separator, line_end.decode()), size=size)
 
 
 def read_plt(file: File, options: ReadOptions) -> Table:

@@ -11,7 +11,7 @@ from tracerisk.io.table import FILE_PERSON, Table, unnested
 
 def read_frame(frame: Any) -> Table:
     if isinstance(frame, pl.DataFrame | pl.LazyFrame):
-        return Table(unnested(frame.lazy()))
+        return Table(unnested(frame.lazy()), size=len(frame) if isinstance(frame, pl.DataFrame) else 0)
     if hasattr(frame, "to_point_gdf"):  # MovingPandas keeps its id column's name apart from the frame
         points, name = frame.to_point_gdf(), frame.get_traj_id_col()
         table = read_frame(points)
@@ -26,7 +26,7 @@ def read_frame(frame: Any) -> Table:
     shapes = [column for column in columns.values() if column.dtype.name == "geometry"]
     crs = shapes[0].array.crs if shapes else None
     rows = pl.LazyFrame({name: _series(column) for name, column in columns.items()})
-    return Table(rows, crs=crs.to_wkt() if crs else None)
+    return Table(rows, crs=crs.to_wkt() if crs else None, size=len(frame))
 
 
 def _series(column: Any) -> pl.Series:

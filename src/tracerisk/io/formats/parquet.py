@@ -25,4 +25,4 @@ def read_parquet(file: File, options: ReadOptions) -> Table:
     metadata = pl.read_parquet_metadata(io.BytesIO(content) if isinstance(content, bytes) else content)
     geo = json.loads(metadata.get("geo", "{}"))
     crs = geo.get("columns", {}).get(geo.get("primary_column"), {}).get("crs")
-    return Table(unnested(rows), crs=json.dumps(crs) if crs else None)
+    return Table(unnested(rows), crs=json.dumps(crs) if crs else None, size=count)

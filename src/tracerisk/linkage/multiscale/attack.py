@@ -3,7 +3,7 @@
 The attacker knows any records of a person, from any source: exact or noisy, from the release's period or not.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from tracerisk.linkage.multiscale.clock import clock_offset_s
 from tracerisk.linkage.multiscale.evidence import SHORTLIST, Evidence, gather_evidence
 from tracerisk.linkage.multiscale.network import ABSENT, UNLISTED
 from tracerisk.linkage.multiscale.ranker import Lessons, Ranker
-from tracerisk.linkage.multiscale.search import QueryKeys, count_keys, search_keys
+from tracerisk.linkage.multiscale.search import QueryKeys, Search, count_keys, search_keys
 from tracerisk.linkage.rehearsal.plan import prior_mix, rehearsals
 from tracerisk.linkage.rehearsal.regimes import Mix, estimate_mix
 from tracerisk.linkage.rehearsal.rounds import MOST_RECORDS, Stage
@@ -33,7 +33,15 @@ EVIDENCE_RECORDS = 10_000
 LEAST_TO_ADAPT = 80
 
 
-class Multiscale(Attack[QueryKeys, Array]):
+@dataclass(frozen=True)
+class Counted:
+    """What the crowd says of a batch of queries."""
+
+    search: Search
+    context: Array
+
+
+class Multiscale(Attack[QueryKeys, Counted]):
     name = "multiscale"
     least_listed = SHORTLIST
     ranker: Ranker
@@ -80,7 +88,7 @@ class Multiscale(Attack[QueryKeys, Array]):
 
     def _evidence(self, release: Shards, keys: QueryKeys) -> tuple[Shortlists, Evidence]:
         statistics, found = self.shortlist(release, keys, Wanted(SHORTLIST))
-        return found, gather_evidence(release, keys.queries, found, keys.context(statistics))
+        return found, gather_evidence(release, keys.queries, found, statistics.context)
 
     def _prepared(self, queries: Traces, most_records: int) -> Traces:
         if queries.counts.max() > most_records:
@@ -91,13 +99,17 @@ class Multiscale(Attack[QueryKeys, Array]):
         return QueryKeys.of(self._prepared(queries, MOST_QUERY_RECORDS))
 
     def count(self, shard: Traces, queries: QueryKeys) -> Array:
-        return count_keys(shard, queries)
+        return count_keys(shard, queries.table)
 
-    def search(self, shard: Traces, queries: QueryKeys, statistics: Array, wanted: Wanted) -> Shortlists:
-        return search_keys(shard, queries, statistics, wanted)
+    def statistics(self, release: Shards, queries: QueryKeys) -> Counted:
+        counts = release.sum(self.count, queries)
+        return Counted(Search.of(queries, counts, release.people), queries.context(counts))
 
-    def rescore(self, release: Shards, queries: QueryKeys, statistics: Array, found: Shortlists) -> Shortlists:
-        context, traces, parts = queries.context(statistics), queries.queries, []
+    def search(self, shard: Traces, queries: QueryKeys, statistics: Counted, wanted: Wanted) -> Shortlists:
+        return search_keys(shard, statistics.search, wanted)
+
+    def rescore(self, release: Shards, queries: QueryKeys, statistics: Counted, found: Shortlists) -> Shortlists:
+        context, traces, parts = statistics.context, queries.queries, []
         for run, batch in traces.batches(EVIDENCE_RECORDS * SHORTLIST // max(found.person.shape[1], SHORTLIST)):
             rows = found.rows(run)
             its_context = context[traces.offsets[run.start] : traces.offsets[run.stop]]

@@ -1,140 +1,162 @@
 """Step 2: every query record against every record of each shortlisted candidate."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from tracerisk.kernels import Array, in_chunks, kernel, vector_kernel
-from tracerisk.traces import DAY_S, HOUR_S, WEEK_S, Traces
+from tracerisk.kernels import Array, in_chunks, inline_kernel, kernel, offsets_of, vector_kernel
+from tracerisk.traces import DAY_S, HOUR_S, Traces
 
 RADII_M = (8.0, 100.0, 500.0, 2_500.0, 30_000.0, 1e12)
 """Widths of the distance kernel. The last ignores place, and so measures when someone is active."""
 TIMINGS = ("any time", "hour of day", "15 minutes", "3 hours", "1 day", "20 days")
 NEARNESS = len(RADII_M) * len(TIMINGS)
 NEIGHBOUR = ("gap_s", "distance_m", "speed", "identical")
+RECORD_FEATURES = NEARNESS + len(NEIGHBOUR)
 PAIR = ("records", "places", "span_s", "overlap_s", "apart_s", "covered_closely", "covered_roughly")
 
 F32 = np.float32
 ONE = F32(1)
+LANES = 16
+NOWHERE = 1e18
+"""Candidates are padded to whole vectors with records this far away; the leftover steps of each loop cost most."""
+LEAST = len(TIMINGS)
+"""The row of scratch space after those for distance and the timings."""
 
 
-def compare(shard: Traces, queries: Traces, persons: Array) -> tuple[Array, Array]:
-    """Raw evidence per query record and candidate, and per query and candidate.
+@dataclass(frozen=True)
+class Comparison:
+    """The raw evidence on one shard's candidates: an entry per query and place on its shortlist, in that order."""
 
-    Candidates from other shards get zeros, so that the shards' results add up.
-    """
+    query: Array
+    place: Array
+    pairs: Array
+    offsets: Array
+    """Entry `e` has the rows `offsets[e]:offsets[e + 1]` of `records`: one per record of its query."""
+    records: Array
+
+
+def compare(shard: Traces, queries: Traces, persons: Array) -> Comparison:
     positions = shard.find(persons)
-    listed, inverse = np.unique(positions, return_inverse=True)
-    candidates = shard.select(listed[listed >= 0])
-    positions = inverse.reshape(positions.shape) - (listed[0] < 0)
-    records = np.zeros((queries.records, persons.shape[1], NEARNESS + len(NEIGHBOUR)), F32)
-    pairs = np.zeros((*persons.shape, len(PAIR)), F32)
+    query, place = np.nonzero(positions >= 0)
+    candidate, offsets = positions[query, place], offsets_of(queries.counts[query])
+    records, pairs = np.empty((offsets[-1], RECORD_FEATURES), F32), np.empty((len(query), len(PAIR)), F32)
     vagueness = np.zeros(queries.records, F32) if queries.precision_m is None else queries.precision_m.astype(F32) ** 2
-    places = _distinct_places(candidates.offsets, candidates.xyz)
-    in_chunks(
-        _compare, queries.people, *_arrays(queries), vagueness, *_arrays(candidates), places, positions, records, pairs,
-        least=8,
-    )  # fmt: skip
-    return records, pairs
+    # Candidate by candidate, so that each one's records are fetched and prepared once.
+    order, longest = np.argsort(candidate), int(shard.counts[candidate].max(initial=0))
+    entries = (order, query, candidate, offsets, longest)
+    in_chunks(_compare, len(query), *entries, *_arrays(queries), vagueness, *_arrays(shard), records, pairs, least=400)
+    return Comparison(query, place, pairs, offsets, records)
 
 
 def _arrays(traces: Traces) -> tuple[Array, ...]:
-    day_of_week = (traces.local_s % WEEK_S / DAY_S).astype(F32)
-    return traces.offsets, traces.xyz, traces.time_s, traces.until_s, day_of_week
+    utc_offset_s = np.zeros(0, np.int32) if traces.utc_offset_s is None else traces.utc_offset_s
+    return traces.offsets, traces.xyz, traces.time_s, traces.until_s, utc_offset_s
+
+
+@inline_kernel
+def _weekday(start_s: Array, utc_offset_s: Array, i: int) -> np.float32:
+    """In days, with the time of day as the fraction."""
+    days = (start_s[i] + (utc_offset_s[i] if len(utc_offset_s) else 0)) * (1 / DAY_S)
+    return F32(days - 7 * np.floor(days * (1 / 7)))
 
 
 @kernel
-def _distinct_places(offsets: Array, xyz: Array) -> Array:
-    """Per person: the 64 m cubes visited. A rare collision in the table does not matter to a feature."""
-    seen_by, places = np.full(1 << 16, -1), np.zeros(len(offsets) - 1, F32)
-    for p in range(len(places)):
-        for i in range(offsets[p], offsets[p + 1]):
-            x, y, z = np.int64(xyz[0, i]) >> 6, np.int64(xyz[1, i]) >> 6, np.int64(xyz[2, i]) >> 6
-            cube = (x * 40_503 + y * 15_791 + z * 251) & 0xFFFF
-            places[p] += seen_by[cube] != p
-            seen_by[cube] = p
+def _distinct_places(xyz: Array, first: int, last: int, seen_by: Array) -> int:
+    """The 64 m cubes visited. A rare collision in the table does not matter to a feature."""
+    places = 0
+    for i in range(first, last):
+        x, y, z = np.int64(xyz[0, i]) >> 6, np.int64(xyz[1, i]) >> 6, np.int64(xyz[2, i]) >> 6
+        cube = (x * 40_503 + y * 15_791 + z * 251) & (len(seen_by) - 1)
+        places += seen_by[cube] != first
+        seen_by[cube] = first
     return places
 
 
-@kernel
-def _compare(
-    start: int, stop: int,
-    q_offsets: Array, q_xyz: Array, q_start: Array, q_end: Array, q_day: Array, q_vagueness: Array,
-    offsets: Array, xyz: Array, start_s: Array, end_s: Array, day: Array,
-    places: Array, positions: Array, records: Array, pairs: Array,
-) -> None:  # fmt: skip
-    longest = 1
-    for c in range(len(places)):
-        longest = max(longest, offsets[c + 1] - offsets[c])
-    scratch = np.zeros((7, longest + 16), F32)
-    for q in range(start, stop):
-        q_first, q_last = q_offsets[q], q_offsets[q + 1]
-        for k in range(positions.shape[1]):
-            c = positions[q, k]
-            if c < 0:
-                continue
-            first, last = offsets[c], offsets[c + 1]
-            scratch[6, : last - first] = 1e30
-            after = first
-            for i in range(q_first, q_last):
-                _differences(
-                    q_xyz[0, i], q_xyz[1, i], q_xyz[2, i], q_start[i], q_end[i], q_day[i], q_vagueness[i],
-                    xyz, start_s, end_s, day, first, last, scratch,
-                )  # fmt: skip
-                _sum_kernels(scratch, last - first, records, i, k)
-                while after < last and start_s[after] < q_start[i]:
-                    after += 1
-                least_s, its_m, speed = 1e30, 0.0, 0.0
-                for j in range(max(after - 1, first), min(after + 1, last)):
-                    gap_s = max(0.0, q_start[i] - end_s[j], start_s[j] - q_end[i])
-                    metres = np.sqrt(scratch[0, j - first])
-                    speed = max(speed, metres / (gap_s + 60))
-                    if gap_s < least_s:
-                        least_s, its_m = gap_s, metres
-                records[i, k, NEARNESS] = least_s / 60
-                records[i, k, NEARNESS + 1] = its_m / 10
-                records[i, k, NEARNESS + 2] = speed
-                for j in range(after, last):
-                    if start_s[j] > q_start[i]:
-                        break
-                    if scratch[0, j - first] == 0:
-                        records[i, k, NEARNESS + 3] = 1e7  # large, because its logarithm is taken
-            shared_s = min(end_s[last - 1], q_end[q_last - 1]) - max(start_s[first], q_start[q_first])
-            pairs[q, k, 0], pairs[q, k, 1] = last - first, places[c]
-            pairs[q, k, 2] = (end_s[last - 1] - start_s[first]) / HOUR_S
-            pairs[q, k, 3], pairs[q, k, 4] = max(shared_s, 0.0) / HOUR_S, max(-shared_s, 0.0) / DAY_S
-            pairs[q, k, 5], pairs[q, k, 6] = _coverage(scratch, last - first)
-
-
 @vector_kernel
-def _differences(
-    x: np.float32, y: np.float32, z: np.float32, from_s: float, to_s: float, weekday: np.float32, vagueness: np.float32,
-    xyz: Array, start_s: Array, end_s: Array, day: Array, first: int, last: int, scratch: Array,
+def _compare(
+    start: int, stop: int, order: Array, query: Array, candidate: Array, rows: Array, longest: int,
+    q_offsets: Array, q_xyz: Array, q_start: Array, q_end: Array, q_utc_offset_s: Array, q_vagueness: Array,
+    offsets: Array, xyz: Array, start_s: Array, end_s: Array, utc_offset_s: Array, records: Array, pairs: Array,
 ) -> None:  # fmt: skip
-    """Per candidate record: squared distance, the five time weights, and the least squared distance so far."""
-    for n in range(last - first):
-        at, j = np.uint64(n), np.uint64(first + n)  # unsigned, so that no check for negative indexes is made
-        dx, dy, dz = xyz[0, j] - x, xyz[1, j] - y, xyz[2, j] - z
+    own, scratch = np.zeros((6, longest + LANES), F32), np.zeros((LEAST + 1, longest + LANES), F32)
+    seen_by, prepared, places, origin_s = np.full(1 << 14, -1), -1, 0, 0.0
+    for e in order[start:stop]:
+        first, last = offsets[candidate[e]], offsets[candidate[e] + 1]
+        q_first, q_last = q_offsets[query[e]], q_offsets[query[e] + 1]
+        padded = -((first - last) // LANES) * LANES
+        if prepared != first:
+            prepared, places = first, _distinct_places(xyz, first, last, seen_by)
+            origin_s = start_s[(first + last) // 2]  # so that 32 bits keep the seconds
+            for n in range(last - first):
+                own[0, n], own[1, n], own[2, n] = xyz[0, first + n], xyz[1, first + n], xyz[2, first + n]
+                own[3, n], own[4, n] = start_s[first + n] - origin_s, end_s[first + n] - origin_s
+                own[5, n] = _weekday(start_s, utc_offset_s, first + n)
+            for n in range(last - first, padded):
+                own[:, n] = 0
+                own[0, n] = NOWHERE
+        for n in range(padded):
+            scratch[LEAST, n] = NOWHERE**2
+        after = first
+        for i in range(q_first, q_last):
+            row, weekday = rows[e] + i - q_first, _weekday(q_start, q_utc_offset_s, i)
+            _differences(
+                q_xyz[0, i], q_xyz[1, i], q_xyz[2, i], F32(q_start[i] - origin_s), F32(q_end[i] - origin_s), weekday,
+                q_vagueness[i], own, padded, scratch,
+            )  # fmt: skip
+            _sum_kernels(scratch, padded, records, row)
+            while after < last and start_s[after] < q_start[i]:
+                after += 1
+            least_s, its_m, speed, identical = 1e30, 0.0, 0.0, False
+            for j in range(max(after - 1, first), min(after + 1, last)):
+                gap_s = max(0.0, q_start[i] - end_s[j], start_s[j] - q_end[i])
+                metres = np.sqrt(scratch[0, j - first])
+                speed = max(speed, metres / (gap_s + 60))
+                if gap_s < least_s:
+                    least_s, its_m = gap_s, metres
+            for j in range(after, last):
+                if start_s[j] > q_start[i]:
+                    break
+                identical |= scratch[0, j - first] == 0
+            records[row, NEARNESS], records[row, NEARNESS + 1] = least_s / 60, its_m / 10
+            # Large, because its logarithm is taken.
+            records[row, NEARNESS + 2], records[row, NEARNESS + 3] = speed, 1e7 * identical
+        shared_s = min(end_s[last - 1], q_end[q_last - 1]) - max(start_s[first], q_start[q_first])
+        pairs[e, 0], pairs[e, 1], pairs[e, 2] = last - first, places, (end_s[last - 1] - start_s[first]) / HOUR_S
+        pairs[e, 3], pairs[e, 4] = max(shared_s, 0.0) / HOUR_S, max(-shared_s, 0.0) / DAY_S
+        pairs[e, 5], pairs[e, 6] = _coverage(scratch, padded)
+
+
+@inline_kernel
+def _differences(
+    x: np.float32, y: np.float32, z: np.float32, from_s: np.float32, to_s: np.float32, weekday: np.float32,
+    vagueness: np.float32, own: Array, count: int, scratch: Array,
+) -> None:  # fmt: skip
+    """Per candidate record: squared distance, the time weights, and the least squared distance so far."""
+    for at in range(np.uint64(count)):  # unsigned, so that no check for negative indexes is made
+        dx, dy, dz = own[0, at] - x, own[1, at] - y, own[2, at] - z
         squared = max(dx * dx + dy * dy + dz * dz, vagueness)  # within a vague place, no point is nearer than another
-        scratch[0, at], scratch[6, at] = squared, min(scratch[6, at], squared)
-        days = abs(day[j] - weekday)
+        scratch[0, at], scratch[LEAST, at] = squared, min(scratch[LEAST, at], squared)
+        days = abs(own[5, at] - weekday)
         turn = days - np.floor(days + F32(0.5))
         hour = ONE / (ONE + turn * turn * F32(144))
         scratch[1, at] = hour * hour
-        gap = max(F32(from_s - end_s[j]), F32(start_s[j] - to_s), F32(0))
+        gap = max(from_s - own[4, at], own[3, at] - to_s, F32(0))
         scratch[2, at] = _fall(gap * F32(1 / 900))
         scratch[3, at] = _fall(gap * F32(1 / (3 * HOUR_S)))
         scratch[4, at] = _fall(gap * F32(1 / DAY_S))
         scratch[5, at] = _fall(gap * F32(1 / (20 * DAY_S)))
 
 
-@vector_kernel
+@inline_kernel
 def _fall(x: np.float32) -> np.float32:
     # The cap keeps products of two such weights clear of denormal numbers, which are slow.
     inverse = ONE / (ONE + min(x, F32(1e7)))
     return inverse * inverse
 
 
-@vector_kernel
-def _sum_kernels(scratch: Array, count: int, records: Array, i: int, k: int) -> None:
+@inline_kernel
+def _sum_kernels(scratch: Array, count: int, records: Array, row: int) -> None:
     for r in range(len(RADII_M)):
         per_m2 = F32(1 / RADII_M[r] ** 2)
         habit = hour = minutes = hours = day = weeks = F32(0)
@@ -148,14 +170,14 @@ def _sum_kernels(scratch: Array, count: int, records: Array, i: int, k: int) -> 
             day += near * scratch[4, at]
             weeks += near * scratch[5, at]
         for t, total in enumerate((habit, hour, minutes, hours, day, weeks)):
-            records[i, k, r * len(TIMINGS) + t] = total
+            records[row, r * len(TIMINGS) + t] = total
 
 
-@vector_kernel
+@inline_kernel
 def _coverage(scratch: Array, count: int) -> tuple[np.float32, np.float32]:
     """How many of the candidate's records lie near any of the query's: the comparison in reverse."""
     closely = roughly = F32(0)
     for n in range(count):
-        closely += _fall(scratch[6, np.uint64(n)] * F32(1 / 50**2))
-        roughly += _fall(scratch[6, np.uint64(n)] * F32(1 / 1_500**2))
+        closely += _fall(scratch[LEAST, np.uint64(n)] * F32(1 / 50**2))
+        roughly += _fall(scratch[LEAST, np.uint64(n)] * F32(1 / 1_500**2))
     return closely, roughly

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracerisk.kernels import Array, in_chunks, offsets_of, ranges
-from tracerisk.linkage.multiscale.compare import NEARNESS, RADII_M, TIMINGS, compare
+from tracerisk.kernels import Array, in_chunks, inline_kernel, kernel, log32, offsets_of, ranges
+from tracerisk.linkage.multiscale.compare import NEARNESS, PAIR, RADII_M, RECORD_FEATURES, TIMINGS, compare
 from tracerisk.linkage.shortlist import Shortlists
 from tracerisk.shards import Shards
 from tracerisk.traces import Traces
@@ -15,7 +15,7 @@ SHORTLIST = 48
 """Longer lists are measured against their first so many, so that asking for more changes no score."""
 
 # Habit is a share of the candidate's records, whereas one coincidence counts however much else they did.
-_PER_RECORD = np.tile(np.array([0.8, 0.8, 0, 0, 0.2, 0.5], np.float32), len(RADII_M))
+_PER_RECORD = np.array([0.8, 0.8, 0, 0, 0.2, 0.5], np.float32)
 _FLOOR = 3e-5
 """Below this a kernel sum is no evidence, even if it is the best on the shortlist."""
 
@@ -51,29 +51,64 @@ class Evidence:
 
 
 def gather_evidence(release: Shards, queries: Traces, found: Shortlists, context: Array) -> Evidence:
-    (records, pairs), *others = release.map(compare, queries, found.person)
-    for more_records, more_pairs in others:
-        records += more_records
-        pairs += more_pairs
-    listed, owner = found.listed, queries.owner
-    discount = np.maximum(pairs[..., :1], 1) ** -_PER_RECORD[: len(TIMINGS)]
+    parts = release.map(compare, queries, found.person)
+    records = np.zeros((queries.records, found.person.shape[1], RECORD_FEATURES), np.float32)
+    pairs = np.zeros((*found.person.shape, len(PAIR)), np.float32)
+    for part in parts:
+        pairs[part.query, part.place] = part.pairs
+        discount = np.maximum(part.pairs[:, :1], 1) ** -_PER_RECORD
+        entries = (queries.offsets[part.query], part.place, part.offsets, part.records, discount)
+        in_chunks(_place, len(part.query), *entries, records, least=2_000)
     usual = np.empty((queries.records, NEARNESS), np.float32)
-    in_chunks(_against_shortlist, queries.records, records, discount, owner, usual, least=256)
-    weight = np.exp(-context[:, 0] / 2)
-    context = np.column_stack([context, np.log(usual)])
-    return Evidence(queries.offsets, weight, context, records, _pair_features(queries, found, pairs), listed)
+    in_chunks(_against_shortlist, queries.records, records, usual, least=256)
+    weight, context = np.exp(-context[:, 0] / 2), np.column_stack([context, np.log(usual)])
+    return Evidence(queries.offsets, weight, context, records, _pair_features(queries, found, pairs), found.listed)
 
 
-def _against_shortlist(start: int, stop: int, records: Array, discount: Array, owner: Array, usual: Array) -> None:
-    block = records[start:stop]
-    nearness = block[..., :NEARNESS]
-    nearness *= np.tile(discount[owner[start:stop]], len(RADII_M))
-    usual[start:stop] = nearness[:, :SHORTLIST].mean(axis=1) + _FLOOR
-    nearness /= usual[start:stop, None]
-    block += 1
-    np.log(block, out=block)
-    block[..., NEARNESS:] *= 0.25
-    block[..., NEARNESS:] -= block[:, :SHORTLIST, NEARNESS:].mean(axis=1, keepdims=True)
+@kernel
+def _place(
+    start: int, stop: int, first: Array, place: Array, offsets: Array, compared: Array, discount: Array, records: Array
+) -> None:
+    for e in range(start, stop):
+        for n in range(offsets[e + 1] - offsets[e]):
+            source, target = compared[offsets[e] + n], records[first[e] + n, place[e]]
+            for f in range(RECORD_FEATURES):
+                target[f] = source[f]
+            for r in range(len(RADII_M)):
+                for t in range(len(TIMINGS)):
+                    target[r * len(TIMINGS) + t] *= discount[e, t]
+
+
+@kernel
+def _against_shortlist(start: int, stop: int, records: Array, usual: Array) -> None:
+    """Nearness becomes the log of its ratio to the list's mean, and the rest the log's difference from the mean."""
+    width = min(records.shape[1], SHORTLIST)
+    mean, factor = np.empty(RECORD_FEATURES, np.float32), np.ones(RECORD_FEATURES, np.float32)
+    for i in range(start, stop):
+        table, flat = records[i], records[i].reshape(-1)
+        _mean_row(table[:width], mean)
+        for f in range(NEARNESS):
+            usual[i, f] = mean[f] + _FLOOR
+            factor[f] = 1 / usual[i, f]
+        for k in range(len(table)):
+            for f in range(RECORD_FEATURES):
+                table[k, f] *= factor[f]
+        for n in range(len(flat)):
+            flat[n] = log32(np.float32(1) + flat[n])
+        _mean_row(table[:width], mean)
+        for k in range(len(table)):
+            for f in range(NEARNESS, RECORD_FEATURES):
+                table[k, f] = (table[k, f] - mean[f]) * np.float32(0.25)
+
+
+@inline_kernel
+def _mean_row(table: Array, mean: Array) -> None:
+    mean[:] = 0
+    for k in range(len(table)):
+        for f in range(table.shape[1]):
+            mean[f] += table[k, f]
+    for f in range(len(mean)):
+        mean[f] /= len(table)
 
 
 def _pair_features(queries: Traces, found: Shortlists, pairs: Array) -> Array:

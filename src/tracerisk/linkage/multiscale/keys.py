@@ -43,12 +43,15 @@ GRIDS = tuple((scale, shift) for scale in SCALES for shift in (0.25, 0.75))
 
 
 def cell_keys(xyz: Array, time_s: Array, scale: Scale, shift: float) -> Array:
-    return _cell_keys(xyz[0], xyz[1], xyz[2], time_s, 1 / scale.cell_m, 1 / scale.bin_s, shift)
+    keys = np.empty(len(time_s), np.uint64)
+    fill_keys(xyz[0], xyz[1], xyz[2], time_s, 1 / scale.cell_m, 1 / scale.bin_s, shift, keys)
+    return keys
 
 
 @kernel
-def _cell_keys(x: Array, y: Array, z: Array, time_s: Array, per_m: float, per_s: float, shift: float) -> Array:
-    keys = np.empty(len(x), np.uint64)
+def fill_keys(
+    x: Array, y: Array, z: Array, time_s: Array, per_m: float, per_s: float, shift: float, keys: Array
+) -> None:
     for i in range(len(x)):
         cube = np.int64(np.floor(x[i] * per_m + shift))
         cube = (cube << 21) + np.int64(np.floor(y[i] * per_m + shift))
@@ -56,4 +59,3 @@ def _cell_keys(x: Array, y: Array, z: Array, time_s: Array, per_m: float, per_s:
         key = np.uint64(cube) * np.uint64(0xBF58476D1CE4E5B9)
         key = (key ^ (key >> np.uint64(32))) + np.uint64(np.int64(np.floor(time_s[i] * per_s + shift)))
         keys[i] = key * np.uint64(0x9E3779B97F4A7C15)
-    return keys

@@ -8,6 +8,7 @@ import numpy as np
 from tracerisk.draws import Draws
 from tracerisk.index import number
 from tracerisk.kernels import Array
+from tracerisk.linkage.rehearsal.casting import Casting
 from tracerisk.linkage.rehearsal.regimes import Regime, Source
 from tracerisk.periods import Period, Timeline
 from tracerisk.shards import Shards
@@ -63,20 +64,23 @@ class Round:
     turn: int
     draws: Draws
     short_share: float = 0.25
-    """People with too few records for their query are mostly passed over, but a release may hold no others."""
+
+    @property
+    def cast(self) -> Casting:
+        return Casting(self.stage.sizes, self.draws, self.short_share)
 
     def same_period(self, most: int) -> Made:
         release = self.stage.release
-        people, _ = release.sample(most, self.draws.about("people"), self._long_enough)
+        people, _ = release.sample(most, self.draws.about("people"), self.cast.long_enough)
         if not people.people:
             return None
         sources = self._source(people)
         moved = sources == Source.OWN_PERIOD
         order = VisitOrder.of(people, self.draws, grouped=(sources == Source.OTHER_VISITS) | moved)
         copied, visits = sources == Source.COPIES, order.visits
-        sizes = np.minimum(self._size(people), np.where(copied, visits, np.maximum(visits - 1, 1)))
+        sizes = np.minimum(self.cast.size(people), np.where(copied, visits, np.maximum(visits - 1, 1)))
         usual = np.array([one.copied for one in self.regimes], float)[self._regime(people)]
-        lot = self._lot("copied", people)
+        lot = self.cast.lot("copied", people)
         some = np.where(np.isnan(usual), 0.6 * lot**2, (usual + lot - 0.6).clip(0, 1))
         copied_share = copied + (sources == Source.SOME_COPIES) * some
         held = np.minimum(sizes - np.ceil(sizes * copied_share), visits - 1)
@@ -92,18 +96,20 @@ class Round:
         share = 0.2 + (0.25 + self.turn * 0.382) % 0.6  # each round cuts somewhere new
         gap_s = min(self.stage.gap_s, (timeline.quantile_s(0.9) - timeline.quantile_s(0.1)) / 8)
         known, released = timeline.split(share, gap_s)[:: 1 if earlier else -1]
-        people, _ = self.stage.release.sample(most, self.draws.about("people"), partial(self._in_both, known, released))
+        people, _ = self.stage.release.sample(
+            most, self.draws.about("people"), partial(self.cast.in_both, known, released)
+        )
         if not people.people:
             return None
         people = known.cut(people)
-        queries = VisitOrder.of(people, self.draws, grouped=False).known(self._size(people))
+        queries = VisitOrder.of(people, self.draws, grouped=False).known(self.cast.size(people))
         return self._task(self.stage.release.transform(released.cut), queries, self._shift_s(known, released))
 
     def from_background(self, most: int) -> Made:
         """Each background person is split into a query and a candidate as sparse as the release's people."""
         people, _ = Shards.of(self.stage.background).sample(MOST_BACKGROUND_CROWD, self.draws.about("crowd"))
         released = np.sort(self.stage.release.sample(1_000, self.draws.about("sizes"))[0].counts)
-        sizes = np.minimum(self._pick(released, "released", people), np.maximum(people.counts // 2, 1))
+        sizes = np.minimum(self.cast.pick(released, "released", people), np.maximum(people.counts // 2, 1))
         sources, place = self._source(people), number(people.lat, people.lon)[0]
         visit, first = number(people.owner, place)
         # Only a place with few visitors can be of a kind that one service has and the other lacks. A cell is not.
@@ -130,10 +136,10 @@ class Round:
         errors = []
         for name in ("noise_m", "delay_s"):
             low, high = np.array([getattr(one, name) for one in self.regimes], float)[regime].T
-            errors.append(queries.spread(low * (high / np.maximum(low, 1)) ** self._lot(name, queries)))
+            errors.append(queries.spread(low * (high / np.maximum(low, 1)) ** self.cast.lot(name, queries)))
         seen = sighted(queries, self.draws, *errors) if np.any(errors) else queries
         seen = self._as_doubtful_as_the_real(seen)
-        absent = queries.person[self._lot("absent", queries) < self.stage.absent_share]
+        absent = queries.person[self.cast.lot("absent", queries) < self.stage.absent_share]
         task = Task.of(release.without(absent[: release.people - 1]), [seen.shifted(shift_s)])
         return task, regime[queries.find(task.truth)]
 
@@ -148,9 +154,9 @@ class Round:
         )
         lot, source, delay_s = self.draws.about("hearsay").uniform(keys), np.arange(queries.records), 0.0 * keys
         if real.weight is not None:
-            elsewhere = lot < 0.6 * queries.spread(self._lot("elsewhere", queries))
+            elsewhere = lot < 0.6 * queries.spread(self.cast.lot("elsewhere", queries))
             source[elsewhere] = (self.draws.about("whose").uniform(keys) * queries.records)[elsewhere]
-            delay_s[lot > 1 - 0.4 * queries.spread(self._lot("another day", queries))] = WEEK_S
+            delay_s[lot > 1 - 0.4 * queries.spread(self.cast.lot("another day", queries))] = WEEK_S
         told = replace(queries, lat=queries.lat[source], lon=queries.lon[source], precision_m=real.precision_m[like])
         return sighted(told, self.draws.about("vague"), real.precision_m[like] / 2, delay_s)
 
@@ -167,32 +173,12 @@ class Round:
     def _elsewhen_s(self, people: Traces) -> Array:
         """Per person: whole weeks that move a record clear of all their others, in either direction."""
         span_s = people.time_s[people.offsets[1:] - 1] - people.time_s[people.offsets[:-1]]
-        weeks = np.ceil(span_s / WEEK_S + 30 ** self._lot("weeks", people))
-        seconds: Array = weeks * WEEK_S * np.sign(self._lot("side", people) - 0.5)
+        weeks = np.ceil(span_s / WEEK_S + 30 ** self.cast.lot("weeks", people))
+        seconds: Array = weeks * WEEK_S * np.sign(self.cast.lot("side", people) - 0.5)
         return seconds
 
-    def _long_enough(self, shard: Traces) -> Array:
-        return self._has_enough(shard, shard.counts)
-
-    def _in_both(self, known: Period, released: Period, shard: Traces) -> Array:
-        both: Array = shard.total(released.holds(shard)) > 0
-        return both & self._has_enough(shard, shard.total(known.holds(shard)))
-
-    def _has_enough(self, people: Traces, counts: Array) -> Array:
-        enough: Array = (counts >= self._size(people)) | (self._lot("short", people) < self.short_share)
-        return enough & (counts > 0)
-
-    def _lot(self, purpose: str, people: Traces) -> Array:
-        return self.draws.about(purpose).uniform(people.fingerprint)
-
-    def _pick(self, values: Array, purpose: str, people: Traces) -> Array:
-        return values[(self._lot(purpose, people) * len(values)).astype(np.int64)]
-
-    def _size(self, people: Traces) -> Array:
-        return self._pick(self.stage.sizes, "size", people)
-
     def _regime(self, people: Traces) -> Array:
-        return np.searchsorted(self.shares.cumsum()[:-1], self._lot("regime", people))
+        return np.searchsorted(self.shares.cumsum()[:-1], self.cast.lot("regime", people))
 
     def _source(self, people: Traces) -> Array:
         return np.array([regime.source for regime in self.regimes])[self._regime(people)]

@@ -1,0 +1,61 @@
+"""What a run will take, judged from the size of its files before they are read."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from tracerisk.errors import Refusal
+from tracerisk.io.layout import find_layout
+from tracerisk.io.options import ReadOptions
+from tracerisk.io.table import Table
+from tracerisk.kernels import THREADS
+from tracerisk.memory import OVERRIDE, free_bytes
+from tracerisk.messages import duration, progress
+
+LONG_S = 20
+"""A shorter run is not worth an estimate."""
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Per million records on two cores, as `benchmarks/scale.py` measures it."""
+
+    seconds: float
+    gigabytes: float
+    on_cluster: bool = True
+    """Whether the command takes `--scheduler`."""
+
+
+INSPECT = Cost(0.4, 0.11)
+UNIQUE = Cost(0.7, 0.13)
+LINK = Cost(1.0, 0.11)
+AUDIT = Cost(5.0, 0.11)
+PROTECT = Cost(1.2, 0.2, on_cluster=False)
+ADVISE = Cost(150.0, 0.3, on_cluster=False)
+BACKGROUND = Cost(60.0, 0.8)
+
+
+def expected_records(tables: list[Table], options: ReadOptions) -> int:
+    ends = 1
+    with suppress(Refusal, IndexError):  # reading will say what is wrong
+        ends += find_layout(tables[0], options, (), ()).end_position is not None
+    return ends * sum(table.size for table in tables)
+
+
+def check_capacity(cost: Cost, records: int, background_records: int = 0) -> None:
+    """Refuse a run that cannot fit in memory, and announce a long one."""
+    release_gb, background_gb = cost.gigabytes * records / 1e6, BACKGROUND.gigabytes * background_records / 1e6
+    needed_gb, free_gb = release_gb + background_gb, free_bytes() / 1e9
+    if needed_gb > free_gb:
+        remedy = "Use a machine with more memory"
+        if background_gb > free_gb:
+            remedy = "Split the background by person and link each part"
+        elif cost.on_cluster:
+            remedy = "Pass --scheduler local to work from disk, or use a machine with more memory"
+        raise Refusal(
+            f"About {records + background_records:,} records need about {needed_gb:,.1f} GB of memory, and "
+            f"{free_gb:,.1f} GB is free. {remedy}; a sample of the people would overstate the risk. "
+            f"If more memory is there, say so in {OVERRIDE}."
+        )
+    seconds = (cost.seconds * records + BACKGROUND.seconds * background_records) / 1e6 * (2 / THREADS) ** 0.7
+    if seconds > LONG_S:
+        progress(f"This should take about {duration(seconds)} and {needed_gb + 1:.0f} GB")

@@ -1,0 +1,78 @@
+"""What a release holds, and what looks wrong in it."""
+
+import numpy as np
+
+from tracerisk.draws import Draws
+from tracerisk.io.identifiers import direct_identifiers
+from tracerisk.io.release import Release
+from tracerisk.io.summary import Inspection, iso_time
+from tracerisk.io.zones import zone_at
+from tracerisk.periods import Timeline
+from tracerisk.shards import Shards
+from tracerisk.traces import Traces
+
+
+def inspection_of(release: Release) -> Inspection:
+    account, shards = release.account, release.shards
+    counts = np.concatenate(shards.map(lambda shard: shard.counts))
+    extents = np.array(shards.map(_extent))
+    (first_s, *low), (last_s, *high) = extents[:, :3].min(axis=0).tolist(), extents[:, 3:].max(axis=0).tolist()
+    direct = {} if account.trips_stand_alone else direct_identifiers(release.ids)
+    return Inspection(
+        rows_read=account.rows_read,
+        rows_used=account.rows_used,
+        excluded=account.excluded,
+        people=shards.people,
+        records=shards.records,
+        records_per_person={"min": int(counts.min()), "median": int(np.median(counts)), "max": int(counts.max())},
+        first_time=iso_time(first_s, release.zoned),
+        last_time=iso_time(last_s, release.zoned),
+        bounds=dict(zip(("min_lat", "min_lon", "max_lat", "max_lon"), low + high, strict=True)),
+        columns=account.layout.chosen(),
+        unassessed_columns=account.unassessed,
+        direct_identifiers=direct,
+        flags=_flags(release, direct),
+        trips=account.trips,
+        trips_stand_alone=account.trips_stand_alone,
+    )
+
+
+def _extent(shard: Traces) -> tuple[float, ...]:
+    return shard.time_s.min(), shard.lat.min(), shard.lon.min(), shard.until_s.max(), shard.lat.max(), shard.lon.max()
+
+
+def _flags(release: Release, direct: dict[str, int]) -> list[str]:
+    shards, account = release.shards, release.account
+    flags = [
+        f"{count:,} ids look like {kind}. These are direct identifiers: replace them with random ones."
+        for kind, count in direct.items()
+    ]
+    if absurd := Timeline.of(shards).absurd:
+        flags.append(
+            f"{absurd:,} records are dated years away from the rest, as after a clock reset or a GPS week rollover."
+        )
+    if account.half_trips:
+        flags.append(f"{account.half_trips:,} trips have only one usable end, and give one record each.")
+    if account.trips_stand_alone:
+        flags.append(
+            "No column names the rider, so each trip stands alone. What one person's trips reveal together "
+            "(habits, home and workplace, links to other periods) is not assessed."
+        )
+    elif shards.people == shards.records > 20:
+        flags.append("No id appears twice. If the id column numbers rows and not people, name the right one with --id.")
+    if _seems_swapped(shards):
+        flags.append(
+            "The records lie at sea or in Antarctica, and would lie on land if latitude and longitude were swapped."
+        )
+    return flags
+
+
+def _seems_swapped(shards: Shards) -> bool:
+    traces, _ = shards.sample(20, Draws(0))
+    picks = np.linspace(0, traces.records - 1, 20).astype(int)
+    points = list(zip(traces.lat[picks].tolist(), traces.lon[picks].tolist(), strict=True))
+
+    def on_land(lat: float, lon: float) -> bool:
+        return abs(lat) <= 90 and not zone_at(lat, lon).startswith(("Etc/", "Antarctica/"))
+
+    return not any(on_land(lat, lon) for lat, lon in points) and all(on_land(lon, lat) for lat, lon in points)

@@ -1,0 +1,99 @@
+"""A file as it was read: its people in shards, their ids, and an account of its rows."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+import polars as pl
+
+from tracerisk.io.layout import Layout
+from tracerisk.io.zones import utc_offsets_s
+from tracerisk.kernels import Array
+from tracerisk.shards import Shards
+from tracerisk.stays import visits_in
+from tracerisk.traces import HOUR_S, Traces, build_traces
+
+
+@dataclass(frozen=True)
+class Account:
+    """What only the reading can tell."""
+
+    rows_read: int
+    excluded: dict[str, int]
+    half_trips: int
+    people: int
+    layout: Layout
+    used: set[str]
+    unassessed: list[str]
+    order: list[str]
+    """The names of all columns."""
+    projected: bool
+
+    @property
+    def rows_used(self) -> int:
+        return self.rows_read - sum(self.excluded.values())
+
+    @property
+    def trips(self) -> bool:
+        return self.layout.end_position is not None
+
+    @property
+    def trips_stand_alone(self) -> bool:
+        return self.trips and self.people == self.rows_used and not self.layout.names_people
+
+
+@dataclass(frozen=True)
+class Release:
+    """The records may be on a cluster. Only a row per person is here."""
+
+    shards: Shards
+    ids: pl.Series
+    """Per person number."""
+    account: Account
+    unusable_ids: pl.Series
+    """Of people who are in the file, but with no usable row."""
+    zoned: bool
+    timezone: str | None
+
+    def visits(self, waypoint_s: float = HOUR_S) -> Shards:
+        """In local time, and ready for many passes."""
+        return self.in_local_time(visits_in(self.shards, waypoint_s))
+
+    def in_local_time(self, shards: Shards) -> Shards:
+        return shards.transform(partial(_in_local_time, zone=self.timezone)).held()
+
+    def with_instants(self) -> "Release":
+        """Wall-clock times as instants, each by the zone of its place."""
+        moved = self.shards.transform(partial(_as_instants, zone=self.timezone)).held()
+        before = np.concatenate(moved.map(lambda shard: shard.person))
+        shards, order = moved.renumbered(np.argsort(before))
+        return Release(shards, self.ids.gather(before[order]), self.account, self.unusable_ids, True, self.timezone)
+
+
+@dataclass(frozen=True)
+class Dataset(Release):
+    """A release that is whole in this process."""
+
+    traces: Traces
+    kept: pl.DataFrame | None = None
+    """Further columns that were asked for, as text, per source row."""
+
+    @cached_property
+    def local(self) -> Traces:
+        """The traces, with local time."""
+        return _in_local_time(self.traces, self.timezone)
+
+
+def _offsets_s(traces: Traces, zone: str | None) -> Array:
+    return utc_offsets_s(traces.time_s, traces.lat, traces.lon, zone, zoned=traces.zoned)
+
+
+def _in_local_time(traces: Traces, zone: str | None) -> Traces:
+    """Wall-clock times are local already."""
+    return replace(traces, utc_offset_s=_offsets_s(traces, zone)) if traces.zoned else traces
+
+
+def _as_instants(traces: Traces, zone: str | None) -> Traces:
+    moved = traces.shifted(-_offsets_s(traces, zone))
+    rebuilt, owners = build_traces(moved.owner, **moved.columns(), zoned=True)
+    return replace(rebuilt, person=traces.person[owners])
