@@ -1,21 +1,25 @@
 from datetime import timedelta
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
 import pytest
 from helpers import few_records, first_picks, held_out, key_of, traces_of
 from hypothesis import given
+from hypothesis import strategies as st
 
 import tracerisk
 from tracerisk.descent import softmax
 from tracerisk.geo import displace, distance_m
 from tracerisk.io.reader import read
+from tracerisk.linkage.multiscale import search
+from tracerisk.linkage.multiscale.attack import Multiscale
 from tracerisk.linkage.multiscale.clock import clock_offset_s
 from tracerisk.linkage.multiscale.compare import RADII_M, TIMINGS, compare
 from tracerisk.linkage.multiscale.evidence import Evidence
 from tracerisk.linkage.multiscale.keys import GRIDS, cell_keys
+from tracerisk.linkage.multiscale.leaders import SCAN, offer_to_all, unpacked
 from tracerisk.linkage.multiscale.network import ABSENT, UNLISTED, Pass, initial_weights
-from tracerisk.linkage.multiscale.search import QueryKeys, Search, count_keys, search_keys
 from tracerisk.linkage.shortlist import Wanted
 from tracerisk.shards import Shards
 from tracerisk.simulate import City, simulate_checkins
@@ -27,8 +31,8 @@ def city():
     return held_out(simulate_checkins(City.build(1_000, seed=5)), 3)
 
 
-@given(few_records(), few_records(people=2, most=8))
-def test_the_index_gives_the_first_score_of_the_formula(release_rows, query_rows):
+@given(few_records(), few_records(people=2, most=8), st.sampled_from([10, 100_000]))
+def test_the_index_gives_the_first_score_of_the_formula(release_rows, query_rows, budget):
     release, queries = traces_of(release_rows), traces_of(query_rows)
     expected = np.zeros((queries.people, release.people))
     for scale, shift in GRIDS:
@@ -38,14 +42,25 @@ def test_the_index_gives_the_first_score_of_the_formula(release_rows, query_rows
             for key, weight in zip(keys, np.sqrt(repeats) / np.sqrt(repeats).sum(), strict=True):
                 share = release.total(theirs == key) ** 0.7 / (release.counts**0.8 + 3)
                 if share.any():
-                    rarity = (share > 0) / np.mean(share > 0) if scale.timed else 0.4 * share / share.mean()
-                    expected[q] += scale.weight * weight * np.log1p(rarity)
-    keys = QueryKeys.of(queries)
-    found = search_keys(release, Search.of(keys, count_keys(release, keys.table), release.people), Wanted(3))
+                    expected[q] += scale.weight * weight * np.log1p(scale.faith * share / share.mean())
+    attack = Multiscale()
+    with patch.multiple(search, LEAST_POSTINGS=budget):
+        _, found = attack.shortlist(Shards.of(release, 2), attack.describe(queries), Wanted(3))
     for q in range(queries.people):
         listed = release.find(found.person[q][found.listed[q]])
         assert found.score[q][found.listed[q]] == pytest.approx(expected[q, listed], rel=1e-4)
-        assert expected[q, listed] == pytest.approx(np.sort(expected[q][expected[q] > 0])[::-1][:3], rel=1e-4)
+        if budget > 1_000:
+            assert expected[q, listed] == pytest.approx(np.sort(expected[q][expected[q] > 0])[::-1], rel=1e-4)
+
+
+@given(st.lists(st.integers(0, 9), min_size=1, max_size=400), st.integers(1, 20))
+def test_the_leaders_are_the_best_with_ties_to_the_earlier(scores, top):
+    entries, sizes = np.zeros((1, 2 * top + 8), np.uint64), np.zeros(SCAN, np.uint32)
+    total, bar = np.zeros((2, SCAN), np.float32)
+    for position, total[0] in enumerate(scores):
+        offer_to_all(position, total, bar, sizes, entries, top)
+    expected = [position for position in np.argsort(-np.array(scores), kind="stable")[:top] if scores[position]]
+    assert [position for position in unpacked(entries, top)[0][0] if position >= 0] == expected
 
 
 @given(few_records(people=1), few_records(people=1, most=4))

@@ -112,8 +112,10 @@ class Attack(ABC, Generic[Queries, Statistics]):
 
     def shortlist(self, release: Shards, queries: Queries, wanted: Wanted) -> tuple[Statistics, Shortlists]:
         statistics = self.statistics(release, queries)
-        found = release.reduce(Shortlists.merge, self.search, queries, statistics, wanted.at_least(self.least_listed))
-        return statistics, found.ranked()
+        return statistics, self.merged(release, queries, statistics, wanted.at_least(self.least_listed))
+
+    def merged(self, release: Shards, queries: Queries, statistics: Statistics, wanted: Wanted) -> Shortlists:
+        return release.reduce(Shortlists.merge, self.search, queries, statistics, wanted).ranked()
 
     def score(self, release: Shards, queries: Traces, wanted: Wanted) -> Shortlists:
         """Each query's candidates, before the finish."""

@@ -12,10 +12,12 @@ from tracerisk.kernels import Array
 from tracerisk.linkage.attack import Assumptions, Attack, Hints
 from tracerisk.linkage.joint import with_probabilities
 from tracerisk.linkage.multiscale.clock import clock_offset_s
+from tracerisk.linkage.multiscale.crowd import count_keys
 from tracerisk.linkage.multiscale.evidence import SHORTLIST, Evidence, gather_evidence
 from tracerisk.linkage.multiscale.network import ABSENT, UNLISTED
+from tracerisk.linkage.multiscale.queries import QueryKeys
 from tracerisk.linkage.multiscale.ranker import Lessons, Ranker
-from tracerisk.linkage.multiscale.search import QueryKeys, Search, count_keys, search_keys
+from tracerisk.linkage.multiscale.search import Terms, best_by, scores_of
 from tracerisk.linkage.rehearsal.plan import prior_mix, rehearsals
 from tracerisk.linkage.rehearsal.regimes import Mix, estimate_mix
 from tracerisk.linkage.rehearsal.rounds import MOST_RECORDS, Stage
@@ -31,13 +33,16 @@ TRAINING_RECORDS = 24_000
 EVIDENCE_RECORDS = 10_000
 """Evidence takes 7.5 kB per query record, so it is gathered for this many at a time."""
 LEAST_TO_ADAPT = 80
+LONGLIST = 192
+"""The leaders on rare keys, for whom the common keys are scored too."""
 
 
 @dataclass(frozen=True)
 class Counted:
     """What the crowd says of a batch of queries."""
 
-    search: Search
+    rare: Terms
+    common: Terms
     context: Array
 
 
@@ -103,10 +108,20 @@ class Multiscale(Attack[QueryKeys, Counted]):
 
     def statistics(self, release: Shards, queries: QueryKeys) -> Counted:
         counts = release.sum(self.count, queries)
-        return Counted(Search.of(queries, counts, release.people), queries.context(counts))
+        return Counted(*Terms.of(queries, counts, release.people), queries.context(counts))
 
     def search(self, shard: Traces, queries: QueryKeys, statistics: Counted, wanted: Wanted) -> Shortlists:
-        return search_keys(shard, statistics.search, wanted)
+        if wanted.among is None:
+            return best_by(shard, statistics.rare, wanted.top)
+        return Shortlists.in_shard(shard, shard.find(wanted.among), scores_of(shard, statistics.rare, wanted.among))
+
+    def shortlist(self, release: Shards, queries: QueryKeys, wanted: Wanted) -> tuple[Counted, Shortlists]:
+        counted, wanted = self.statistics(release, queries), wanted.at_least(SHORTLIST)
+        pruned = len(counted.common.slot) > 0
+        found = self.merged(release, queries, counted, wanted.at_least(LONGLIST) if pruned else wanted)
+        if pruned:
+            found = replace(found, score=found.score + release.sum(scores_of, counted.common, found.person)).ranked()
+        return counted, found if wanted.among is not None else found.cut(wanted.top)
 
     def rescore(self, release: Shards, queries: QueryKeys, statistics: Counted, found: Shortlists) -> Shortlists:
         context, traces, parts = statistics.context, queries.queries, []

@@ -17,27 +17,26 @@ class Scale:
     bin_s: float = np.inf
     weight: float = 1.0
     """In the first score."""
-
-    @property
-    def timed(self) -> bool:
-        return self.bin_s < np.inf
+    faith: float = 0.4
+    """The odds that a query's key at this scale follows its person's habits, and not everyone's."""
 
 
-BLOCK = Scale(120, weight=0.9)
+BLOCK = Scale(120, weight=0.6, faith=0.05)
 SCALES = (
-    Scale(24, weight=3.3),
+    Scale(24, weight=5.0, faith=0.025),
     BLOCK,
-    Scale(480, weight=1.7),
-    Scale(1_900, weight=2.2),
-    Scale(7_700, weight=1.9),
-    Scale(60_000, weight=1.5),
-    Scale(24, 60, 2.0),
-    Scale(1_900, 3 * HOUR_S, 0.8),
-    Scale(1_900, DAY_S, 2.0),
-    Scale(7_700, 8 * HOUR_S, 1.8),
-    Scale(480, 14 * DAY_S, 0.4),
-    Scale(60_000, 3 * DAY_S, 3.3),
+    Scale(480, weight=0.8),
+    Scale(1_900, weight=1.9),
+    Scale(7_700, weight=2.6, faith=0.02),
+    Scale(60_000, weight=1.4),
+    Scale(24, 60, 1.0),
+    Scale(1_900, 3 * HOUR_S, 0.5),
+    Scale(3_000, 8 * HOUR_S, 1.8),
+    Scale(1_900, DAY_S, 1.2),
+    Scale(7_700, 30 * DAY_S, 1.6),
+    Scale(60_000, 3 * DAY_S, 3.7),
 )
+"""Weights were fitted to keep true matches on the shortlist, over simulated tasks of every regime."""
 GRIDS = tuple((scale, shift) for scale in SCALES for shift in (0.25, 0.75))
 """Every scale twice, half a cell apart, so that no border hides a near miss."""
 

@@ -14,7 +14,7 @@ _LOW = np.uint64(0xFFFFFFFF)
 
 
 @inline_kernel
-def packed(score: np.float32, position: int) -> np.uint64:
+def _packed(score: np.float32, position: int) -> np.uint64:
     """For a score of zero or more. Zero stands for no entry."""
     return (np.uint64(np.float32(score).view(np.uint32)) << np.uint64(32)) | (_LOW - np.uint64(position))
 
@@ -42,7 +42,7 @@ def offer_to_all(position: int, total: Array, bar: Array, sizes: Array, entries:
             count += np.uint64(total[run + n] > bar[run + n])
         for n in range(count):
             q = better[n]
-            entries[q, sizes[q]] = packed(total[q], position)
+            entries[q, sizes[q]] = _packed(total[q], position)
             sizes[q] += 1
             if sizes[q] == entries.shape[1]:
                 sizes[q], bar[q] = _cut_back(entries[q], top)

@@ -1,115 +1,64 @@
-"""Step 1: a shortlist for each query. The queries are indexed at every scale, and the release streams past them."""
+"""Step 1: a shortlist for each query. The queries are indexed at every scale, and the release streams past them.
+
+In a large crowd, each query's commonest keys would cost most of the time. They are scored only for the people who
+lead on its rarer keys.
+"""
 
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tracerisk.index import Postings, number
-from tracerisk.kernels import Array, in_chunks, in_threads, kernel, log32, offsets_of
-from tracerisk.linkage.multiscale.keys import BLOCK, GRIDS, SCALES, cell_keys
-from tracerisk.linkage.multiscale.leaders import SCAN, offer_to_all, packed, unpacked
+from tracerisk.index import Postings
+from tracerisk.kernels import Array, in_chunks, kernel, log32
+from tracerisk.linkage.multiscale.crowd import FIXED_POINT, SHARES, VISITORS, share_factors
+from tracerisk.linkage.multiscale.keys import GRIDS
+from tracerisk.linkage.multiscale.leaders import SCAN, offer_to_all, unpacked
 from tracerisk.linkage.multiscale.lookup import KeyTable, blocks_of, tally_keys
-from tracerisk.linkage.shortlist import Shortlists, Wanted
+from tracerisk.linkage.multiscale.queries import QueryKeys
+from tracerisk.linkage.shortlist import Shortlists
 from tracerisk.traces import Traces
 
-POSTINGS_PER_QUERY = 100_000
-"""A query's commonest keys are left out beyond this many postings; they say least and cost most."""
-FIXED_POINT = 2**24
-"""Shares are summed as whole numbers, so that the order of the shards cannot change a sum."""
-VISITORS, SHARES = range(2)
-_TIMED = np.array([scale.timed for scale, _ in GRIDS])
-_WEIGHTS = np.array([scale.weight for scale, _ in GRIDS], np.float32)
+LEAST_POSTINGS = 100_000
+POSTINGS_PER_PERSON = 0.5
+"""A query's rare keys are those that fit in so many postings per person of the release, or in the least."""
+_GRID_COUNT = len(GRIDS)
+_FAITH = np.array([scale.faith for scale, _ in GRIDS])
 
 
 @dataclass(frozen=True)
-class QueryKeys:
-    """The keys that a batch of queries has. A slot numbers one key of one grid."""
-
-    queries: Traces
-    keys: Array
-    grid: Array
-    """Both per slot."""
-    slot: Array
-    """Per grid and query record."""
-    table: KeyTable
-
-    @classmethod
-    def of(cls, queries: Traces) -> "QueryKeys":
-        xyz = queries.xyz
-
-        def numbered(grid: int) -> tuple[Array, Array]:
-            keys = cell_keys(xyz, queries.time_s, *GRIDS[grid])
-            slot, first = number(keys)
-            return keys[first], slot
-
-        distinct, slots = zip(*in_threads(numbered, range(len(GRIDS))), strict=True)
-        counts = np.array([len(own) for own in distinct])
-        keys, grid = np.concatenate(distinct), np.repeat(np.arange(len(GRIDS)), counts)
-        return cls(queries, keys, grid, np.array(slots) + offsets_of(counts)[:-1, None], KeyTable.of(keys, grid))
-
-    def doubts(self) -> tuple[Array, Array]:
-        """Per query record: its precision and its weight."""
-        queries, ones = self.queries, np.ones(self.queries.records)
-        return (
-            0 * ones if queries.precision_m is None else queries.precision_m,
-            ones if queries.weight is None else queries.weight,
-        )
-
-    def context(self, counts: Array) -> Array:
-        """Per query record, as logs: how little it counts, how vague it is, and how crowded it is at each scale."""
-        visit, _ = number(self.queries.owner, self.slot[2 * SCALES.index(BLOCK)])
-        vagueness_m, belief = self.doubts()
-        crowding = (counts[:, SHARES] / FIXED_POINT)[self.slot].reshape(len(SCALES), 2, -1).mean(axis=1)
-        rows = [np.bincount(visit)[visit] / belief**2, 1 + vagueness_m / 50, crowding + 1e-3]
-        return np.log(np.vstack(rows).T, dtype=np.float32)
-
-
-@dataclass(frozen=True)
-class Search:
-    """The queries as an inverted index, over the keys that they can afford."""
+class Terms:
+    """Some of the queries' keys, with each query's weight on them."""
 
     table: KeyTable
-    askers: Postings
-    """Per slot: the queries that have the key, and its weight in each."""
     rarity: Array
     """Per slot."""
+    query: Array
+    slot: Array
+    weight: Array
     queries: int
 
     @classmethod
-    def of(cls, keys: QueryKeys, counts: Array, people: int) -> "Search":
-        query, slot, weight = _query_terms(keys, counts)
-        used = np.bincount(slot, minlength=len(keys.keys)) > 0
-        grid, counts = keys.grid[used], counts[used]
-        rarity = people * np.where(_TIMED[grid], 1 / counts[:, VISITORS], 0.4 * FIXED_POINT / counts[:, SHARES])
-        askers = Postings.of(len(grid), (used.cumsum() - 1)[slot], query, weight * _WEIGHTS[keys.grid[slot]])
-        return cls(KeyTable.of(keys.keys[used], grid), askers, rarity.astype(np.float32), keys.queries.people)
+    def of(cls, keys: QueryKeys, counts: Array, people: int) -> tuple["Terms", "Terms"]:
+        """The rare and the common ones."""
+        query, slot, weight = keys.terms(counts)
+        cost, budget = counts[slot, VISITORS], max(LEAST_POSTINGS, POSTINGS_PER_PERSON * people)
+        # Sorting values is several times faster than sorting indexes, so the index rides in the low bits.
+        by_cost = np.sort((cost << 32) + np.arange(len(cost))) & 0xFFFFFFFF
+        rare = _afforded(by_cost, query, cost, keys.queries.people, float(budget))
 
+        def among(own: Array) -> Terms:
+            used = np.bincount(slot[own], minlength=len(keys.keys)) > 0
+            rarity = _FAITH[keys.grid[used]] * people * FIXED_POINT / counts[used, SHARES]
+            entries = query[own].astype(np.int32), (used.cumsum(dtype=np.int32) - 1)[slot[own]]
+            table = KeyTable.of(keys.keys[used], keys.grid[used])
+            return cls(table, rarity.astype(np.float32), *entries, weight[own].astype(np.float32), keys.queries.people)
 
-def _query_terms(keys: QueryKeys, counts: Array) -> tuple[Array, Array, Array]:
-    """Query, slot and weight, for each query's rarest keys within the budget of postings."""
-    vagueness_m, belief = keys.doubts()
-    owner = keys.queries.owner
-
-    def terms(grid: int) -> tuple[Array, Array, Array]:
-        # A record says nothing about cells that are smaller than its own precision.
-        telling = GRIDS[grid][0].cell_m >= np.minimum(vagueness_m, SCALES[-1].cell_m)
-        query, slot = owner[telling], keys.slot[grid][telling]
-        term, first = number(query, slot)
-        repeats, query, slot = np.bincount(term, belief[telling]), query[first], slot[first]
-        weight = np.minimum(np.sqrt(repeats), repeats)
-        held = counts[slot, VISITORS] > 0
-        return query[held], slot[held], (weight / np.bincount(query, weight)[query])[held]
-
-    query, slot, weight = map(np.concatenate, zip(*in_threads(terms, range(len(GRIDS))), strict=True))
-    cost = counts[slot, VISITORS]
-    # Sorting values is several times faster than sorting indexes, so the index rides in the low bits.
-    by_cost = np.sort((cost << 32) + np.arange(len(cost))) & 0xFFFFFFFF
-    afforded = _afforded(by_cost, query, cost, keys.queries.people, POSTINGS_PER_QUERY)
-    return query[afforded], slot[afforded], weight[afforded]
+        return among(rare), among(~rare)
 
 
 @kernel
-def _afforded(by_cost: Array, query: Array, cost: Array, queries: int, budget: int) -> Array:
+def _afforded(by_cost: Array, query: Array, cost: Array, queries: int, budget: float) -> Array:
     spent, afforded = np.zeros(queries, np.int64), np.empty(len(cost), np.bool_)
     for term in by_cost:
         afforded[term] = spent[query[term]] < budget
@@ -117,89 +66,113 @@ def _afforded(by_cost: Array, query: Array, cost: Array, queries: int, budget: i
     return afforded
 
 
-def _share_factors(shard: Traces) -> tuple[Array, Array]:
-    """A person's share of a cell is the first, by visits, times the second, by person: repeats are discounted."""
-    per_visit = np.arange(shard.counts.max() + 1) ** 0.7
-    return per_visit.astype(np.float32), (1 / (shard.counts**0.8 + 3)).astype(np.float32)
+class _Block(NamedTuple):
+    """Per grid, the slots that a block's people have and their weights; `ends` divides them by person."""
+
+    slots: Array
+    weights: Array
+    ends: Array
+    visits: Array
+    keys: Array
+    passed: Array
+    seen: Array
+
+    @classmethod
+    def empty(cls, records: int, slots: int) -> "_Block":
+        per_grid = (np.zeros((_GRID_COUNT, records + 1), kind) for kind in (np.uint32, np.float32, np.uint32))
+        scratch = (np.empty(records + 1, kind) for kind in (np.uint32, np.uint64, np.uint64))
+        return cls(*per_grid, *scratch, np.zeros(slots, np.uint32))  # type: ignore[call-arg]
 
 
-def count_keys(shard: Traces, table: KeyTable) -> Array:
-    """Per slot: the people who have the key, and the sum of their shares in it."""
-    counts, seen = np.zeros((table.slots, 2), np.int64), np.zeros(table.slots, np.uint32)
-    arguments = (table, shard.offsets, shard.xyz, shard.time_s, *blocks_of(shard.offsets), *_share_factors(shard))
-    # Grids have slots of their own, so threads can share both arrays.
-    in_chunks(_count, len(GRIDS), *arguments, seen, counts, least=1 if shard.records > 5_000 else len(GRIDS))
-    return counts
+def _pass(shard: Traces, terms: Terms, work: Any, *arguments: Any) -> None:
+    """Run a kernel over the shard's blocks of people, with a share of them for each thread."""
+    edges, longest = blocks_of(shard.offsets)
+    people = (terms.table, terms.rarity, shard.offsets, shard.xyz, shard.time_s, *share_factors(shard))
+
+    def run(start: int, stop: int) -> None:
+        work(edges[start : stop + 1], people, _Block.empty(longest, terms.table.slots), *arguments)
+
+    in_chunks(run, len(edges) - 1, least=2, per_thread=1)
 
 
 @kernel
-def _count(
-    start: int, stop: int, table: KeyTable, offsets: Array, xyz: Array, time_s: Array, edges: Array, longest: int,
-    per_visit: Array, per_person: Array, seen: Array, counts: Array,
-) -> None:  # fmt: skip
-    keys, passed = np.empty(longest, np.uint64), np.empty(longest + 1, np.uint64)
-    slots, visits = np.empty(longest + 1, np.uint32), np.empty(longest, np.uint32)
-    ends = np.zeros(longest + 1, np.uint32)
-    for grid in range(start, stop):
-        for block in range(len(edges) - 1):
-            first, last = edges[block], edges[block + 1]
-            tally_keys(table, grid, offsets[first : last + 1], xyz, time_s, keys, passed, seen, slots, visits, ends)
+def _weigh(first: int, last: int, people: tuple[Any, ...], block: _Block) -> None:
+    """How much likelier each of these people is than anyone to have each key that they have, as a logarithm."""
+    table, rarity, offsets, xyz, time_s, per_visit, per_person = people
+    for grid in range(_GRID_COUNT):
+        if table.bits[grid]:
+            slots, weights, ends, visits = block.slots[grid], block.weights[grid], block.ends[grid], block.visits
+            own = offsets[first : last + 1]
+            tally_keys(table, grid, own, xyz, time_s, block.keys, block.passed, block.seen, slots, visits, ends)
             for p in range(last - first):
-                unit = per_person[first + p] * np.float32(FIXED_POINT)
                 for n in range(ends[p], ends[p + 1]):
-                    counts[slots[n], VISITORS] += 1
-                    counts[slots[n], SHARES] += np.int64(per_visit[visits[n]] * unit) + 1
+                    weights[n] = per_visit[visits[n]] * per_person[first + p] * rarity[slots[n]]
+            for n in range(ends[last - first]):
+                weights[n] = log32(np.float32(1) + weights[n])
 
 
-def search_keys(shard: Traces, search: Search, wanted: Wanted) -> Shortlists:
-    edges, longest = blocks_of(shard.offsets)
-    askers = (search.askers.offsets, search.askers.column.view(np.uint32), search.askers.weight, search.rarity)
-    arguments = (search.table, shard.offsets, shard.xyz, shard.time_s, edges, longest, *_share_factors(shard), *askers)
-    named = np.full((0, 0), -1) if wanted.among is None else shard.find(wanted.among)
-    places = np.flatnonzero(named >= 0)
-    naming = Postings.of(shard.people, named.ravel()[places], places, places)
+def best_by(shard: Traces, terms: Terms, top: int) -> Shortlists:
+    askers, lists = Postings.of(terms.table.slots, terms.slot, terms.query, terms.weight), list[Array]()
 
-    top = wanted.top if wanted.among is None else wanted.among.shape[1]
+    def search(*arguments: Any) -> None:
+        lists.append(entries := np.zeros((terms.queries, 2 * top + 8), np.uint64))
+        _search(*arguments, askers.offsets, askers.column.view(np.uint32), askers.weight, top, entries)  # type: ignore[call-arg]
 
-    def best(start: int, stop: int) -> Array:
-        entries = np.zeros((search.queries, 2 * top + 8), np.uint64)
-        _search(start, stop, *arguments, wanted.among is None, naming.offsets, naming.column, top, entries)
-        return entries
-
-    return Shortlists.in_shard(shard, *unpacked(np.hstack(in_chunks(best, len(edges) - 1, least=2, per_thread=1)), top))
+    _pass(shard, terms, search)
+    return Shortlists.in_shard(shard, *unpacked(np.hstack(lists), top))
 
 
 @kernel
 def _search(
-    start: int, stop: int, table: KeyTable, offsets: Array, xyz: Array, time_s: Array, edges: Array, longest: int,
-    per_visit: Array, per_person: Array, asker_offsets: Array, asker: Array, asker_weight: Array, rarity: Array,
-    choose: bool, naming_offsets: Array, naming: Array, top: int, entries: Array,
+    edges: Array, people: tuple[Any, ...], block: _Block, offsets: Array, asker: Array, weight: Array, top: int,
+    entries: Array,
 ) -> None:  # fmt: skip
-    keys, passed = np.empty(longest, np.uint64), np.empty(longest + 1, np.uint64)
-    slots, visits = np.empty((len(_TIMED), longest + 1), np.uint32), np.empty(longest, np.uint32)
-    ends, seen = np.zeros((len(_TIMED), longest + 1), np.uint32), np.zeros(table.slots, np.uint32)
-    weights, padded = np.empty((len(_TIMED), longest), np.float32), -(-len(entries) // SCAN) * SCAN
+    padded, slots, weights, ends = -(-len(entries) // SCAN) * SCAN, block.slots, block.weights, block.ends
     total, bar, sizes = np.zeros(padded, np.float32), np.zeros(padded, np.float32), np.zeros(padded, np.uint32)
-    for block in range(start, stop):
-        first, last = edges[block], edges[block + 1]
-        for grid in range(len(_TIMED)):
-            if table.bits[grid]:
-                own, until, weight = slots[grid], ends[grid], weights[grid]
-                tally_keys(table, grid, offsets[first : last + 1], xyz, time_s, keys, passed, seen, own, visits, until)
-                for p in range(last - first):
-                    for n in range(until[p], until[p + 1]):
-                        share = np.float32(1) if _TIMED[grid] else per_visit[visits[n]] * per_person[first + p]
-                        weight[n] = share * rarity[own[n]]
-                for n in range(until[last - first]):
-                    weight[n] = log32(np.float32(1) + weight[n])
-        for p in range(first, last):
-            for grid in range(len(_TIMED)):
-                for n in range(ends[grid, p - first], ends[grid, p - first + 1]):
+    for b in range(len(edges) - 1):
+        _weigh(edges[b], edges[b + 1], people, block)
+        for p in range(edges[b + 1] - edges[b]):
+            for grid in range(_GRID_COUNT):
+                for n in range(ends[grid, p], ends[grid, p + 1]):
                     slot, factor = slots[grid, n], weights[grid, n]
-                    for i in range(np.uint64(asker_offsets[slot]), np.uint64(asker_offsets[slot + 1])):
-                        total[asker[i]] += factor * asker_weight[i]
-            if choose:
-                offer_to_all(p, total, bar, sizes, entries, top)
-            for n in range(naming_offsets[p], naming_offsets[p + 1]):
-                entries[naming[n] // top, naming[n] % top] = packed(total[naming[n] // top], p)
+                    for i in range(np.uint64(offsets[slot]), np.uint64(offsets[slot + 1])):
+                        total[asker[i]] += factor * weight[i]
+            offer_to_all(edges[b] + p, total, bar, sizes, entries, top)
             total[:] = 0
+
+
+def scores_of(shard: Traces, terms: Terms, persons: Array) -> Array:
+    """Each query's score for the people in its row; zero for those of other shards, so that the shards add up."""
+    scores, positions = np.zeros(persons.shape, np.float32), shard.find(persons).ravel()
+    places = np.flatnonzero(positions >= 0)
+    listed = np.bincount(positions[places], minlength=shard.people) > 0
+    if listed.any():
+        shard = shard if listed.mean() > 0.5 else shard.select(np.flatnonzero(listed))
+        position = positions[places] if len(listed) == shard.people else (listed.cumsum() - 1)[positions[places]]
+        naming = Postings.of(shard.people, position, places // persons.shape[1], places, np.int64)
+        own = Postings.of(terms.queries, terms.query, terms.slot, terms.weight)
+        lists = (naming.offsets, naming.column, naming.weight, own.offsets, own.column.view(np.uint32), own.weight)
+        _pass(shard, terms, _score_named, *lists, scores.ravel())
+    return scores
+
+
+@kernel
+def _score_named(
+    edges: Array, people: tuple[Any, ...], block: _Block, naming_offsets: Array, query: Array, place: Array,
+    offsets: Array, slot: Array, weight: Array, scores: Array,
+) -> None:  # fmt: skip
+    held, slots, weights, ends = np.zeros(len(block.seen), np.float32), block.slots, block.weights, block.ends
+    for b in range(len(edges) - 1):
+        _weigh(edges[b], edges[b + 1], people, block)
+        for p in range(edges[b + 1] - edges[b]):
+            for grid in range(_GRID_COUNT):
+                for n in range(ends[grid, p], ends[grid, p + 1]):
+                    held[slots[grid, n]] = weights[grid, n]
+            for e in range(naming_offsets[edges[b] + p], naming_offsets[edges[b] + p + 1]):
+                total = np.float32(0)
+                for i in range(np.uint64(offsets[query[e]]), np.uint64(offsets[query[e] + 1])):
+                    total += held[slot[i]] * weight[i]
+                scores[place[e]] = total
+            for grid in range(_GRID_COUNT):
+                for n in range(ends[grid, p], ends[grid, p + 1]):
+                    held[slots[grid, n]] = 0

@@ -1,0 +1,46 @@
+"""How crowded each key of the queries is in the release."""
+
+import numpy as np
+
+from tracerisk.kernels import Array, in_chunks, kernel
+from tracerisk.linkage.multiscale.keys import GRIDS
+from tracerisk.linkage.multiscale.lookup import KeyTable, blocks_of, tally_keys
+from tracerisk.traces import Traces
+
+FIXED_POINT = 2**24
+"""Shares are summed as whole numbers, so that the order of the shards cannot change a sum."""
+VISITORS, SHARES = range(2)
+
+
+def share_factors(shard: Traces) -> tuple[Array, Array]:
+    """A person's share of a cell is the first, by visits, times the second, by person: repeats are discounted."""
+    per_visit = np.arange(shard.counts.max() + 1) ** 0.7
+    return per_visit.astype(np.float32), (1 / (shard.counts**0.8 + 3)).astype(np.float32)
+
+
+def count_keys(shard: Traces, table: KeyTable) -> Array:
+    """Per slot: the people who have the key, and the sum of their shares in it."""
+    counts, seen = np.zeros((table.slots, 2), np.int64), np.zeros(table.slots, np.uint32)
+    arguments = (table, shard.offsets, shard.xyz, shard.time_s, *blocks_of(shard.offsets), *share_factors(shard))
+    # Grids have slots of their own, so threads can share both arrays.
+    in_chunks(_count, len(GRIDS), *arguments, seen, counts, least=1 if shard.records > 5_000 else len(GRIDS))
+    return counts
+
+
+@kernel
+def _count(
+    start: int, stop: int, table: KeyTable, offsets: Array, xyz: Array, time_s: Array, edges: Array, longest: int,
+    per_visit: Array, per_person: Array, seen: Array, counts: Array,
+) -> None:  # fmt: skip
+    keys, passed = np.empty(longest, np.uint64), np.empty(longest + 1, np.uint64)
+    slots, visits = np.empty(longest + 1, np.uint32), np.empty(longest, np.uint32)
+    ends = np.zeros(longest + 1, np.uint32)
+    for grid in range(start, stop):
+        for block in range(len(edges) - 1):
+            first, last = edges[block], edges[block + 1]
+            tally_keys(table, grid, offsets[first : last + 1], xyz, time_s, keys, passed, seen, slots, visits, ends)
+            for p in range(last - first):
+                unit = per_person[first + p] * np.float32(FIXED_POINT)
+                for n in range(ends[p], ends[p + 1]):
+                    counts[slots[n], VISITORS] += 1
+                    counts[slots[n], SHARES] += np.int64(per_visit[visits[n]] * unit) + 1

@@ -1,0 +1,74 @@
+"""A batch of queries as keys, and what the crowd says of those keys."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tracerisk.index import number
+from tracerisk.kernels import Array, in_threads, offsets_of
+from tracerisk.linkage.multiscale.crowd import FIXED_POINT, SHARES, VISITORS
+from tracerisk.linkage.multiscale.keys import BLOCK, GRIDS, SCALES, cell_keys
+from tracerisk.linkage.multiscale.lookup import KeyTable
+from tracerisk.traces import Traces
+
+
+@dataclass(frozen=True)
+class QueryKeys:
+    """The keys that a batch of queries has. A slot numbers one key of one grid."""
+
+    queries: Traces
+    keys: Array
+    grid: Array
+    """Both per slot."""
+    slot: Array
+    """Per grid and query record."""
+    table: KeyTable
+
+    @classmethod
+    def of(cls, queries: Traces) -> "QueryKeys":
+        xyz = queries.xyz
+
+        def numbered(grid: int) -> tuple[Array, Array]:
+            keys = cell_keys(xyz, queries.time_s, *GRIDS[grid])
+            slot, first = number(keys)
+            return keys[first], slot
+
+        distinct, slots = zip(*in_threads(numbered, range(len(GRIDS))), strict=True)
+        counts = np.array([len(own) for own in distinct])
+        keys, grid = np.concatenate(distinct), np.repeat(np.arange(len(GRIDS)), counts)
+        return cls(queries, keys, grid, np.array(slots) + offsets_of(counts)[:-1, None], KeyTable.of(keys, grid))
+
+    def doubts(self) -> tuple[Array, Array]:
+        """Per query record: its precision and its weight."""
+        queries, ones = self.queries, np.ones(self.queries.records)
+        return (
+            0 * ones if queries.precision_m is None else queries.precision_m,
+            ones if queries.weight is None else queries.weight,
+        )
+
+    def context(self, counts: Array) -> Array:
+        """Per query record, as logs: how little it counts, how vague it is, and how crowded it is at each scale."""
+        visit, _ = number(self.queries.owner, self.slot[2 * SCALES.index(BLOCK)])
+        vagueness_m, belief = self.doubts()
+        crowding = (counts[:, SHARES] / FIXED_POINT)[self.slot].reshape(len(SCALES), 2, -1).mean(axis=1)
+        rows = [np.bincount(visit)[visit] / belief**2, 1 + vagueness_m / 50, crowding + 1e-3]
+        return np.log(np.vstack(rows).T, dtype=np.float32)
+
+    def terms(self, counts: Array) -> tuple[Array, Array, Array]:
+        """Query, slot and weight, for each key of each query that anyone in the release has."""
+        vagueness_m, belief = self.doubts()
+        owner = self.queries.owner
+
+        def of_grid(grid: int) -> tuple[Array, Array, Array]:
+            # A record says nothing about cells that are smaller than its own precision.
+            scale = GRIDS[grid][0]
+            telling = scale.cell_m >= np.minimum(vagueness_m, SCALES[-1].cell_m)
+            query, slot = owner[telling], self.slot[grid][telling]
+            term, first = number(query, slot)
+            repeats, query, slot = np.bincount(term, belief[telling]), query[first], slot[first]
+            weight = np.minimum(np.sqrt(repeats), repeats)
+            held = counts[slot, VISITORS] > 0
+            return query[held], slot[held], (scale.weight * weight / np.bincount(query, weight)[query])[held]
+
+        query, slot, weight = map(np.concatenate, zip(*in_threads(of_grid, range(len(GRIDS))), strict=True))
+        return query, slot, weight
