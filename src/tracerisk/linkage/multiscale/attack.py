@@ -14,6 +14,7 @@ from tracerisk.linkage.joint import with_probabilities
 from tracerisk.linkage.multiscale.clock import clock_offset_s
 from tracerisk.linkage.multiscale.crowd import count_keys
 from tracerisk.linkage.multiscale.evidence import SHORTLIST, Evidence, gather_evidence
+from tracerisk.linkage.multiscale.habit import steadied
 from tracerisk.linkage.multiscale.network import ABSENT, UNLISTED
 from tracerisk.linkage.multiscale.queries import QueryKeys
 from tracerisk.linkage.multiscale.ranker import Lessons, Ranker
@@ -25,7 +26,7 @@ from tracerisk.linkage.shortlist import Shortlists, Wanted
 from tracerisk.messages import notice, progress
 from tracerisk.shards import Shards
 from tracerisk.tasks import Task, VisitOrder
-from tracerisk.traces import HOUR_S, Traces
+from tracerisk.traces import HOUR_S, WEEK_S, Traces
 
 MOST_QUERY_RECORDS = 500
 TRAINING_QUERIES = 5_000
@@ -33,6 +34,9 @@ TRAINING_RECORDS = 24_000
 EVIDENCE_RECORDS = 10_000
 """Evidence takes 7.5 kB per query record, so it is gathered for this many at a time."""
 LEAST_TO_ADAPT = 80
+DECOY_RECORDS = 4_000
+LEAST_GAIN = 0.12
+"""In log-odds, for the median query. On tasks whose sources do meet, it was 0.3 or more."""
 LONGLIST = 192
 """The leaders on rare keys, for whom the common keys are scored too."""
 
@@ -51,6 +55,7 @@ class Multiscale(Attack[QueryKeys, Counted]):
     least_listed = SHORTLIST
     ranker: Ranker
     offset_s = 0.0
+    dated = True
 
     def fit(self, release: Shards, background: Traces, hints: Hints) -> None:
         draws = Draws(self.seed).about(self.name)
@@ -62,13 +67,24 @@ class Multiscale(Attack[QueryKeys, Counted]):
         mix = {hints.regime: 1.0} if hints.regime else prior_mix(stage)
         adapt = len(mix) > 1 and background.people >= LEAST_TO_ADAPT
         queries = int(min(TRAINING_QUERIES, max(10 * release.people, 500), TRAINING_RECORDS / stage.sizes.mean()))
+        _, sample = next(self._prepared(background, MOST_RECORDS).batches(EVIDENCE_RECORDS))
+        self.dated = True
         progress("Rehearsing on the release")
-        lessons = self._rehearse(stage, mix, queries * 3 // 4 if adapt else queries, draws.about("first"))
-        self.ranker = Ranker.train(lessons, list(mix.values()), draws.about("train"), 0.6 if adapt else 1)
-        if adapt:
+        real = self._learn(stage, mix, queries, sample if adapt else None, hints, draws)
+        if real and not stage.outside and not self._dates_tell(release, sample, real, draws.about("decoys")):
+            progress("Rehearsing without dates")
+            self.dated = False
+            self._learn(stage, mix, queries // 2, sample, hints, draws)
+
+    def _learn(
+        self, stage: Stage, mix: Mix, queries: int, sample: Traces | None, hints: Hints, draws: Draws
+    ) -> Evidence | None:
+        """Train the ranker. With a `sample` of the real queries, adapt to them and return their evidence."""
+        lessons, real = self._rehearse(stage, mix, queries * 3 // 4 if sample else queries, draws.about("first")), None
+        self.ranker = Ranker.train(lessons, list(mix.values()), draws.about("train"), 0.6 if sample else 1)
+        if sample:
             progress("Adapting to the background")
-            _, sample = next(self._prepared(background, MOST_RECORDS).batches(EVIDENCE_RECORDS))
-            _, real = self._evidence(release, QueryKeys.of(sample))
+            _, real = self._evidence(stage.release, sample)
             rehearsed = self.ranker.portray(lessons.evidence)
             absent, portraits = lessons.answer == ABSENT, self.ranker.portray(real)
             mix = estimate_mix(mix, rehearsed, lessons.regime, absent, portraits, hints.present)
@@ -79,21 +95,42 @@ class Multiscale(Attack[QueryKeys, Counted]):
             shortened = replace(pairs, background=self._prepared(pairs.background, MOST_RECORDS))
             lessons = Lessons.join([lessons, self._lessons(shortened, np.full(len(pairs.truth), len(shares)))])
             shares.append(sum(shares) / 2)
-        if adapt or pairs:
+        if sample or pairs:
             self.ranker = self.ranker.retrain(lessons, shares, draws.about("retrain"))
+        return real
+
+    def _dates_tell(self, release: Shards, queries: Traces, real: Evidence, draws: Draws) -> bool:
+        """Whether the queries find better matches than they do when each is moved to another's weeks.
+
+        If not, the two sources never meet in time, and whatever a rehearsal taught about dates would mislead.
+        """
+        _, queries = next(queries.batches(DECOY_RECORDS))
+        middle_s = queries.total(queries.time_s) / queries.counts
+        weeks = np.round((draws.generator().permutation(middle_s) - middle_s) / WEEK_S)
+        _, decoys = self._evidence(release, queries.shifted(queries.spread(np.where(weeks, weeks, 1) * WEEK_S)))
+        ours, theirs = (
+            np.logaddexp.reduce(self.ranker.score(evidence)[0], axis=1, initial=-3)
+            for evidence in (real.select(np.arange(queries.people)), decoys)
+        )
+        gain = np.clip(ours - theirs, -5, 5)
+        return bool(np.median(gain) > LEAST_GAIN or gain.mean() > 3 * LEAST_GAIN)
 
     def _rehearse(self, stage: Stage, mix: Mix, queries: int, draws: Draws) -> Lessons:
         return Lessons.join([self._lessons(task, regime) for task, regime in rehearsals(stage, mix, queries, draws)])
 
     def _lessons(self, task: Task, regime: Array) -> Lessons:
-        found, evidence = self._evidence(task.release, QueryKeys.of(task.background))
+        found, evidence = self._evidence(task.release, task.background)
         hit = found.person == task.truth[:, None]
         missed = np.where(task.release.holds(task.truth), UNLISTED, ABSENT)
         return Lessons(evidence, np.where(hit.any(axis=1), hit.argmax(axis=1), missed), regime)
 
-    def _evidence(self, release: Shards, keys: QueryKeys) -> tuple[Shortlists, Evidence]:
-        statistics, found = self.shortlist(release, keys, Wanted(SHORTLIST))
-        return found, gather_evidence(release, keys.queries, found, statistics.context)
+    def _evidence(self, release: Shards, queries: Traces) -> tuple[Shortlists, Evidence]:
+        statistics, found = self.shortlist(release, QueryKeys.of(queries, self.dated), Wanted(SHORTLIST))
+        return found, self._gathered(release, queries, found, statistics.context)
+
+    def _gathered(self, release: Shards, queries: Traces, found: Shortlists, context: Array) -> Evidence:
+        evidence = gather_evidence(release, queries, found, context)
+        return evidence if self.dated else evidence.undated()
 
     def _prepared(self, queries: Traces, most_records: int) -> Traces:
         if queries.counts.max() > most_records:
@@ -101,7 +138,7 @@ class Multiscale(Attack[QueryKeys, Counted]):
         return queries.shifted(self.offset_s)
 
     def describe(self, queries: Traces) -> QueryKeys:
-        return QueryKeys.of(self._prepared(queries, MOST_QUERY_RECORDS))
+        return QueryKeys.of(self._prepared(queries, MOST_QUERY_RECORDS), self.dated)
 
     def count(self, shard: Traces, queries: QueryKeys) -> Array:
         return count_keys(shard, queries.table)
@@ -128,7 +165,9 @@ class Multiscale(Attack[QueryKeys, Counted]):
         for run, batch in traces.batches(EVIDENCE_RECORDS * SHORTLIST // max(found.person.shape[1], SHORTLIST)):
             rows = found.rows(run)
             its_context = context[traces.offsets[run.start] : traces.offsets[run.stop]]
-            score, unlisted = self.ranker.score(gather_evidence(release, batch, rows, its_context))
+            evidence = self._gathered(release, batch, rows, its_context)
+            score, unlisted = self.ranker.score(evidence)
+            score = score if self.dated else steadied(score, evidence, release.people)
             parts.append(replace(rows, score=score, unlisted=unlisted))
         return Shortlists.stack(parts)
 

@@ -11,7 +11,7 @@ RADII_M = (8.0, 100.0, 500.0, 2_500.0, 30_000.0, 1e12)
 """Widths of the distance kernel. The last ignores place, and so measures when someone is active."""
 TIMINGS = ("any time", "hour of day", "15 minutes", "3 hours", "1 day", "20 days")
 NEARNESS = len(RADII_M) * len(TIMINGS)
-NEIGHBOUR = ("gap_s", "distance_m", "speed", "identical")
+NEIGHBOUR = ("gap_s", "distance_m", "speed", "identical", "nearest_m")
 RECORD_FEATURES = NEARNESS + len(NEIGHBOUR)
 PAIR = ("records", "places", "span_s", "overlap_s", "apart_s", "covered_closely", "covered_roughly")
 
@@ -100,7 +100,7 @@ def _compare(
         after = first
         for i in range(q_first, q_last):
             row, weekday = rows[e] + i - q_first, _weekday(q_start, q_utc_offset_s, i)
-            _differences(
+            nearest_m2 = _differences(
                 q_xyz[0, i], q_xyz[1, i], q_xyz[2, i], F32(q_start[i] - origin_s), F32(q_end[i] - origin_s), weekday,
                 q_vagueness[i], own, padded, scratch,
             )  # fmt: skip
@@ -121,6 +121,7 @@ def _compare(
             records[row, NEARNESS], records[row, NEARNESS + 1] = least_s / 60, its_m / 10
             # Large, because its logarithm is taken.
             records[row, NEARNESS + 2], records[row, NEARNESS + 3] = speed, 1e7 * identical
+            records[row, NEARNESS + 4] = np.sqrt(nearest_m2) / 5
         shared_s = min(end_s[last - 1], q_end[q_last - 1]) - max(start_s[first], q_start[q_first])
         pairs[e, 0], pairs[e, 1], pairs[e, 2] = last - first, places, (end_s[last - 1] - start_s[first]) / HOUR_S
         pairs[e, 3], pairs[e, 4] = max(shared_s, 0.0) / HOUR_S, max(-shared_s, 0.0) / DAY_S
@@ -131,12 +132,14 @@ def _compare(
 def _differences(
     x: np.float32, y: np.float32, z: np.float32, from_s: np.float32, to_s: np.float32, weekday: np.float32,
     vagueness: np.float32, own: Array, count: int, scratch: Array,
-) -> None:  # fmt: skip
-    """Per candidate record: squared distance, the time weights, and the least squared distance so far."""
+) -> np.float32:  # fmt: skip
+    """Per candidate record: squared distance, time weights and least squared distance so far. Returns the least."""
+    nearest = np.int32(2**31 - 1)  # positive floats sort as their bits do, and a minimum of those vectorises
     for at in range(np.uint64(count)):  # unsigned, so that no check for negative indexes is made
         dx, dy, dz = own[0, at] - x, own[1, at] - y, own[2, at] - z
         squared = max(dx * dx + dy * dy + dz * dz, vagueness)  # within a vague place, no point is nearer than another
         scratch[0, at], scratch[LEAST, at] = squared, min(scratch[LEAST, at], squared)
+        nearest = min(nearest, F32(squared).view(np.int32))
         days = abs(own[5, at] - weekday)
         turn = days - np.floor(days + F32(0.5))
         hour = ONE / (ONE + turn * turn * F32(144))
@@ -146,6 +149,7 @@ def _differences(
         scratch[3, at] = _fall(gap * F32(1 / (3 * HOUR_S)))
         scratch[4, at] = _fall(gap * F32(1 / DAY_S))
         scratch[5, at] = _fall(gap * F32(1 / (20 * DAY_S)))
+    return np.int32(nearest).view(F32)
 
 
 @inline_kernel

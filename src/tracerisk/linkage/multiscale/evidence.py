@@ -1,12 +1,13 @@
 """Raw comparisons become the ranker's inputs, each measured against the rest of its shortlist."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tracerisk.kernels import Array, in_chunks, inline_kernel, kernel, log32, offsets_of, ranges
-from tracerisk.linkage.multiscale.compare import NEARNESS, PAIR, RADII_M, RECORD_FEATURES, TIMINGS, compare
+from tracerisk.linkage.multiscale.compare import NEARNESS, NEIGHBOUR, PAIR, RADII_M, RECORD_FEATURES, TIMINGS, compare
+from tracerisk.linkage.multiscale.keys import SCALES
 from tracerisk.linkage.shortlist import Shortlists
 from tracerisk.shards import Shards
 from tracerisk.traces import Traces
@@ -18,6 +19,14 @@ SHORTLIST = 48
 _PER_RECORD = np.array([0.8, 0.8, 0, 0, 0.2, 0.5], np.float32)
 _FLOOR = 3e-5
 """Below this a kernel sum is no evidence, even if it is the best on the shortlist."""
+_UNDATED = np.array(
+    [timing in TIMINGS[: 2 + (radius_m <= 500)] for radius_m in RADII_M for timing in TIMINGS]
+    + [name in ("identical", "nearest_m") for name in NEIGHBOUR]
+)
+PAIR_FEATURES = (
+    *PAIR, "places_share", "closely_share", "roughly_share", "first", "first_share", "first_lead", "query_records",
+    "query_span_s",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -42,6 +51,13 @@ class Evidence:
         rows = ranges(self.offsets[queries], counts)
         per_record = (self.weight[rows], self.context[rows], self.records[rows])
         return Evidence(offsets_of(counts), *per_record, self.pairs[queries], self.listed[queries])
+
+    def undated(self) -> "Evidence":
+        """Without what depends on dates, but for meetings so close that chance hardly explains them."""
+        scales = [not scale.dated for scale in SCALES]
+        context = np.array([True, True, *scales, *_UNDATED[:NEARNESS]])
+        pairs = np.isin(PAIR_FEATURES, ("span_s", "overlap_s", "apart_s", "query_span_s"), invert=True)
+        return replace(self, context=self.context * context, records=self.records * _UNDATED, pairs=self.pairs * pairs)
 
     @classmethod
     def join(cls, parts: Sequence["Evidence"]) -> "Evidence":

@@ -20,6 +20,11 @@ class Scale:
     faith: float = 0.4
     """The odds that a query's key at this scale follows its person's habits, and not everyone's."""
 
+    @property
+    def dated(self) -> bool:
+        """Whether it is about being around at the same time, as opposed to a habit or a meeting."""
+        return HOUR_S < self.bin_s < np.inf
+
 
 BLOCK = Scale(120, weight=0.6, faith=0.05)
 SCALES = (

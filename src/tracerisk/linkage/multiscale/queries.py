@@ -23,9 +23,11 @@ class QueryKeys:
     slot: Array
     """Per grid and query record."""
     table: KeyTable
+    dated: bool
+    """Whether dates count as evidence."""
 
     @classmethod
-    def of(cls, queries: Traces) -> "QueryKeys":
+    def of(cls, queries: Traces, dated: bool = True) -> "QueryKeys":
         xyz = queries.xyz
 
         def numbered(grid: int) -> tuple[Array, Array]:
@@ -36,7 +38,8 @@ class QueryKeys:
         distinct, slots = zip(*in_threads(numbered, range(len(GRIDS))), strict=True)
         counts = np.array([len(own) for own in distinct])
         keys, grid = np.concatenate(distinct), np.repeat(np.arange(len(GRIDS)), counts)
-        return cls(queries, keys, grid, np.array(slots) + offsets_of(counts)[:-1, None], KeyTable.of(keys, grid))
+        slot = np.array(slots) + offsets_of(counts)[:-1, None]
+        return cls(queries, keys, grid, slot, KeyTable.of(keys, grid), dated)
 
     def doubts(self) -> tuple[Array, Array]:
         """Per query record: its precision and its weight."""
@@ -70,5 +73,6 @@ class QueryKeys:
             held = counts[slot, VISITORS] > 0
             return query[held], slot[held], (scale.weight * weight / np.bincount(query, weight)[query])[held]
 
-        query, slot, weight = map(np.concatenate, zip(*in_threads(of_grid, range(len(GRIDS))), strict=True))
+        grids = [grid for grid, (scale, _) in enumerate(GRIDS) if self.dated or not scale.dated]
+        query, slot, weight = map(np.concatenate, zip(*in_threads(of_grid, grids), strict=True))
         return query, slot, weight
