@@ -4,12 +4,11 @@ from pathlib import Path
 from typing import Unpack
 
 from tracerisk import defaults
-from tracerisk.api.arguments import Target, check_range, files_in
+from tracerisk.api.arguments import Target, check_max_risk, check_range, files_in
 from tracerisk.api.capacity import ADVISE
 from tracerisk.api.inputs import read_whole
 from tracerisk.assessment.advice import advise_on
 from tracerisk.assessment.scenarios import setting_for
-from tracerisk.errors import Refusal
 from tracerisk.io.drafts import write_files
 from tracerisk.io.options import Reading, ReadOptions, Source
 from tracerisk.io.output import check_writable, table_bytes
@@ -17,7 +16,6 @@ from tracerisk.protection.layout import protected_table
 from tracerisk.protection.recipe import as_options
 from tracerisk.protection.secret import Secret
 from tracerisk.report.advice import FILES, AdviceReport
-from tracerisk.stats import Rate
 
 
 def advise(
@@ -37,12 +35,9 @@ def advise(
     `protected.csv`. An earlier run's copies of those two are removed if there is none.
     """
     options = ReadOptions(**reading)
-    if not 0 < max_risk <= 1:
-        raise Refusal(f"--max-risk is a share above 0 and at most 1, not {max_risk}. For 5%, pass 0.05.")
     check_range("--known", known, 1, 500)
     check_range("--sample", sample, 10, 100_000)
-    if Rate.from_share(0, sample).high > max_risk:
-        raise Refusal(f"A sample of {sample:,} cannot show a risk under {max_risk:g}. Pass a larger --sample.")
+    check_max_risk(max_risk, sample)
     targets = files_in(out, FILES)
     check_writable([*targets, *([Path(id_map)] if id_map else [])], (release, options.places))
     data = read_whole(release, options, ADVISE)

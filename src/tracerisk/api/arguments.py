@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 
 from tracerisk.errors import Refusal
+from tracerisk.stats import Rate
 
 Target = str | PathLike[str]
 
@@ -22,6 +23,15 @@ def check_range(option: str, value: float, least: int, most: int) -> None:
         raise Refusal(f"{option} must be between {least:,} and {most:,}, not {value}.")
 
 
-def check_share(present: float | None) -> None:
-    if present is not None and not 0 < present <= 1:
-        raise Refusal(f"--present is a share above 0 and at most 1, not {present}. For 31%, pass 0.31.")
+def check_share(option: str, share: float | None) -> None:
+    if share is not None and not 0 < share <= 1:
+        example = share if 1 < share <= 100 else 5
+        raise Refusal(
+            f"{option} is a share above 0 and at most 1, not {share}. For {example:g}%, pass {example / 100:g}."
+        )
+
+
+def check_max_risk(max_risk: float | None, sample: int) -> None:
+    check_share("--max-risk", max_risk)
+    if max_risk is not None and Rate.from_share(0, sample).high > max_risk:
+        raise Refusal(f"A sample of {sample:,} cannot show a risk under {max_risk:g}. Pass a larger --sample.")

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from tracerisk import defaults
-from tracerisk.api.arguments import Target, check_range, check_share, files_in, names_in
+from tracerisk.api.arguments import Target, check_max_risk, check_range, check_share, files_in, names_in
 from tracerisk.api.capacity import AUDIT, PROTECT
 from tracerisk.api.inputs import PostReading, read_both, read_release
 from tracerisk.api.trip_inputs import labelled, trip_sources
@@ -35,6 +35,7 @@ def audit(
     release: Source,
     *,
     known: int = defaults.KNOWN,
+    max_risk: float | None = None,
     background: Source | None = None,
     key: Source | None = None,
     original: Source | None = None,
@@ -63,13 +64,15 @@ def audit(
     `known` is how many visits the attacker has, and `sample` the most people to test in a scenario.
     `also_known` names further columns that the attacker knows when singling out. `population` is the size of the
     crowd that the release is a sample of. `pois` is a table of `category, lat, lon`. For a release that
-    `protect` made, pass its `original`, `recipe` and `id_map`.
+    `protect` made, pass its `original`, `recipe` and `id_map`. With `max_risk`, the report's `limit.met` says
+    whether every linkage scenario stays under it.
     """
     options = ReadOptions(**reading)
     make_attack(attack, seed, Resolution(cell, time_bin))
     check_range("--known", known, 1, 500)
     check_range("--sample", sample, 10, 100_000)
-    check_share(present)
+    check_max_risk(max_risk, sample)
+    check_share("--present", present)
     if key is not None and background is None:
         raise Refusal("A key pairs background ids with release ids, so it needs a background. Pass --background FILE.")
     if len({file is None for file in (original, recipe, id_map)}) > 1:
@@ -120,7 +123,8 @@ def audit(
         placeholders: dict[str, Any] = {name: name.upper() for name, file in files.items() if file is not None}
         settings = AuditSettings(
             known, attack, present, several_ids, sample, ",".join(names_in(also_known)), population,
-            options.timezone, options.date_order, options.crs, cell=cell, time_bin=time_bin, **placeholders,
+            options.timezone, options.date_order, options.crs, cell=cell, time_bin=time_bin, max_risk=max_risk,
+            **placeholders,
         )  # fmt: skip
         return _finished(run_audit(people, context, settings, seed), notes, out)
 

@@ -47,7 +47,7 @@ def benchmark(
     names = names_in(attacks) or [name for name in LINKAGE if name not in IN_AN_EXTRA]
     attackers = [make_attack(name, seed, resolution, strict=False) for name in names]
     check_range("--candidates", 2 if candidates is None else candidates, 2, 1_000)
-    check_share(present)
+    check_share("--present", present)
     check_writable(
         files_in(out, BENCHMARK_FILES), (release, background, key, known_pairs, pois, gazetteer, options.places)
     )

@@ -9,6 +9,7 @@ import polars as pl
 from tracerisk import defaults
 from tracerisk.api.arguments import Target, check_range, check_share
 from tracerisk.api.capacity import LINK
+from tracerisk.api.explain import explained, query_named
 from tracerisk.api.inputs import PostReading, linking_task, read_both
 from tracerisk.cluster import Scheduler, cluster_at
 from tracerisk.errors import Refusal
@@ -36,6 +37,7 @@ def link(
     save_model: Target | None = None,
     several_ids: bool = False,
     present: float | None = None,
+    explain: str | None = None,
     seed: int = 0,
     scheduler: Scheduler | None = None,
     out: Target | None = None,
@@ -47,10 +49,13 @@ def link(
     are in the release at all. People in `known_pairs` are learnt from, and left out of the result. A published
     attack chooses its own `cell` and `time_bin` unless they are given. A neural attack can keep its training in
     `save_model` and start from `model`; `pois` is a table of `category, lat, lon` for `dplink`.
+
+    With `explain`, a background id, the result is instead a row for each of that person's visits, which says how it
+    supports their first match. `out` still gets the links.
     """
     options, attacker = ReadOptions(**reading), make_attack(attack, seed, Resolution(cell, time_bin))
     check_range("--top", top, 1, 1_000)
-    check_share(present)
+    check_share("--present", present)
     if (model or save_model) and not attacker.trained:
         raise Refusal(f"{attack} has no model to keep. Use --model and --save-model with {', '.join(IN_AN_EXTRA)}.")
     targets = [Path(target) for target in (out, save_model) if target]
@@ -62,9 +67,11 @@ def link(
         people, queries = read_both(release, background, options, PostReading(gazetteer, ner_model), LINK, cluster)
         assumptions = Assumptions(top, present or 1.0, joint=not several_ids)
         task = linking_task(people, queries, assumptions, known_pairs, pois, options)
+        position = None if explain is None else query_named(explain, queries, task)
         if not model:
             task.fit(attacker)
         asked, found = task.queries.person, task.link(attacker, assumptions)
+        visits = None if position is None else explained(attacker, task, found, position, people)
     if save_model:
         write_files({Path(save_model): attacker.to_bytes()}, private=True)
     row, place = np.nonzero(found.listed)
@@ -79,4 +86,4 @@ def link(
     ).sort("background_id", "rank")
     if out:
         write_table(links, out)
-    return links
+    return links if visits is None else visits

@@ -13,6 +13,7 @@ import polars as pl
 
 from tracerisk import defaults
 from tracerisk.assessment.findings import Finding, NotAssessed
+from tracerisk.assessment.limit import Limit
 from tracerisk.assessment.linkability import assess_background, assess_scenario
 from tracerisk.assessment.profiling import assess_inference
 from tracerisk.assessment.protected import Defence, Released, assess_protected
@@ -60,6 +61,7 @@ class AuditSettings:
     places: str | None = None
     cell: str | None = None
     time_bin: str | None = None
+    max_risk: float | None = None
     simulated: bool = False
 
     def new_attack(self, seed: int) -> Attack[Any, Any]:
@@ -77,6 +79,7 @@ class Audit:
     linkage: list[Finding | NotAssessed]
     inference: list[Finding | NotAssessed]
     notes: list[str]
+    limit: Limit | None = None
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -115,6 +118,7 @@ def run_audit(data: Release, context: Context, settings: AuditSettings, seed: in
         NotAssessed(scenario.name, NO_RIDER) if alone and scenario.name.endswith("-period") else assess(scenario)
         for scenario in SCENARIOS
     ]
+    linkage.append(_background(data, context, settings, seed))
     inference = [
         NotAssessed(finding.name, NO_RIDER) if alone and finding.name in ("home", "workplace", "home-work") else finding
         for finding in assess_inference(setting, context.sources.pois)
@@ -135,8 +139,9 @@ def run_audit(data: Release, context: Context, settings: AuditSettings, seed: in
             "fingerprint": _fingerprint(data.shards),
         },
         "singling_out": assess_singling_out(setting, settings.population, data.account.trips),
-        "linkage": [*linkage, _background(data, context, settings, seed)],
+        "linkage": linkage,
         "inference": inference,
+        "limit": None if settings.max_risk is None else Limit.of(linkage, settings.max_risk),
     }
 
 

@@ -40,6 +40,13 @@ class Confident(Rate):
 
 
 @dataclass(frozen=True)
+class Carried(Rate):
+    """Among people who were ranked first: the share whose most telling visit is evidence of this `kind`."""
+
+    kind: str
+
+
+@dataclass(frozen=True)
 class Linkage(Finding):
     """A measured scenario. `rate` is the share whose true match ranks first."""
 
@@ -55,6 +62,7 @@ class Linkage(Finding):
     by_activity: list[Band]
     by_known: list[Point] = field(default_factory=list)
     basis: str = "measured"
+    evidence: list[Carried] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

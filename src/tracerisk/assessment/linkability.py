@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tracerisk.assessment.explanation import carriers
 from tracerisk.assessment.findings import Band, Claim, Claimed, Confident, Linkage, NotAssessed, Point
 from tracerisk.assessment.scenarios import Scenario, Setting
 from tracerisk.draws import Draws
@@ -65,6 +66,7 @@ def assess_scenario(scenario: Scenario, setting: Setting, new_attack: NewAttack)
                     background = task.background.select(queries)
                     picks = _open_world(attack, task.release, background, truth, scored.rows(queries), setting.draws)
                     measured = measures(standing, picks, staging.tested.counts[staging.tested.find(truth)])
+                    measured["evidence"] = carriers(attack, task.release, background, truth, standing.within(1))
     too_few = setting.release.people - staging.eligible
     return Linkage(
         **measured,
@@ -160,10 +162,7 @@ def assess_background(
             background.people,
             claims,
         )
-    found, linked = (
-        attack.finish(scored, candidates, assumptions),
-        truth != NOBODY,
-    )
+    found, linked = attack.finish(scored, candidates, assumptions), truth != NOBODY
     standing = Standing.of(found.rows(linked), truth[linked], candidates)
     right = np.zeros(len(truth))
     right[linked] = standing.within(1)
@@ -171,4 +170,5 @@ def assess_background(
         confidence(found), right, linked, Draws(attack.seed).about("half").uniform(background.fingerprint) < 0.5
     )
     measured = measures(standing, picks, release.counts_of(truth[linked]))
+    measured["evidence"] = carriers(attack, release, background, truth, right)
     return Linkage(**measured, name="background", known=None, eligible=int(linked.sum()), too_few_records=0)

@@ -33,7 +33,7 @@ from tracerisk.cli.options import (
     TableFile,
     Transit,
 )
-from tracerisk.cli.shell import command, progress_shown, say
+from tracerisk.cli.shell import OVER_LIMIT, command, progress_shown, say
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -84,6 +84,9 @@ def audit(
     release: Release,
     out: ReportFolder,
     known: Known = defaults.KNOWN,
+    max_risk: Annotated[
+        float | None, Option(metavar="SHARE", help=f"Exit with status {OVER_LIMIT} unless linkage stays under this.")
+    ] = None,
     background: Annotated[str | None, Option(metavar="FILE", help="Records that an attacker could hold.")] = None,
     key: Annotated[str | None, Option(metavar="FILE", help="background_id, release_id: used only to score.")] = None,
     original: Annotated[str | None, Option(metavar="RAW", help="If the release is protected: the raw data.")] = None,
@@ -111,12 +114,15 @@ def audit(
     """Measure a release's risk and write a report."""
     with progress_shown():
         report = tracerisk.audit(
-            release, known=known, background=background, key=key, original=original, recipe=recipe, id_map=id_map,
+            release, known=known, max_risk=max_risk, background=background,
+            key=key, original=original, recipe=recipe, id_map=id_map,
             attack=attack, cell=cell, time_bin=time_bin, present=present, several_ids=several_ids, sample=sample,
             also_known=also_known, population=population, pois=pois, transit=transit, prices=prices,
             gazetteer=gazetteer, ner_model=ner_model, seed=seed, out=out, scheduler=scheduler, **reading,
         )  # fmt: skip
     say(f"{report}\nReport: {out / 'report.html'}")
+    if report.limit and not report.limit.met:
+        raise typer.Exit(OVER_LIMIT)
 
 
 @app.command()
@@ -124,7 +130,8 @@ def audit(
 def link(
     release: Release,
     background: Background,
-    out: TableFile,
+    out: Annotated[Path | None, Option(metavar="FILE", help="The links to write; needed unless --explain.")] = None,
+    explain: Annotated[str | None, Option(metavar="ID", help="Show the visits behind a background id's match.")] = None,
     attack: AttackName = defaults.ATTACK,
     cell: AttackCell = None,
     time_bin: AttackTimeBin = None,
@@ -144,13 +151,21 @@ def link(
     **reading: Any,
 ) -> None:
     """Rank the release's people for each person of a background."""
+    if out is None and explain is None:
+        raise tracerisk.Refusal("Say where the links are to go, as in --out links.csv.")
     with progress_shown():
-        links = tracerisk.link(
+        table = tracerisk.link(
             release, background, attack=attack, cell=cell, time_bin=time_bin, top=top, known_pairs=known_pairs,
             pois=pois, gazetteer=gazetteer, ner_model=ner_model, model=model, save_model=save_model,
-            several_ids=several_ids, present=present, seed=seed, out=out, scheduler=scheduler, **reading,
+            several_ids=several_ids, present=present, explain=explain, seed=seed, out=out, scheduler=scheduler,
+            **reading,
         )  # fmt: skip
-    say(f"Candidates for {links['background_id'].n_unique():,} people are in {out}. {PRIVATE}")
+    if explain is None:
+        say(f"Candidates for {table['background_id'].n_unique():,} people are in {out}. {PRIVATE}")
+    else:
+        from tracerisk.report.explanation import describe
+
+        say(f"{describe(explain, table)}\n\n{f'All links are in {out}. ' if out else ''}{PRIVATE}")
 
 
 @app.command()

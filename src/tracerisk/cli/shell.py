@@ -15,6 +15,7 @@ from tracerisk.errors import Refusal
 from tracerisk.messages import LOGGER
 
 REFUSED = 2
+OVER_LIMIT = 3
 _KEYWORD = inspect.Parameter.KEYWORD_ONLY
 READING = {
     "id": ("COLUMN", "The column that says who."),

@@ -71,6 +71,9 @@ class Attack(ABC, Generic[Queries, Statistics]):
     trained: ClassVar[bool] = False
     """Whether it has a model that `to_bytes` and `load` can keep between runs."""
 
+    offset_s = 0.0
+    """What the attack found that it must add to the background's times."""
+
     def __init__(self, seed: int = 0, resolution: Resolution | None = None) -> None:
         self.seed, self.resolution = seed, resolution or Resolution()
 

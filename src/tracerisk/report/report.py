@@ -59,7 +59,8 @@ class Report(Audit):
             ("Inference", self.inference),
         ):
             lines += [title, *(f"  {finding.name:<20} {_brief(finding)}" for finding in findings)]
-        return "\n".join([*lines, "", *(textwrap.fill(text, 100) for text in (*self.input["flags"], CAUTION))])
+        closing = [*self.input["flags"], CAUTION, *([wording.limit(self.limit)] if self.limit else [])]
+        return "\n".join([*lines, "", *(textwrap.fill(text, 100) for text in closing)])
 
 
 def _brief(finding: Finding | NotAssessed) -> str:

@@ -5,6 +5,7 @@ from math import ceil
 from typing import Any
 
 from tracerisk.assessment.findings import Band, Claimed, Finding, Linkage, NotAssessed, TripUniqueness, Unicity
+from tracerisk.assessment.limit import Limit
 from tracerisk.stats import Rate
 
 TITLES = {
@@ -29,6 +30,17 @@ EXAMPLES = {
     "other-period": "as from an older leak or release",
     "background": "scored against your key",
 }
+
+
+EVIDENCE = {
+    "place and time": ("Same place and time", "round times, and drop thin crowds", "--time, --min-crowd"),
+    "home": ("Home", "remove the records near homes", "--hide-anchors"),
+    "workplace": ("Workplace", "remove the records near workplaces", "--hide-anchors"),
+    "place": ("Another shared place", "blur places, and drop the rarely visited", "--grid, --min-crowd"),
+    "area": ("Only the same area", "release less about each person", "--rotate, --max-records"),
+    "none": ("Nothing nearby", "release less about each person", "--rotate, --max-records"),
+}  # fmt: skip
+"""Per kind: its title, what lowers it, and the options of `protect` that do so."""
 
 
 def percent(share: float) -> str:
@@ -83,6 +95,24 @@ def claim(finding: Claimed) -> str:
         f"this data, about {first.expected_right:,.0f} of the attack's first picks should be right. "
         "That is claimed, not measured."
     )
+
+
+def limit(limit: Limit) -> str:
+    most = f"The limit of {limit.max_risk * 100:g}%"
+    if limit.worst is None:
+        return f"{most} is {'met' if limit.met else 'not shown to be met'}: no linkage scenario could be assessed."
+    highest = f"the highest risk is up to {percent(limit.risk_high)}, in the “{TITLES[limit.worst]}” scenario"
+    return f"{most} is {'met' if limit.met else 'not met'}: {highest}."
+
+
+def main_evidence(findings: list[Linkage]) -> dict[str, list[str]]:
+    """The kinds that carry a fifth or more of some scenario, with those scenarios' titles."""
+    carried: dict[str, list[str]] = {}
+    for finding in findings:
+        for share in finding.evidence if finding.low > finding.chance else ():
+            if share.rate >= 0.2:
+                carried.setdefault(share.kind, []).append(TITLES[finding.name])
+    return carried
 
 
 def length(setting: str) -> str:

@@ -54,8 +54,8 @@ class Multiscale(Attack[QueryKeys, Counted]):
     name = "multiscale"
     least_listed = SHORTLIST
     ranker: Ranker
-    offset_s = 0.0
     dated = True
+    """Whether dates count as evidence."""
 
     def fit(self, release: Shards, background: Traces, hints: Hints) -> None:
         draws = Draws(self.seed).about(self.name)
