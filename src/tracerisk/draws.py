@@ -12,6 +12,9 @@ import numpy as np
 
 from tracerisk.kernels import Array
 
+_CACHED = 32_768
+"""So many keys stay in the processor's cache through all steps of a scramble."""
+
 
 def scramble(keys: Array) -> Array:
     """SplitMix64's finaliser: a bijection on 64-bit integers in which every bit affects every other."""
@@ -25,7 +28,9 @@ def hashed(columns: Sequence[Array]) -> Array:
     """One 64-bit key per row of 8-byte columns."""
     mixed = np.zeros(len(columns[0]), np.uint64)
     for column in columns:
-        mixed = scramble(mixed + column.view(np.uint64))
+        bits = column.view(np.uint64)
+        for start in range(0, len(bits), _CACHED):
+            mixed[start : start + _CACHED] = scramble(mixed[start : start + _CACHED] + bits[start : start + _CACHED])
     return mixed
 
 

@@ -12,7 +12,7 @@ from tracerisk.shards import SHARD_RECORDS, Shards
 from tracerisk.traces import Traces
 from tracerisk.uniqueness.attacks import Knowledge
 from tracerisk.uniqueness.exact import TooLarge
-from tracerisk.uniqueness.unicity import holders
+from tracerisk.uniqueness.holders import holders
 
 CHOICES_AT_ONCE = 10_000_000
 STEPS_PER_CHOICE = 100
@@ -55,10 +55,13 @@ def fewest_matches_among(release: Shards, tested: Traces, known: Knowledge) -> A
                 "many items with others. Use fewer --points or a finer --cell."
             )
         for some in np.split(np.arange(len(people)), np.flatnonzero(np.diff(counts.cumsum() // CHOICES_AT_ONCE)) + 1):
-            chooser, choices = _choices(starts[people[some]], reaches[some], known.points, np.append(item, -1))
-            choice, distinct = number(*choices.T.astype(np.int64))
+            chooser, choices = _choices(
+                starts[people[some]], reaches[some], known.points, np.append(item, -1).astype(np.int64)
+            )
+            choice, distinct = number(*choices.T)
             matches = release.sum(_matches, wanted, choices[distinct], known)
-            np.minimum.at(best, people[some][chooser], matches[choice])
+            fewest = np.minimum.reduceat(matches[choice], np.searchsorted(chooser, np.arange(len(some))))
+            best[people[some]] = np.minimum(best[people[some]], fewest)
         done, reach = reach, 4 * reach
     return np.asarray(best)
 

@@ -1,0 +1,32 @@
+"""What the default attack's shortcuts cost: the budget of postings, and the length of the shortlist."""
+
+import argparse
+from unittest.mock import patch
+
+from common import header, row
+from crowds import crowd
+
+from tracerisk.assessment.scenarios import SCENARIOS, Setting
+from tracerisk.draws import Draws
+from tracerisk.io.reader import read
+from tracerisk.linkage.attack import Assumptions, Hints
+from tracerisk.linkage.metrics import Standing
+from tracerisk.linkage.multiscale import search
+from tracerisk.linkage.registry import make_attack
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--sizes", type=int, nargs="*", default=[100_000, 1_000_000])
+parser.add_argument("--sample", type=int, default=1_000)
+options = parser.parse_args()
+
+header("People", "Scenario", "Default", "Every key for everyone", "And the best 1,000 compared")
+for people in options.sizes:
+    setting = Setting(read(crowd(people)).visits(), 4, options.sample, Draws(0), curve=False)
+    for scenario in SCENARIOS[1:]:
+        [(_, task)], attack, rates = scenario.stage(setting).tasks, make_attack("multiscale"), []
+        attack.fit(task.release, task.background, Hints(scenario.regime))
+        for postings, top in ((search.LEAST_POSTINGS, 10), (float("inf"), 10), (float("inf"), 1_000)):
+            with patch.object(search, "LEAST_POSTINGS", postings):
+                found = attack.link(task.release, task.background, Assumptions(top, joint=False))
+            rates.append(Standing.of(found, task.truth, people).within(1).mean())
+        row(f"{people:,}", scenario.name, *(f"{rate:.3f}" for rate in rates))
