@@ -11,12 +11,14 @@ from types import ModuleType
 from typing import IO, Any
 from unittest.mock import patch
 
+import cloudpickle
 import dask
 import psutil
 from dask.sizeof import sizeof
 from distributed import Client, LocalCluster
 from zict import Buffer
 
+from tracerisk.errors import Refusal
 from tracerisk.kernels import THREADS
 from tracerisk.memory import free_bytes
 
@@ -81,8 +83,15 @@ class NamelessFiles(MutableMapping[Any, Any]):
         self.files: dict[Any, IO[bytes]] = {}
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        file = tempfile.TemporaryFile()  # noqa: SIM115
-        pickle.dump(value, file, protocol=5)
+        try:
+            file = tempfile.TemporaryFile()  # noqa: SIM115
+            cloudpickle.dump(value, file, protocol=5)
+            file.flush()
+        except OSError as error:
+            raise Refusal(
+                f"The folder for temporary files cannot hold the release ({error.strerror}). "
+                "Free some space, or name another folder in TMPDIR."
+            ) from error
         self.files[key] = file
 
     def __getitem__(self, key: Any) -> Any:
