@@ -19,6 +19,10 @@ lint: $(READY)
 
 bench: $(READY)
 	$(BIN)/python benchmarks/linkage_tasks.py $(DATA)
+	$(BIN)/python benchmarks/strength.py $(DATA)
+	$(BIN)/python benchmarks/scale.py
+	$(BIN)/python benchmarks/pruning.py
+	$(BIN)/python benchmarks/cluster.py
 	$(BIN)/python benchmarks/commands.py $(DATA)
 	$(BIN)/python benchmarks/reading.py
 	$(BIN)/python benchmarks/singling_out.py $(DATA)

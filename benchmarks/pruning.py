@@ -17,15 +17,16 @@ from tracerisk.linkage.registry import make_attack
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--sizes", type=int, nargs="*", default=[100_000, 1_000_000])
 parser.add_argument("--sample", type=int, default=1_000)
+parser.add_argument("--compared", type=int, default=5_000)
 options = parser.parse_args()
 
-header("People", "Scenario", "Default", "Every key for everyone", "And the best 1,000 compared")
+header("People", "Scenario", "Default", "Every key for everyone", f"And the best {options.compared:,} compared")
 for people in options.sizes:
     setting = Setting(read(crowd(people)).visits(), 4, options.sample, Draws(0), curve=False)
     for scenario in SCENARIOS[1:]:
         [(_, task)], attack, rates = scenario.stage(setting).tasks, make_attack("multiscale"), []
         attack.fit(task.release, task.background, Hints(scenario.regime))
-        for postings, top in ((search.LEAST_POSTINGS, 10), (float("inf"), 10), (float("inf"), 1_000)):
+        for postings, top in ((search.LEAST_POSTINGS, 10), (float("inf"), 10), (float("inf"), options.compared)):
             with patch.object(search, "LEAST_POSTINGS", postings):
                 found = attack.link(task.release, task.background, Assumptions(top, joint=False))
             rates.append(Standing.of(found, task.truth, people).within(1).mean())

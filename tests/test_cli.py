@@ -1,5 +1,7 @@
 import json
 import os
+import re
+import signal
 import subprocess
 import sys
 
@@ -8,6 +10,7 @@ import pytest
 from helpers import held_out, run
 
 from tracerisk import Refusal, defaults
+from tracerisk.api.capacity import AUDIT, check_capacity
 from tracerisk.io.drafts import write_files
 
 
@@ -60,6 +63,10 @@ def test_demo_writes_a_report_marked_as_simulated(tmp_path, monkeypatch):
         ("link release.csv background.csv --attack none --out links.csv", "multiscale"),
         ("link release.csv background.csv --id who --out links.csv", "'who'"),
         ("inspect release.csv --timezone Mars/Base", "--timezone"),
+        ("audit release.csv --max-risk 5 --out out", "pass 0.05"),
+        ("link release.csv background.csv", "--out"),
+        ("link release.csv background.csv --explain p1 --out links.csv", "background_id"),
+        ("link release.csv background.csv --attack mine.py:Mine --out links.csv", "no such file"),
     ],
 )
 def test_a_refusal_is_one_message_and_touches_nothing(files, words, cause):
@@ -102,3 +109,63 @@ def test_kernels_run_where_no_cache_can_be_written():
     scope = {}
     exec("def double(x): return 2 * x", scope)  # a function without a file has nowhere to be cached
     assert kernel(scope["double"])(4) == 8
+
+
+def test_a_run_that_is_killed_while_writing_leaves_nothing(tmp_path):
+    script = (
+        "import os, pathlib; from tracerisk.io.drafts import write_files;"
+        "os.fsync = lambda _: os.kill(os.getpid(), 9); write_files({pathlib.Path('links.csv'): b'personal'})"
+    )
+    assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=False).returncode == -9
+    assert not list(tmp_path.iterdir())
+
+
+def test_ctrl_c_ends_a_run_quietly_and_leaves_nothing(files):
+    before = set(files.iterdir())
+    # A shell's background jobs inherit an ignored SIGINT.
+    script = "import signal as s, tracerisk.cli as c; s.signal(s.SIGINT, s.default_int_handler); c.main()"
+    words = [sys.executable, "-c", script, "audit", "release.csv", "--out", "out"]
+    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as process:
+        while "Rehearsing" not in process.stderr.readline():
+            assert process.poll() is None
+        process.send_signal(signal.SIGINT)
+        assert "Traceback" not in process.stderr.read()
+        assert process.wait() == 130
+    assert set(files.iterdir()) == before
+
+
+@pytest.mark.parametrize(
+    ("words", "remedy"),
+    [
+        ("audit release.csv --out out", "--scheduler local"),
+        ("unique release.csv --out links.csv", "--scheduler local"),
+        ("protect release.csv --out links.csv", "a machine with more memory"),
+        ("link background.csv release.csv --out links.csv", "Split the background"),
+    ],
+)
+def test_a_job_that_cannot_fit_is_refused_before_it_is_read(files, words, remedy, monkeypatch):
+    monkeypatch.setenv("TRACERISK_MEMORY_GB", "0.0001")
+    monkeypatch.setattr("tracerisk.api.inputs.read", None)
+    result = run(*words.split())
+    assert result.exit_code == 2
+    assert "GB is free" in result.stderr
+    assert remedy in result.stderr
+    assert (files / "links.csv").read_text() == "earlier"
+
+
+def test_a_long_run_is_announced(caplog, monkeypatch):
+    monkeypatch.setenv("TRACERISK_MEMORY_GB", "64")
+    with caplog.at_level("INFO", "tracerisk"):
+        check_capacity(AUDIT, 10_000)
+        assert not caplog.text
+        check_capacity(AUDIT, 100_000_000)
+    assert re.search(r"about \d+ (seconds|minutes) and 1\d GB", caplog.text)
+
+
+@pytest.mark.parametrize(("limit", "known", "status"), [(0.05, 4, 3), (1, 4, 0), (0.5, 500, 3)])
+def test_an_audit_over_its_limit_has_its_own_status_and_still_reports(files, limit, known, status):
+    result = run("audit", "release.csv", "--attack", "wyci", "--known", known, "--max-risk", limit, "--out", "out")
+    assert result.exit_code == status
+    assert json.loads((files / "out/report.json").read_text())["limit"]["met"] == (status == 0)
+    assert "The limit of" in result.stdout
+    assert "The limit of" in (files / "out/report.html").read_text(encoding="utf-8")

@@ -1,32 +1,64 @@
-"""The walk-through runs as written, with a shorter search."""
+"""Every `sh` and `python` example of the manual runs as written, on small simulated files."""
 
 import re
 import shlex
+import zipfile
 from pathlib import Path
 
 import polars as pl
-from helpers import run
+import pytest
+from helpers import held_out, key_of, run
 
 from tracerisk.assessment import advice
+from tracerisk.simulate import City, simulate_checkins, simulate_rides
 
 ROOT = Path(__file__).parents[1]
+PAGES = (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
+EXAMPLE = re.compile(r"```(python|sh)\n(.*?)```", re.DOTALL)
 
 
-def test_from_a_raw_file_to_a_protected_one(tmp_path, monkeypatch):
+@pytest.fixture
+def files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(advice, "CANDIDATES", advice.CANDIDATES[:1])
-    for language, code in re.findall(r"```(python|sh)\n(.*?)```", (ROOT / "docs/protect.md").read_text(), re.DOTALL):
-        if language == "python":
+    city = City.build(20)
+    release, background = held_out(simulate_checkins(city, 20))
+    release.write_parquet("release", partition_by="id")
+    trips, quotes = simulate_rides(city, 400, quotes=500)
+    places = city.pois().head(50)
+    for name, table in {
+        "release": release,
+        "background": background,
+        "key": key_of(background),
+        "posts": background.select("id", "time", text=pl.lit("Sunny in Berlin")),
+        "trips": trips.head(100),
+        "labelled": trips.tail(300),
+        "quotes": quotes,
+        "pois": places,
+    }.items():
+        table.write_csv(f"{name}.csv")
+    with zipfile.ZipFile("gtfs.zip", "w") as feed:
+        feed.writestr("stops.txt", places.select(stop_lat="lat", stop_lon="lon").with_row_index("stop_id").write_csv())
+
+
+@pytest.mark.usefixtures("files")
+@pytest.mark.parametrize("page", [page for page in PAGES if EXAMPLE.search(page.read_text())], ids=lambda p: p.name)
+def test_the_examples_run(page):
+    for language, code in EXAMPLE.findall(page.read_text()):
+        if named := re.match(r"# (\w+\.py)\n", code):
+            Path(named[1]).write_text(code)
+        elif language == "python":
             exec(code, {})
-            continue
-        for line in code.splitlines():
-            result = run(*shlex.split(line)[1:])
-            assert result.exit_code == 0, result.output
-    assert set(pl.read_csv("protected.csv")["id"]) == set(pl.read_csv("ids.csv")["new_id"])
-    assert all(Path(file).exists() for file in ("advice/report.html", "audit/report.html", "counts.csv"))
+        else:
+            # CI itself runs the `make` and `pip` lines.
+            for line in re.findall(r"^tracerisk (.*)", code.replace("\\\n", ""), re.MULTILINE):
+                words = shlex.split(line, comments=True)
+                result = run(*words)
+                assert result.exit_code == (3 if {"audit", "--max-risk"} <= {words[0], *words[1:-1]} else 0), line
+                assert "--out" not in words or Path(words[words.index("--out") + 1]).exists()
 
 
 def test_links_between_pages_lead_somewhere():
-    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+    for page in PAGES:
         for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name}: {target}"

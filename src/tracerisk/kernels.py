@@ -60,6 +60,15 @@ def log32(x: np.float32) -> np.float32:
     return result
 
 
+@inline_kernel
+def ones_in(word: np.uint64) -> np.uint64:
+    """The compiler turns this into one instruction."""
+    word -= (word >> np.uint64(1)) & np.uint64(0x5555555555555555)
+    word = (word & np.uint64(0x3333333333333333)) + ((word >> np.uint64(2)) & np.uint64(0x3333333333333333))
+    word = (word + (word >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
+    return (word * np.uint64(0x0101010101010101)) >> np.uint64(56)
+
+
 def from_threads(work: Callable[[Item], Result], items: Iterable[Item], threads: int = THREADS) -> Iterator[Result]:
     """`work(item)` for every item, in order, each as soon as it is there."""
     pool = ThreadPoolExecutor(threads)

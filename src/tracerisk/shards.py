@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from math import ceil
 from operator import add
 from typing import Any, TypeVar
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from tracerisk.draws import Draws
 from tracerisk.kernels import Array, offsets_of
-from tracerisk.machine import HERE, Calls, Handle, Machine
+from tracerisk.machine import AT_ONCE, HERE, Calls, Handle, Machine
 from tracerisk.traces import Traces, content_hashes, fingerprints, join_traces
 
 Result = TypeVar("Result")
@@ -47,7 +48,8 @@ class Shards:
     @classmethod
     def of(cls, traces: Traces, count: int | None = None) -> "Shards":
         """The shards share the traces' memory."""
-        count = count or -(-traces.records // SHARD_RECORDS)
+        full = traces.records / SHARD_RECORDS
+        count = count or (AT_ONCE * ceil(full / AT_ONCE) if full > 1 / 3 else 1)
         runs = [run for _, run in traces.batches(-(-traces.records // count))] if count > 1 else [traces]
         return cls.held_by(HERE, runs)
 

@@ -142,6 +142,11 @@ class Traces:
         """The position of each person number, or -1 for those who are not here."""
         if not self.people:
             return np.full(persons.shape, -1)
+        first, span = self.person.min(), np.ptp(self.person) + 1
+        if span < 8 * (self.people + persons.size):
+            table = np.full(span + 2, -1)
+            table[self.person - (first - 1)] = np.arange(self.people)
+            return table.take(persons - (first - 1), mode="clip")
         order = np.argsort(self.person, kind="stable")
         positions = order[np.searchsorted(self.person, persons, sorter=order).clip(max=self.people - 1)]
         return np.where(self.person[positions] == persons, positions, -1)
@@ -190,7 +195,9 @@ def build_traces(owner: Array, *, zoned: bool = True, **columns: Array) -> tuple
     offsets = offsets_of(counts[owners])
     cursor = np.zeros(len(counts), np.int64)
     cursor[owners] = offsets[:-1]
-    order, sorted_s = _group(_frozen(owner, np.int64), time_s, cursor)
+    # NumPy asks for huge pages and Numba does not, so large arrays are made here.
+    order, sorted_s = np.empty(len(owner), np.int64), np.empty(len(owner))
+    _group(_frozen(owner, np.int64), time_s, cursor, order, sorted_s)
     in_chunks(_sort_each, len(owners), offsets, order, sorted_s, lat, lon, least=256)
     others = {name: values for name, values in {**columns, "lat": lat, "lon": lon}.items() if name != "time_s"}
     gathered: list[Any] = in_threads(lambda values: values.take(order), others.values())
@@ -270,13 +277,11 @@ def _count_and_hash(owner: Array, time_s: Array, lat: Array, lon: Array) -> tupl
 
 
 @kernel
-def _group(owner: Array, time_s: Array, cursor: Array) -> tuple[Array, Array]:
-    order, grouped_s = np.empty(len(owner), np.int64), np.empty(len(owner))
+def _group(owner: Array, time_s: Array, cursor: Array, order: Array, grouped_s: Array) -> None:
     for i in range(len(owner)):
         at = cursor[owner[i]]
         order[at], grouped_s[at] = i, time_s[i]
         cursor[owner[i]] = at + 1
-    return order, grouped_s
 
 
 @kernel

@@ -12,15 +12,17 @@ import tracerisk
 from tracerisk.descent import softmax
 from tracerisk.geo import displace, distance_m
 from tracerisk.io.reader import read
+from tracerisk.linkage.attack import Hints
 from tracerisk.linkage.multiscale import search
 from tracerisk.linkage.multiscale.attack import Multiscale
 from tracerisk.linkage.multiscale.clock import clock_offset_s
 from tracerisk.linkage.multiscale.compare import RADII_M, TIMINGS, compare
+from tracerisk.linkage.multiscale.depth import doubtful, with_deeper
 from tracerisk.linkage.multiscale.evidence import Evidence
 from tracerisk.linkage.multiscale.keys import GRIDS, cell_keys
 from tracerisk.linkage.multiscale.leaders import SCAN, offer_to_all, unpacked
 from tracerisk.linkage.multiscale.network import ABSENT, UNLISTED, Pass, initial_weights
-from tracerisk.linkage.shortlist import Wanted
+from tracerisk.linkage.shortlist import Shortlists, Wanted
 from tracerisk.shards import Shards
 from tracerisk.simulate import City, simulate_checkins
 from tracerisk.stats import calibration_error
@@ -44,7 +46,7 @@ def test_the_index_gives_the_first_score_of_the_formula(release_rows, query_rows
                 if share.any():
                     expected[q] += scale.weight * weight * np.log1p(scale.faith * share / share.mean())
     attack = Multiscale()
-    with patch.multiple(search, LEAST_POSTINGS=budget):
+    with patch.multiple(search, LEAST_POSTINGS=budget, POSTINGS_PER_RECORD=0):
         _, found = attack.shortlist(Shards.of(release, 2), attack.describe(queries), Wanted(3))
     for q in range(queries.people):
         listed = release.find(found.person[q][found.listed[q]])
@@ -157,3 +159,24 @@ def test_known_pairs_are_left_out_on_both_sides(checkins):
     assert not set(links["background_id"]) & set(known["background_id"])
     assert not set(links["release_id"]) & set(known["release_id"])
     assert first_picks(links)["right"].mean() > 0.85
+
+
+def test_dates_are_set_aside_only_where_the_sources_never_meet():
+    frame = simulate_checkins(City.build(400, seed=8), 60)
+    release, background = (read(part).local for part in held_out(frame))
+    strangers = background.shifted(background.spread(np.arange(background.people) * 37 % 25 - 12) * 604_800.0)
+    copies = read(frame).local
+    for crowd, queries, dated in ((copies, background, True), (release, strangers, False)):
+        attack = Multiscale()
+        attack.fit(Shards.of(crowd), queries, Hints())
+        assert attack.dated == dated
+
+
+def test_a_longer_list_replaces_a_doubtful_one_and_keeps_its_odds():
+    person = np.arange(2 * 48).reshape(2, 48)
+    found = Shortlists(person, person.astype(np.uint64), np.zeros((2, 48)), unlisted=np.array([-5.0, 5.0]))
+    longer = np.arange(200, 300)[None]
+    deeper = Shortlists(longer, longer.astype(np.uint64), (longer == 290) * 9.0, unlisted=np.log([2.0]))
+    merged = with_deeper(found, doubtful(found, np.array([3, 3])), deeper)
+    assert merged.person[:, 0].tolist() == [0, 290]
+    assert np.exp(merged.unlisted) == pytest.approx([np.exp(-5), 1 + 52])

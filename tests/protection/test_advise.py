@@ -88,3 +88,17 @@ def test_the_most_useful_safe_option_is_confirmed_and_written_or_else_none(check
     assert json.loads((tmp_path / "advice.json").read_text())["recommended"] is None
     assert "--aggregate" in found.command or "too few people" in found.headline
     assert not (tmp_path / "protected.csv").exists()
+
+
+def test_an_attacker_who_asks_with_all_visits_at_once_is_counted(tmp_path):
+    """Each week shows three of a person's places, each shared by many. One visit says little, and four say who."""
+    people, rng = 120, np.random.default_rng(0)
+    haunts = np.array([rng.choice(14, 3, replace=False) for _ in range(people)])
+    n = np.arange(people * 30 * 3)
+    time = np.datetime64("2024-01-01T09:00", "us") + (n // (3 * people) * 7 + n % 3).astype("timedelta64[D]")
+    who = n // 3 % people
+    raw = pl.DataFrame({"id": who.astype(str), "time": time, "lat": 48 + haunts[who, n % 3] / 20, "lon": 11.0})
+    files = {"recipe": tmp_path / "recipe.json", "id_map": tmp_path / "ids.csv"}
+    protected = tracerisk.protect(raw, time="1w", rotate="1w", **files)
+    report = tracerisk.audit(protected, original=raw, attack="wyci", cell="exact", **files)
+    assert report.linkage[0].rate > 0.35

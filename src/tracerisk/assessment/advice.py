@@ -9,7 +9,7 @@ import numpy as np
 from tracerisk.assessment.findings import Finding, Linkage
 from tracerisk.assessment.linkability import NewAttack
 from tracerisk.assessment.protected import Defence, Released, assess_protected, unique_pairs
-from tracerisk.assessment.scenarios import SCENARIOS, Setting
+from tracerisk.assessment.scenarios import SCENARIOS, Scenario, Setting
 from tracerisk.linkage.registry import make_attack
 from tracerisk.messages import progress, stage
 from tracerisk.protection.aggregates import aggregate, usage_of, with_defaults
@@ -105,21 +105,27 @@ def advise_on(
     )
     judge = partial(_judge, raw, max_risk, partial(make_attack, "multiscale", seed))
 
-    def tried(recipe: Recipe, scenarios: int) -> Option:
-        with stage(f"Trying {recipe.label}", quiet=True):
-            return judge(recipe, protect_traces(raw, recipe, Secret(search.draws.seed.to_bytes(8))), search, scenarios)
+    supported = _supported(search)
 
-    options = sorted((tried(recipe, 1) for recipe in CANDIDATES), key=lambda option: -option.utility)
+    def tried(recipe: Recipe, earlier: Option | None = None) -> Option:
+        """In the first scenario or, for one that has passed it `earlier`, in all."""
+        with stage(f"Trying {recipe.label}", quiet=True):
+            protected = protect_traces(raw, recipe, Secret(search.draws.seed.to_bytes(8)))
+            costs = earlier.costs if earlier else utility_of(raw, protected, recipe)
+            return judge(recipe, protected, costs, search, supported, whole=earlier is not None)
+
+    options = sorted(map(tried, CANDIDATES), key=lambda option: -option.utility)
     chosen = None
     for n, option in enumerate(options):
         if option.meets_target is False or option.utility < LEAST_USEFUL:
             continue
         recipe = Recipe(**option.settings)  # type: ignore[arg-type]
-        options[n] = tried(recipe, len(SCENARIOS))
+        options[n] = tried(recipe, option)
         if options[n].meets_target:
             with stage(f"Confirming {recipe.options}", quiet=True):
                 protected = protect_traces(raw, recipe, Secret())
-                again = judge(recipe, protected, confirm, len(SCENARIOS), thorough=True)
+                costs = utility_of(raw, protected, recipe)
+                again = judge(recipe, protected, costs, confirm, _supported(confirm), whole=True, thorough=True)
             options[n] = replace(again, confirmed=again.meets_target)
             if again.meets_target:
                 chosen = (recipe, protected)
@@ -140,38 +146,44 @@ def advise_on(
     return fields, chosen
 
 
+def _supported(setting: Setting) -> list[Scenario]:
+    """The scenarios that the raw data can stage."""
+    return [scenario for scenario in SCENARIOS if not isinstance(scenario.stage(replace(setting, curve=False)), str)]
+
+
 def _judge(
     raw: Traces,
     max_risk: float,
     new_attack: NewAttack,
     recipe: Recipe,
     protected: Protected,
+    costs: Utility,
     setting: Setting,
-    scenarios: int,
+    scenarios: list[Scenario],
+    *,
+    whole: bool,
     thorough: bool = False,
 ) -> Option:
-    """Tests up to so many of the scenarios that the raw data supports."""
-    costs, findings, blocked = utility_of(raw, protected, recipe), list[Finding](), None
+    """Unless `whole`, only the first scenario is tested."""
+    findings, blocked = list[Finding](), None
     traces, owner = protected.released() if protected.after.records else (raw, np.zeros(0, int))
     defence = Defence(recipe, Released.of(to_visits(traces), owner), thorough)
-    for scenario in SCENARIOS:
-        if isinstance(scenario.stage(replace(setting, curve=False)), str):
-            continue  # not even the raw data supports it
+    for scenario in scenarios:
         result = assess_protected(scenario, setting, defence, new_attack) if len(owner) else None
         if not isinstance(result, Finding):
             blocked = f"{scenario.name} can be assessed on the raw data but not on the protected data"
             break
         findings.append(result)
-        if result.high > max_risk or len(findings) == scenarios < len(SCENARIOS):
+        if result.high > max_risk or not whole:
             break
     else:
         blocked = None if findings else "no linkage scenario can be assessed; try a lower --known"
-        findings += [unique_pairs(defence.actual, recipe, setting.among)] if findings else []
+        findings += [unique_pairs(defence, setting.among)] if findings else []
     worst, high = (
         max(findings, key=lambda finding: finding.rate, default=None),
         max((f.high for f in findings), default=1.0),
     )
-    meets = False if high > max_risk or blocked else True if scenarios == len(SCENARIOS) else None
+    meets = False if high > max_risk or blocked else True if whole else None
     return Option(
         recipe.settings, worst.rate if worst else 1.0, high, costs.score,
         max((f.most_active.rate for f in findings if isinstance(f, Linkage)), default=None),

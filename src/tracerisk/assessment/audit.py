@@ -27,7 +27,7 @@ from tracerisk.io.release import Release
 from tracerisk.kernels import Array
 from tracerisk.linkage.attack import Assumptions, Attack, Resolution
 from tracerisk.linkage.linking import Linking
-from tracerisk.linkage.registry import make_attack
+from tracerisk.linkage.registry import make_attack, without_path
 from tracerisk.protection.recipe import Recipe
 from tracerisk.shards import Shards
 
@@ -135,7 +135,7 @@ def run_audit(data: Release, context: Context, settings: AuditSettings, seed: in
             "version": version("tracerisk"),
             "date": datetime.now(UTC).date().isoformat(),
             "seed": seed,
-            "settings": asdict(settings),
+            "settings": asdict(replace(settings, attack=without_path(settings.attack))),
             "fingerprint": _fingerprint(data.shards),
         },
         "singling_out": assess_singling_out(setting, settings.population, data.account.trips),

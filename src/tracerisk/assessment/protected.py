@@ -1,6 +1,8 @@
 """Scenarios against a protected release. Knowledge comes from the raw data, and the attacker knows the recipe."""
 
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from itertools import product
 
 import numpy as np
 
@@ -65,13 +67,17 @@ class Defence:
     thorough: bool = True
     """Also try averaging and stitching, and measure the curve and the rate at 90% precision."""
 
+    @cached_property
+    def adapted(self) -> Released:
+        return self.actual.adapted(self.recipe)
+
 
 class InformedAttacker:
-    """Trains on the protected data, coarsens what they know as the recipe does, and asks about each period apart."""
+    """Trains on the protected data, and coarsens what they know as the recipe does."""
 
-    def __init__(self, new_attack: NewAttack, scenario: Scenario, recipe: Recipe, kept: float) -> None:
+    def __init__(self, new_attack: NewAttack, scenario: Scenario, recipe: Recipe, kept: float, by_period: bool) -> None:
         self.attack, self.recipe, regime = new_attack(), recipe, scenario.regime
-        self.vague, self.same_period = scenario.name == "sightings", regime.source is not Source.EARLIER
+        self.vague, self.by_period = scenario.name == "sightings", by_period
         if regime.source is Source.COPIES:
             blur_m = np.hypot(0.9 * recipe.noise_m, self.vague * recipe.cell.side_m / 3.5)
             noise_m = float(np.hypot(regime.noise_m[0], blur_m))
@@ -91,7 +97,7 @@ class InformedAttacker:
         )
         owner = queries.owner
         question, first = number(
-            owner, *(periods(queries if self.vague else known, self.recipe) if self.same_period else [])
+            owner, *(periods(queries if self.vague else known, self.recipe) if self.by_period else [])
         )
         questions, numbers = build_traces(question, zoned=known.zoned, **known.columns())
         return questions, owner[first][numbers]
@@ -125,21 +131,26 @@ def assess_protected(
     staging = scenario.stage(setting) if setting.release.people > 1 else "there is only one person"
     if isinstance(staging, str):
         return NotAssessed(scenario.name, staging)
-    (amounts, task), released = staging.tasks[0], defence.actual
+    amounts, task = staging.tasks[0]
     if task.release is not setting.release:
         # An evaluation's noise may come from the seed, because nothing of it is released.
         secret = Secret(setting.draws.about("secret").seed.to_bytes(8))
-        released = Released.of(*protect_traces(task.release.whole(), defence.recipe, secret).released())
+        protected = protect_traces(task.release.whole(), defence.recipe, secret)
+        defence = replace(defence, actual=Released.of(*protected.released()))
+    released = defence.actual
     candidates, present = len(np.unique(released.owner)), np.isin(task.truth, released.owner)
     if candidates < 2 or not present.any():
         return NotAssessed(scenario.name, "the protection leaves too few of the people to test")
     recipe, kept = defence.recipe, released.traces.records / task.release.records
-    versions = [released, *([released.adapted(recipe)] if defence.thorough and (recipe.noise or recipe.rotate) else [])]
+    versions = [released, *([defence.adapted] if defence.thorough and (recipe.noise or recipe.rotate) else [])]
     main = np.flatnonzero(present & (task.part == amounts.index(setting.known)))
     truth, attempts = task.truth[main], []
+    # A pseudonym's own period singles it out if much is kept, and the habits of all periods do if little is.
+    splits = (True, False) if recipe.rotate and scenario.regime.source is not Source.EARLIER else (False,)
     with stage(f"Scenario {scenario.name}"):
-        for version in versions:
-            attacker, shards = InformedAttacker(new_attack, scenario, recipe, kept), Shards.of(version.traces)
+        for version, by_period in product(versions, splits):
+            attacker = InformedAttacker(new_attack, scenario, recipe, kept, by_period)
+            shards = Shards.of(version.traces)
             attacker.fit(shards, task.background)
             found = attacker.link(shards, task.background, ALONE)
             standing = Standing.of(by_owner(found, version.owner).rows(main), truth, candidates)
@@ -194,9 +205,9 @@ def _exposure(picked: Array, truth: Array, used: Released, joined: Released, rel
     )
 
 
-def unique_pairs(released: Released, recipe: Recipe, among: Array | None = None) -> Finding:
+def unique_pairs(defence: Defence, among: Array | None = None) -> Finding:
     """The share of all the people for whom a home and a workplace are found that nobody else shares."""
-    adapted = released.adapted(recipe)
+    released, adapted = defence.actual, defence.adapted
     anchors = find_anchors(to_visits(adapted.traces))
     both = anchors.has_home & anchors.has_work
     places = ((anchors.home_lat, anchors.home_lon), (anchors.work_lat, anchors.work_lon))

@@ -8,10 +8,10 @@ import polars as pl
 from tracerisk.errors import Refusal
 from tracerisk.geo import METRES_PER_DEGREE
 from tracerisk.io.formats import osm
-from tracerisk.io.layout import find_positions
 from tracerisk.io.names import CATEGORY, words
 from tracerisk.io.options import ReadOptions, Source
 from tracerisk.io.positions import in_degrees, position_fields
+from tracerisk.io.roles.place import find_positions
 from tracerisk.io.sources import as_path, blamed_on, open_table
 
 H3_EDGE_M = 1_281_256

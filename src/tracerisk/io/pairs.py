@@ -5,11 +5,11 @@ import polars as pl
 
 from tracerisk.errors import Refusal
 from tracerisk.io.identifiers import identity
-from tracerisk.io.layout import listing
 from tracerisk.io.names import words
 from tracerisk.io.options import ReadOptions, Source
 from tracerisk.io.output import unescaped
 from tracerisk.io.release import Release
+from tracerisk.io.roles.choosing import listing
 from tracerisk.io.sources import blamed_on, open_table
 from tracerisk.kernels import Array
 from tracerisk.messages import notice

@@ -155,16 +155,17 @@ def to_wgs84(y: Array, x: Array, crs: str) -> tuple[Array, Array]:
 
 def in_degrees(points: pl.DataFrame, own_crs: str | None, given_crs: str | None, shared: bool) -> pl.DataFrame:
     """`lat` and `lon` in WGS 84. A fault that the whole column shares is refused here, with its remedy."""
-    y, x = points["lat"].to_numpy(), points["lon"].to_numpy()
     tolerated = (len(points) - points["lat"].null_count()) / 10
-    off_earth = np.count_nonzero((np.abs(y) > 90) | (np.abs(x) > 180))
+    beyond = (pl.col(axis).abs().is_between(most, float("inf"), "right") for axis, most in (("lat", 90), ("lon", 180)))
+    off_earth = points.lazy().select(pl.any_horizontal(beyond).sum()).collect(engine="streaming").item()
     crs = own_crs or (None if shared and off_earth <= tolerated else given_crs)
+    if not crs and off_earth <= tolerated:
+        return points
+    y, x = points["lat"].to_numpy(), points["lon"].to_numpy()
     if crs:
         lat, lon = to_wgs84(y, x, crs)
         unset = (y == 0) & (x == 0)
         lat, lon = np.where(unset, 0, lat), np.where(unset, 0, lon)
-    elif off_earth <= tolerated:
-        return points
     elif np.count_nonzero((np.abs(y) > 90) | (x < 0) | (x > 360)) <= tolerated:
         lat, lon = y, np.where((x > 180) & (x <= 360), (x - 360).round(12), x)
     elif np.count_nonzero((np.abs(x) > 90) | (np.abs(y) > 360)) <= tolerated:

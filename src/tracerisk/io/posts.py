@@ -6,11 +6,15 @@ import polars as pl
 
 from tracerisk.errors import Refusal
 from tracerisk.io.faults import REASONS, USABLE, RowCounts
-from tracerisk.io.layout import Layout, find_person, find_positions, find_times, listing
+from tracerisk.io.layout import Layout
 from tracerisk.io.names import words
 from tracerisk.io.options import ReadOptions
 from tracerisk.io.positions import Position
 from tracerisk.io.reader import seconds_of
+from tracerisk.io.roles.choosing import listing
+from tracerisk.io.roles.person import find_person
+from tracerisk.io.roles.place import find_positions
+from tracerisk.io.roles.time import find_times
 from tracerisk.io.rows import standard_rows
 from tracerisk.io.table import Table
 from tracerisk.io.times import SECOND

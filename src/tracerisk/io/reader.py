@@ -9,10 +9,11 @@ import polars as pl
 from tracerisk.errors import Refusal
 from tracerisk.io.faults import ENDS, USABLE, RowCounts
 from tracerisk.io.identifiers import identity, refuse_rounded
-from tracerisk.io.layout import Layout, column_named
+from tracerisk.io.layout import Layout
 from tracerisk.io.names import PRICE, words
 from tracerisk.io.options import ReadOptions, Source
 from tracerisk.io.release import Account, Dataset
+from tracerisk.io.roles.choosing import column_named
 from tracerisk.io.rows import Rows, standard_rows
 from tracerisk.io.sources import as_path, blamed_on, open_tables
 from tracerisk.io.table import Table

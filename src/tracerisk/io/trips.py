@@ -9,11 +9,12 @@ from tracerisk.errors import Refusal
 from tracerisk.io.codes import Places
 from tracerisk.io.faults import USABLE, RowCounts
 from tracerisk.io.files import list_files
-from tracerisk.io.layout import Layout, column_named, find_layout, listing
+from tracerisk.io.layout import Layout, find_layout
 from tracerisk.io.names import END, PRICE, words
 from tracerisk.io.options import ReadOptions, Source
 from tracerisk.io.positions import MISSING
 from tracerisk.io.reader import seconds_of
+from tracerisk.io.roles.choosing import column_named, listing
 from tracerisk.io.rows import standard_rows
 from tracerisk.io.sources import as_path, blamed_on, open_table, open_tables
 from tracerisk.io.table import Table

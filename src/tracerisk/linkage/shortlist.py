@@ -95,11 +95,8 @@ class Shortlists:
         return self.columns(np.arange(min(top, self.person.shape[1]))[None])
 
     def columns(self, order: Array) -> "Shortlists":
-        tables: dict[str, Any] = {
-            name: np.take_along_axis(values, order, axis=1)
-            for name, values in self._arrays().items()
-            if values.ndim == 2
-        }
+        places = order + np.arange(len(self.person))[:, None] * self.person.shape[1]
+        tables: dict[str, Any] = {name: own.take(places) for name, own in self._arrays().items() if own.ndim == 2}
         return replace(self, **tables)
 
     def _arrays(self) -> dict[str, Array]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tracerisk.index import Postings, Visitors, number
-from tracerisk.kernels import Array, in_chunks, inline_kernel, kernel
+from tracerisk.kernels import Array, in_chunks, kernel, ones_in
 from tracerisk.traces import Traces
 
 COMMON_SHARE = 1 / 256
@@ -36,14 +36,6 @@ def _as_bits(slots: Array, needed: Array, offsets: Array, person: Array, visits:
     return bits
 
 
-@inline_kernel
-def _ones(word: np.uint64) -> np.uint64:
-    word -= (word >> ONE) & np.uint64(0x5555555555555555)
-    word = (word & np.uint64(0x3333333333333333)) + ((word >> np.uint64(2)) & np.uint64(0x3333333333333333))
-    word = (word + (word >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
-    return (word * np.uint64(0x0101010101010101)) >> np.uint64(56)
-
-
 @kernel
 def _narrow(
     start: int, stop: int, slots: Array, needed: Array, row: Array, bits: Array, offsets: Array, person: Array,
@@ -60,7 +52,7 @@ def _narrow(
             elif own >= 0 and not listed:
                 for w in range(len(left)):
                     left[w] = bits[own, w] & left[w] if k else bits[own, w]
-                    kept += int(np.int64(_ones(left[w])))
+                    kept += int(np.int64(ones_in(left[w])))
             elif own >= 0:
                 for n in range(size):
                     few[kept] = p = few[n]

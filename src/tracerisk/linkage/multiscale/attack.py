@@ -13,13 +13,14 @@ from tracerisk.linkage.attack import Assumptions, Attack, Hints
 from tracerisk.linkage.joint import with_probabilities
 from tracerisk.linkage.multiscale.clock import clock_offset_s
 from tracerisk.linkage.multiscale.crowd import count_keys
+from tracerisk.linkage.multiscale.depth import depth_in, doubtful, pays, with_deeper
 from tracerisk.linkage.multiscale.evidence import SHORTLIST, Evidence, gather_evidence
 from tracerisk.linkage.multiscale.habit import steadied
 from tracerisk.linkage.multiscale.network import ABSENT, UNLISTED
 from tracerisk.linkage.multiscale.queries import QueryKeys
 from tracerisk.linkage.multiscale.ranker import Lessons, Ranker
 from tracerisk.linkage.multiscale.search import Terms, best_by, scores_of
-from tracerisk.linkage.rehearsal.plan import prior_mix, rehearsals
+from tracerisk.linkage.rehearsal.plan import LEAST_TO_ADAPT, prior_mix, rehearsals
 from tracerisk.linkage.rehearsal.regimes import Mix, estimate_mix
 from tracerisk.linkage.rehearsal.rounds import MOST_RECORDS, Stage
 from tracerisk.linkage.shortlist import Shortlists, Wanted
@@ -33,11 +34,11 @@ TRAINING_QUERIES = 5_000
 TRAINING_RECORDS = 24_000
 EVIDENCE_RECORDS = 10_000
 """Evidence takes 7.5 kB per query record, so it is gathered for this many at a time."""
-LEAST_TO_ADAPT = 80
+DEEP_PAIRS = 4_000_000
 DECOY_RECORDS = 4_000
 LEAST_GAIN = 0.12
 """In log-odds, for the median query. On tasks whose sources do meet, it was 0.3 or more."""
-LONGLIST = 192
+LONGLIST = 144
 """The leaders on rare keys, for whom the common keys are scored too."""
 
 
@@ -54,6 +55,7 @@ class Multiscale(Attack[QueryKeys, Counted]):
     name = "multiscale"
     least_listed = SHORTLIST
     ranker: Ranker
+    deep = False
     dated = True
     """Whether dates count as evidence."""
 
@@ -67,6 +69,7 @@ class Multiscale(Attack[QueryKeys, Counted]):
         mix = {hints.regime: 1.0} if hints.regime else prior_mix(stage)
         adapt = len(mix) > 1 and background.people >= LEAST_TO_ADAPT
         queries = int(min(TRAINING_QUERIES, max(10 * release.people, 500), TRAINING_RECORDS / stage.sizes.mean()))
+        queries = queries if len(mix) > 1 else queries * 3 // 5  # one regime is learnt from fewer
         _, sample = next(self._prepared(background, MOST_RECORDS).batches(EVIDENCE_RECORDS))
         self.dated = True
         progress("Rehearsing on the release")
@@ -97,6 +100,7 @@ class Multiscale(Attack[QueryKeys, Counted]):
             shares.append(sum(shares) / 2)
         if sample or pairs:
             self.ranker = self.ranker.retrain(lessons, shares, draws.about("retrain"))
+        self.deep = pays(self.ranker, lessons, shares)
         return real
 
     def _dates_tell(self, release: Shards, queries: Traces, real: Evidence, draws: Draws) -> bool:
@@ -145,7 +149,7 @@ class Multiscale(Attack[QueryKeys, Counted]):
 
     def statistics(self, release: Shards, queries: QueryKeys) -> Counted:
         counts = release.sum(self.count, queries)
-        return Counted(*Terms.of(queries, counts, release.people), queries.context(counts))
+        return Counted(*Terms.of(queries, counts, release.people, release.records), queries.context(counts))
 
     def search(self, shard: Traces, queries: QueryKeys, statistics: Counted, wanted: Wanted) -> Shortlists:
         if wanted.among is None:
@@ -170,6 +174,15 @@ class Multiscale(Attack[QueryKeys, Counted]):
             score = score if self.dated else steadied(score, evidence, release.people)
             parts.append(replace(rows, score=score, unlisted=unlisted))
         return Shortlists.stack(parts)
+
+    def score(self, release: Shards, queries: Traces, wanted: Wanted) -> Shortlists:
+        found = super().score(release, queries, wanted)
+        depth = depth_in(release.people)
+        if self.deep and wanted.among is None and depth > found.person.shape[1]:
+            again, step = doubtful(found, queries.counts), DEEP_PAIRS // depth
+            for some in (again[start : start + step] for start in range(0, len(again), step)):
+                found = with_deeper(found, some, super().score(release, queries.select(some), Wanted(depth)))
+        return found
 
     def finish(self, found: Shortlists, candidates: int, assumptions: Assumptions) -> Shortlists:
         return with_probabilities(found, candidates, assumptions)

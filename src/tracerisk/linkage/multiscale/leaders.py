@@ -6,7 +6,7 @@ Lists are kept unsorted with room to spare, and are cut back when full: sorted i
 
 import numpy as np
 
-from tracerisk.kernels import Array, inline_kernel, kernel
+from tracerisk.kernels import Array, inline_kernel, kernel, ones_in
 
 SCAN = 64
 """Queries are padded to a multiple of this."""
@@ -28,20 +28,14 @@ def unpacked(entries: Array, top: int) -> tuple[Array, Array]:
 
 @kernel
 def offer_to_all(position: int, total: Array, bar: Array, sizes: Array, entries: Array, top: int) -> None:
-    """`bar` is the score to beat on each list. Few beat it, so whole runs of queries are ruled out at once."""
-    better = np.empty(SCAN + 1, np.uint32)
+    """`bar` is the score to beat on each list. Few beat it, so a run of queries is compared into the bits of one word."""
     for run in range(np.uint64(0), np.uint64(len(total)), np.uint64(SCAN)):
-        any_better = False
+        better = np.uint64(0)
         for n in range(np.uint64(SCAN)):
-            any_better |= total[run + n] > bar[run + n]
-        if not any_better:
-            continue
-        count = np.uint64(0)
-        for n in range(np.uint64(SCAN)):
-            better[count] = run + n
-            count += np.uint64(total[run + n] > bar[run + n])
-        for n in range(count):
-            q = better[n]
+            better |= np.uint64(total[run + n] > bar[run + n]) << n
+        while better:
+            rest = better & (better - np.uint64(1))
+            q, better = run + ones_in((better ^ rest) - np.uint64(1)), rest
             entries[q, sizes[q]] = _packed(total[q], position)
             sizes[q] += 1
             if sizes[q] == entries.shape[1]:

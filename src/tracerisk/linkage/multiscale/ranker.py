@@ -31,6 +31,8 @@ class Lessons:
 
     @classmethod
     def join(cls, parts: Sequence["Lessons"]) -> "Lessons":
+        if len(parts) == 1:
+            return parts[0]
         answer, regime = (np.concatenate([getattr(p, name) for p in parts]) for name in ("answer", "regime"))
         return cls(Evidence.join([part.evidence for part in parts]), answer, regime)
 

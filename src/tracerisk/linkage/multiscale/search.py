@@ -10,18 +10,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tracerisk.index import Postings
-from tracerisk.kernels import Array, in_chunks, kernel, log32
+from tracerisk.kernels import THREADS, Array, in_chunks, kernel, log32
 from tracerisk.linkage.multiscale.crowd import FIXED_POINT, SHARES, VISITORS, share_factors
 from tracerisk.linkage.multiscale.keys import GRIDS
 from tracerisk.linkage.multiscale.leaders import SCAN, offer_to_all, unpacked
 from tracerisk.linkage.multiscale.lookup import KeyTable, blocks_of, tally_keys
 from tracerisk.linkage.multiscale.queries import QueryKeys
 from tracerisk.linkage.shortlist import Shortlists
+from tracerisk.machine import AT_ONCE
+from tracerisk.shards import SHARD_RECORDS
 from tracerisk.traces import Traces
 
 LEAST_POSTINGS = 100_000
 POSTINGS_PER_PERSON = 0.5
-"""A query's rare keys are those that fit in so many postings per person of the release, or in the least."""
+POSTINGS_PER_RECORD = 60
+"""A query's rare keys are those that fit in the largest of three budgets. The last is shared by the whole batch, and
+costs about as much as the pass over the release does anyway."""
 _GRID_COUNT = len(GRIDS)
 _FAITH = np.array([scale.faith for scale, _ in GRIDS])
 
@@ -39,10 +43,11 @@ class Terms:
     queries: int
 
     @classmethod
-    def of(cls, keys: QueryKeys, counts: Array, people: int) -> tuple["Terms", "Terms"]:
+    def of(cls, keys: QueryKeys, counts: Array, people: int, records: int) -> tuple["Terms", "Terms"]:
         """The rare and the common ones."""
         query, slot, weight = keys.terms(counts)
-        cost, budget = counts[slot, VISITORS], max(LEAST_POSTINGS, POSTINGS_PER_PERSON * people)
+        cost = counts[slot, VISITORS]
+        budget = max(LEAST_POSTINGS, POSTINGS_PER_PERSON * people, POSTINGS_PER_RECORD * records / keys.queries.people)
         # Sorting values is several times faster than sorting indexes, so the index rides in the low bits.
         by_cost = np.sort((cost << 32) + np.arange(len(cost))) & 0xFFFFFFFF
         rare = _afforded(by_cost, query, cost, keys.queries.people, float(budget))
@@ -92,7 +97,9 @@ def _pass(shard: Traces, terms: Terms, work: Any, *arguments: Any) -> None:
     def run(start: int, stop: int) -> None:
         work(edges[start : stop + 1], people, _Block.empty(longest, terms.table.slots), *arguments)
 
-    in_chunks(run, len(edges) - 1, least=2, per_thread=1)
+    # Every share fills lists of its own, so a full shard is split no further than its neighbours leave cores for.
+    blocks = len(edges) - 1
+    in_chunks(run, blocks, least=blocks * AT_ONCE // THREADS if shard.records > SHARD_RECORDS / 3 else 2, per_thread=1)
 
 
 @kernel

@@ -13,6 +13,8 @@ from tracerisk.tasks import Task
 MOST_ROUNDS = 16
 """A small release is drawn from again and again, but each round adds less."""
 LEAST_QUERIES = 100
+LEAST_TO_ADAPT = 80
+LARGE_RECORDS = 2_000_000
 FAMILIES = (
     (
         Round.same_period,
@@ -28,6 +30,9 @@ FAMILIES = (
 def prior_mix(stage: Stage) -> Mix:
     if stage.outside:
         return apart(stage.outside)
+    if stage.release.records > LARGE_RECORDS and stage.background.people < LEAST_TO_ADAPT:
+        # Each other period would take a pass over the release, to teach little that `OWN_PERIOD` does not.
+        return {regime: share for regime, share in OVERLAPPING.items() if regime.source in FAMILIES[0][1]}
     # Mentions are too unreliable to stand in for a release.
     rich = np.sum(stage.sizes >= 8) >= LEAST_QUERIES and stage.background.weight is None
     return OVERLAPPING | FROM_BACKGROUND if rich else OVERLAPPING

@@ -1,0 +1,1 @@
+"""Finding the column for each role, from names and from a sample of values."""

@@ -1,0 +1,49 @@
+"""A second, longer shortlist for the queries whose match seems to be missing from the first.
+
+It pays where the first score is much blunter than the ranker, as for noisy copies in a large crowd.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tracerisk.kernels import Array
+from tracerisk.linkage.multiscale.evidence import SHORTLIST
+from tracerisk.linkage.multiscale.ranker import Lessons, Ranker
+from tracerisk.linkage.shortlist import Shortlists
+
+LEAST_GAIN = 0.01
+"""The share of rehearsed queries that must have been won from the shortlist's lower half."""
+DOUBT = 0.15
+"""The odds of "unlisted" against "listed" above which a query is searched again."""
+
+
+def pays(ranker: Ranker, lessons: Lessons, shares: list[float]) -> bool:
+    low = np.flatnonzero(lessons.answer >= SHORTLIST // 2)
+    if not len(low):
+        return False
+    won = ranker.score(lessons.evidence.select(low))[0].argmax(axis=1) == lessons.answer[low]
+    return bool(lessons.chances(shares)[low] @ won > LEAST_GAIN)
+
+
+def depth_in(people: int) -> int:
+    """A hundredth of a large crowd, and an eighth of a small one."""
+    return min(max(people // 100, 400), people // 8, 4_000)
+
+
+def doubtful(found: Shortlists, records: Array) -> Array:
+    """A list with room to spare holds everyone who shares any evidence, and one record seldom settles a match."""
+    assert found.unlisted is not None
+    listed = np.logaddexp.reduce(found.score[:, :SHORTLIST], axis=1)
+    return np.flatnonzero(found.listed[:, -1] & (records > 1) & (found.unlisted > listed + np.log(DOUBT)))
+
+
+def with_deeper(found: Shortlists, queries: Array, deeper: Shortlists) -> Shortlists:
+    """The best of the `deeper` lists take those queries' places. The rest count among the unlisted."""
+    deeper, width = deeper.ranked(), found.person.shape[1]
+    assert deeper.unlisted is not None
+    # About half of the matches that miss a shortlist miss the longer one too.
+    unlisted = np.logaddexp(deeper.unlisted - np.log(2), np.logaddexp.reduce(deeper.score[:, width:], axis=1))
+    rows = np.arange(len(found.person))
+    rows[queries] = len(rows) + np.arange(len(queries))
+    return Shortlists.stack([found, replace(deeper.cut(width), unlisted=unlisted)]).rows(rows)

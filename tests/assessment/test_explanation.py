@@ -1,0 +1,65 @@
+from datetime import timedelta
+
+import polars as pl
+import pytest
+from helpers import finding, held_out, run
+
+import tracerisk
+from tracerisk.assessment.findings import Claim, Claimed, Finding, NotAssessed
+from tracerisk.assessment.limit import Limit
+from tracerisk.simulate import City, simulate_checkins, simulate_tracks
+
+
+@pytest.fixture(scope="module")
+def planted():
+    """The attacker has one of p3's visits exactly, and one far from everyone."""
+    release, background = held_out(simulate_checkins(City.build(60, seed=3)))
+    copy = release.filter(id="p3").sort("time").head(1).with_columns(id=pl.lit("target"))
+    return release, pl.concat([background, copy, copy.with_columns(lat=10.0, time=pl.col("time") - timedelta(days=3))])
+
+
+@pytest.mark.parametrize("attack", ["multiscale", "pois"])
+def test_the_visit_that_made_a_match_comes_first(planted, attack):
+    telling, idle = tracerisk.link(*planted, attack=attack, several_ids=True, explain="target").rows(named=True)
+    assert telling["release_id"] == "p3"
+    assert (telling["kind"], telling["distance_m"], telling["gap_s"]) == ("place and time", 0, 0)
+    assert (telling["release_time"], telling["rank_alone"]) == (telling["time"], 1)
+    assert (idle["lat"], idle["kind"]) == (10, "none")
+    assert idle["rank_alone"] != 1
+
+
+def test_the_command_shows_the_visits_and_writes_the_same_links(planted, tmp_path):
+    files = [tmp_path / name for name in ("release.csv", "background.csv")]
+    for frame, path in zip(planted, files, strict=True):
+        frame.write_csv(path)
+    result = run("link", *files, "--explain", "target", "--out", tmp_path / "links.parquet")
+    assert "target's first match is p3" in result.stdout
+    assert pl.read_parquet(tmp_path / "links.parquet").equals(tracerisk.link(*files))
+
+
+def shares(report, scenario):
+    return {share.kind: share.rate for share in finding(report.linkage, scenario).evidence}
+
+
+def test_meetings_carry_copies_and_places_carry_another_period(report):
+    assert shares(report, "exact")["place and time"] == 1
+    earlier = shares(report, "other-period")
+    assert earlier["place and time"] == 0
+    assert earlier["place"] > 0.4
+    assert sum(earlier.values()) == pytest.approx(1, abs=1e-4)
+
+
+def test_homes_and_workplaces_carry_the_risk_of_commuters():
+    report = tracerisk.audit(simulate_tracks(City.build(30, seed=2), days=14, fix_s=900), attack="wyci")
+    earlier = shares(report, "other-period")
+    assert earlier["home"] + earlier["workplace"] > 0.6
+    assert "--hide-anchors" in report.to_html()
+
+
+def test_a_limit_goes_by_the_upper_end_and_by_claims():
+    low, skipped = Finding(100, 0.02, 0.01, 0.07, 0.01, "exact"), NotAssessed("sightings", "why")
+    assert Limit.of([low, skipped], 0.05) == Limit(0.05, False, "exact", 0.07)
+    assert Limit.of([low, skipped], 0.07).met
+    assert not Limit.of([skipped], 0.99).met
+    claimed = Claimed("background", "no key", 200, [Claim(0.5, 30.0, 0)])
+    assert Limit.of([low, claimed], 0.1) == Limit(0.1, False, "background", 0.3)
