@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from common import header, row, run_command
-from crowds import SHAPES, crowd, held_out
+from crowds import SHAPES, crowd, held_out, pairs
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--sizes", type=int, nargs="*", default=[10_000, 100_000, 1_000_000])
@@ -31,7 +31,7 @@ def measure(label, make, people, everyone):
         label,
         cell("link", release, few, *table),
         cell("link", rest, many, *table) if everyone else "",
-        cell("audit", release, "--out", folder / "audit"),
+        cell("audit", release, *(["--known", 2] if make is pairs else []), "--out", folder / "audit"),
         cell("unique", release, *table),
         cell("protect", release, "--grid", "1km", "--time", "1h", *table),
     )

@@ -23,13 +23,14 @@ def files(tmp_path, monkeypatch):
     monkeypatch.setattr(advice, "CANDIDATES", advice.CANDIDATES[:1])
     city = City.build(20)
     release, background = held_out(simulate_checkins(city, 20))
+    background = background.with_columns(pl.col("id").replace(background["id"].min(), "b17"))
     release.write_parquet("release", partition_by="id")
     trips, quotes = simulate_rides(city, 400, quotes=500)
     places = city.pois().head(50)
     for name, table in {
         "release": release,
         "background": background,
-        "key": key_of(background),
+        "key": key_of(background.filter(pl.col("id") != "b17")),
         "posts": background.select("id", "time", text=pl.lit("Sunny in Berlin")),
         "trips": trips.head(100),
         "labelled": trips.tail(300),

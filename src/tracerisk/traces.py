@@ -146,7 +146,7 @@ class Traces:
         if span < 8 * (self.people + persons.size):
             table = np.full(span + 2, -1)
             table[self.person - (first - 1)] = np.arange(self.people)
-            return table.take(persons - (first - 1), mode="clip")
+            return np.asarray(table.take(persons - (first - 1), mode="clip"))
         order = np.argsort(self.person, kind="stable")
         positions = order[np.searchsorted(self.person, persons, sorter=order).clip(max=self.people - 1)]
         return np.where(self.person[positions] == persons, positions, -1)

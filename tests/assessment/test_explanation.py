@@ -32,9 +32,9 @@ def test_the_command_shows_the_visits_and_writes_the_same_links(planted, tmp_pat
     files = [tmp_path / name for name in ("release.csv", "background.csv")]
     for frame, path in zip(planted, files, strict=True):
         frame.write_csv(path)
-    result = run("link", *files, "--explain", "target", "--out", tmp_path / "links.parquet")
+    result = run("link", *files, "--several-ids", "--explain", "target", "--out", tmp_path / "links.parquet")
     assert "target's first match is p3" in result.stdout
-    assert pl.read_parquet(tmp_path / "links.parquet").equals(tracerisk.link(*files))
+    assert pl.read_parquet(tmp_path / "links.parquet").equals(tracerisk.link(*files, several_ids=True))
 
 
 def shares(report, scenario):

@@ -82,7 +82,8 @@ def test_the_comparison_sums_the_kernels_of_the_formula(candidate_rows, query_ro
         ]
         expected = [np.sum((1 + (metres / r) ** 2) ** -2 * timing) for r in RADII_M for timing in timings]
         assert records[i, : len(RADII_M) * len(TIMINGS)] == pytest.approx(expected, rel=5e-3, abs=1e-9)
-        assert (records[i, -1] > 0) == np.any((gap_s == 0) & (metres == 0))
+        assert (records[i, -2] > 0) == np.any((gap_s == 0) & (metres == 0))
+        assert 5 * records[i, -1] == pytest.approx(metres.min(), abs=1)
 
 
 def test_the_gradient_is_the_slope_of_the_loss():

@@ -28,7 +28,7 @@ def unpacked(entries: Array, top: int) -> tuple[Array, Array]:
 
 @kernel
 def offer_to_all(position: int, total: Array, bar: Array, sizes: Array, entries: Array, top: int) -> None:
-    """`bar` is the score to beat on each list. Few beat it, so a run of queries is compared into the bits of one word."""
+    """`bar` is the score to beat on each list. Few beat it, so a run of queries is compared into one word."""
     for run in range(np.uint64(0), np.uint64(len(total)), np.uint64(SCAN)):
         better = np.uint64(0)
         for n in range(np.uint64(SCAN)):
