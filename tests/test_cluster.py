@@ -176,3 +176,9 @@ def test_what_cannot_run_on_a_cluster_is_refused(task, tmp_path):
     assert "one machine" in run("protect", task[0], "--scheduler", "local", "--out", out).stderr
     assert "Only location" in run("unique", task[0], "--attack", "sequence", "--scheduler", "x", "--out", out).stderr
     assert not out.exists()
+
+
+def test_a_scheduler_that_cannot_be_reached_is_refused(client, task):
+    result = run("inspect", task[0], "--scheduler", client.scheduler.address)  # without its TLS keys
+    assert (result.exit_code, result.stderr.count("\n")) == (2, 1)
+    assert "TLS settings" in result.stderr

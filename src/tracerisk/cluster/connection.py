@@ -1,20 +1,21 @@
 """Reach a scheduler, check its workers, and turn its failures into refusals."""
 
+import asyncio
 from collections.abc import Iterator
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from importlib.metadata import PackageNotFoundError, version
 
 import dask
-from distributed import Client, KilledWorker
-from distributed.comm import CommClosedError
+from distributed import Client, KilledWorker, Security
+from distributed.comm import CommClosedError, connect
 
 from tracerisk.cluster import Scheduler
 from tracerisk.cluster.local import local_client
 from tracerisk.cluster.machine import Cluster
 from tracerisk.errors import Refusal
 
-WAIT_S = 20
+REACH_S, WAIT_S = 5, 20
 MUST_MATCH = ("tracerisk", "polars", "numpy")
 
 
@@ -43,14 +44,21 @@ def _client(address: Scheduler) -> Iterator[Client]:
             yield client
         return
     try:
-        client = Client(address, timeout=WAIT_S // 2, set_as_default=False)
+        # A client that fails to connect hangs as it closes, so a bare connection is tried first.
+        with ThreadPoolExecutor(1) as own_loop:
+            own_loop.submit(asyncio.run, _reach(address)).result()
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise Refusal(
             f"No Dask scheduler could be reached at {address} ({str(error).splitlines()[0][:100]}). "
             "Check the address and its TLS settings, or pass --scheduler local."
         ) from error
-    with client:
+    with Client(address, timeout=WAIT_S, set_as_default=False) as client:
         yield client
+
+
+async def _reach(address: str) -> None:
+    connection = await connect(address, timeout=REACH_S, **Security().get_connection_args("client"))
+    await connection.close()
 
 
 def _check_workers(client: Client) -> None:

@@ -3,6 +3,7 @@
 import logging
 import os
 import pickle
+import signal
 import sys
 import tempfile
 from collections.abc import Iterator, MutableMapping
@@ -69,6 +70,8 @@ def _without_main_script() -> Iterator[None]:
 
 
 def _store(kept_bytes: float) -> MutableMapping[Any, Any]:
+    """Runs in each worker as it starts."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the client, which then closes the workers
     with suppress(AttributeError, OSError):  # not every system lets a process raise its number of open files
         process = psutil.Process()
         process.rlimit(psutil.RLIMIT_NOFILE, (process.rlimit(psutil.RLIMIT_NOFILE)[1],) * 2)
