@@ -11,6 +11,7 @@ import polars as pl
 import torch
 from common import arguments, header, row, timed
 
+from tracerisk.assembly import build_traces
 from tracerisk.index import number
 from tracerisk.io.pairs import read_pairs
 from tracerisk.io.reader import read
@@ -25,7 +26,7 @@ from tracerisk.periods import Timeline
 from tracerisk.shards import Shards
 from tracerisk.simulate import City, simulate_checkins
 from tracerisk.tasks import NOBODY, Task
-from tracerisk.traces import DAY_S, Traces, build_traces
+from tracerisk.traces import DAY_S, Traces
 
 PAPER = {"hist": 0.166, "msq": 0.170, "pois": 0.165, "lrcf": 0.157, "nflx": 0.197, "gkr-kde": 0.226, "wyci": 0.307,
          "t2vec": 0.189, "tuler": 0.324, "dplink": 0.449}  # fmt: skip

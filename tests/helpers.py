@@ -6,10 +6,10 @@ import polars as pl
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
+from tracerisk.assembly import build_traces
 from tracerisk.cli import app
 from tracerisk.io.options import ReadOptions
 from tracerisk.io.reader import read
-from tracerisk.traces import build_traces
 
 
 def traces_of(rows, **columns):

@@ -93,6 +93,13 @@ def in_chunks(
     return in_threads(lambda edge: work(*edge, *arguments), pairwise(edges))
 
 
+def frozen(values: Array, kind: type = np.float64) -> Array:
+    """A read-only view: Numba would otherwise compile once for writable arrays and once for the rest."""
+    view: Array = np.ascontiguousarray(values, kind).view()
+    view.flags.writeable = False
+    return view
+
+
 def offsets_of(counts: Array) -> Array:
     """Where each group starts, and where the last one ends."""
     offsets = np.zeros(len(counts) + 1, np.int64)

@@ -9,10 +9,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from tracerisk.assembly import content_hashes, fingerprints, join_traces
 from tracerisk.draws import Draws
 from tracerisk.kernels import Array, offsets_of
 from tracerisk.machine import AT_ONCE, HERE, Calls, Handle, Machine
-from tracerisk.traces import Traces, content_hashes, fingerprints, join_traces
+from tracerisk.traces import Traces
 
 Result = TypeVar("Result")
 Eligible = Callable[[Traces], Array]

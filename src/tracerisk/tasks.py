@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tracerisk.assembly import build_traces
 from tracerisk.draws import Draws
 from tracerisk.geo import displace
 from tracerisk.kernels import Array
 from tracerisk.periods import Period
 from tracerisk.shards import Shards
 from tracerisk.stays import group_starts
-from tracerisk.traces import Traces, build_traces
+from tracerisk.traces import Traces
 
 NOBODY = -1
 

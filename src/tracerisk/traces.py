@@ -4,7 +4,7 @@ Traces hold no ids. People stand in the order of a fingerprint of their records,
 them can depend on row order, id spelling or file format.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -12,9 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from tracerisk.draws import scramble
 from tracerisk.geo import to_space
-from tracerisk.kernels import Array, in_chunks, in_threads, kernel, offsets_of
+from tracerisk.kernels import Array, frozen, kernel, offsets_of
 
 RECORD_FIELDS = (
     "time_s",
@@ -169,7 +168,7 @@ class Traces:
             subset = np.empty((*values.shape[:-1], offsets[-1]), values.dtype)
             for source, target in zip(np.atleast_2d(values), np.atleast_2d(subset), strict=True):
                 kind = np.dtype(f"u{values.itemsize}").type  # one compiled kernel serves all types of a size
-                _copy_runs(_frozen(np.ascontiguousarray(source).view(kind), kind), starts, stops, target.view(kind))
+                _copy_runs(frozen(np.ascontiguousarray(source).view(kind), kind), starts, stops, target.view(kind))
             return subset
 
         columns: dict[str, Any] = {name: copied(values) for name, values in self.columns().items()}
@@ -178,65 +177,6 @@ class Traces:
         if "xyz" in vars(self):
             vars(subset)["xyz"] = copied(self.xyz)
         return subset
-
-
-def build_traces(owner: Array, *, zoned: bool = True, **columns: Array) -> tuple[Traces, Array]:
-    """Sort records, given in any order, into traces. `owner` holds a small whole number per record.
-
-    Also returns the owner of each trace. People with identical records stand in the order of their owners.
-    """
-    owner = np.array(owner, np.int64, copy=None)
-    time_s, lat, lon = (_frozen(columns[name]) for name in ("time_s", "lat", "lon"))
-    counts, hashes = _count_and_hash(_frozen(owner, np.int64), time_s, lat, lon)
-    owners = np.flatnonzero(counts)
-    fingerprint = fingerprints(hashes[owners])
-    by_fingerprint = np.argsort(fingerprint)
-    owners, fingerprint = owners[by_fingerprint], fingerprint[by_fingerprint]
-    offsets = offsets_of(counts[owners])
-    cursor = np.zeros(len(counts), np.int64)
-    cursor[owners] = offsets[:-1]
-    # NumPy asks for huge pages and Numba does not, so large arrays are made here.
-    order, sorted_s = np.empty(len(owner), np.int64), np.empty(len(owner))
-    _group(_frozen(owner, np.int64), time_s, cursor, order, sorted_s)
-    in_chunks(_sort_each, len(owners), offsets, order, sorted_s, lat, lon, least=256)
-    others = {name: values for name, values in {**columns, "lat": lat, "lon": lon}.items() if name != "time_s"}
-    gathered: list[Any] = in_threads(lambda values: values.take(order), others.values())
-    fields = dict(zip(others, gathered, strict=True))
-    return Traces(offsets, np.arange(len(owners)), fingerprint, sorted_s, zoned=zoned, **fields), owners
-
-
-def join_traces(parts: Sequence[Traces]) -> Traces:
-    """Put different people together, in fingerprint order."""
-    if len(parts) == 1:
-        return parts[0]
-    if any(part.end_s is not None for part in parts):  # only shards with dense tracks have stays
-        parts = [replace(part, end_s=part.until_s) for part in parts]
-    names = ("person", "fingerprint", *parts[0].columns())
-    fields: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
-    joined = replace(parts[0], offsets=offsets_of(np.concatenate([part.counts for part in parts])), **fields)
-    return joined.select(np.argsort(joined.fingerprint, kind="stable"))
-
-
-def _frozen(values: Array, kind: type = np.float64) -> Array:
-    """A read-only view: Numba would otherwise compile once for writable arrays and once for the rest."""
-    view: Array = np.ascontiguousarray(values, kind).view()
-    view.flags.writeable = False
-    return view
-
-
-def content_hashes(traces: Traces) -> Array:
-    """Per person: equal for people with the same records."""
-    columns = (_frozen(values) for values in (traces.time_s, traces.lat, traces.lon))
-    return _count_and_hash(_frozen(traces.owner, np.int64), *columns)[1]
-
-
-def fingerprints(hashes: Array) -> Array:
-    """Tell people with identical records apart, so that they get independent draws."""
-    order = np.argsort(hashes, kind="stable")
-    ordered = hashes[order]
-    repeat = np.empty(len(hashes), np.uint64)
-    repeat[order] = np.arange(len(hashes)) - np.searchsorted(ordered, ordered)
-    return scramble(hashes + repeat)
 
 
 @kernel
@@ -257,54 +197,3 @@ def _copy_runs(source: Array, starts: Array, stops: Array, target: Array) -> Non
         for n in range(stops[run] - starts[run]):
             target[np.uint64(at + n)] = source[np.uint64(starts[run] + n)]
         at += stops[run] - starts[run]
-
-
-@kernel
-def _count_and_hash(owner: Array, time_s: Array, lat: Array, lon: Array) -> tuple[Array, Array]:
-    size = 0
-    for who in owner:
-        size = max(size, who + 1)
-    counts, hashes = np.zeros(size, np.int64), np.zeros(size, np.uint64)
-    for i in range(len(owner)):
-        mixed = np.uint64(0x9E3779B97F4A7C15)
-        # Rounded, because formats differ in their last digits.
-        for value in (time_s[i] * 1e3, lat[i] * 1e7, lon[i] * 1e7):
-            mixed = (mixed ^ np.uint64(np.int64(np.floor(value + 0.4321)))) * np.uint64(0xBF58476D1CE4E5B9)
-            mixed ^= mixed >> np.uint64(29)
-        counts[owner[i]] += 1
-        hashes[owner[i]] += mixed
-    return counts, hashes
-
-
-@kernel
-def _group(owner: Array, time_s: Array, cursor: Array, order: Array, grouped_s: Array) -> None:
-    for i in range(len(owner)):
-        at = cursor[owner[i]]
-        order[at], grouped_s[at] = i, time_s[i]
-        cursor[owner[i]] = at + 1
-
-
-@kernel
-def _sort_each(start: int, stop: int, offsets: Array, order: Array, time_s: Array, lat: Array, lon: Array) -> None:
-    """Shell sort by time, latitude and longitude: in place, and one pass where a trace is already sorted."""
-    for p in range(start, stop):
-        first, last = offsets[p], offsets[p + 1]
-        step = 1
-        for i in range(first + 1, last):
-            if time_s[i] < time_s[i - 1] or (i >= first + 32 and time_s[i] == time_s[i - 32]):
-                while step < (last - first) // 9:
-                    step = 3 * step + 1
-                break
-        while step:
-            for i in range(first + step, last):
-                when, record, at = time_s[i], order[i], i
-                while at - step >= first and time_s[at - step] >= when:
-                    other = order[at - step]
-                    if time_s[at - step] == when and (
-                        lat[other] < lat[record] or (lat[other] == lat[record] and lon[other] <= lon[record])
-                    ):
-                        break
-                    time_s[at], order[at] = time_s[at - step], other
-                    at -= step
-                time_s[at], order[at] = when, record
-            step //= 3

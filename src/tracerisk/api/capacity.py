@@ -25,13 +25,13 @@ class Cost:
     """Whether the command takes `--scheduler`."""
 
 
-INSPECT = Cost(0.4, 0.11)
-UNIQUE = Cost(0.7, 0.13)
-LINK = Cost(1.0, 0.11)
-AUDIT = Cost(5.0, 0.11)
-PROTECT = Cost(1.2, 0.2, on_cluster=False)
-ADVISE = Cost(150.0, 0.3, on_cluster=False)
-BACKGROUND = Cost(60.0, 0.8)
+INSPECT = Cost(0.3, 0.105)
+UNIQUE = Cost(0.5, 0.105)
+LINK = Cost(0.7, 0.105)
+AUDIT = Cost(7.0, 0.105)
+PROTECT = Cost(0.6, 0.13, on_cluster=False)
+ADVISE = Cost(1_000.0, 0.3, on_cluster=False)
+BACKGROUND = Cost(85.0, 0.6)
 
 
 def expected_records(tables: list[Table], options: ReadOptions) -> int:

@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 
+from tracerisk.assembly import build_traces
 from tracerisk.assessment.findings import Exposure, Finding, NotAssessed, Point, ProtectedLinkage
 from tracerisk.assessment.linkability import ALONE, MAYBE_ABSENT, FirstPicks, NewAttack, measures, open_world
 from tracerisk.assessment.scenarios import Scenario, Setting
@@ -27,7 +28,7 @@ from tracerisk.shards import Shards
 from tracerisk.stats import Rate
 from tracerisk.stays import to_visits
 from tracerisk.tasks import NOBODY, Task
-from tracerisk.traces import Traces, build_traces
+from tracerisk.traces import Traces
 
 PAIR_CELL = Cell(1_000.0)
 

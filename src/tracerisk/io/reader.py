@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from tracerisk.assembly import build_traces
 from tracerisk.errors import Refusal
 from tracerisk.io.faults import ENDS, USABLE, RowCounts
 from tracerisk.io.identifiers import identity, refuse_rounded
@@ -21,7 +22,7 @@ from tracerisk.io.times import SECOND
 from tracerisk.io.zones import utc_offsets_s
 from tracerisk.kernels import Array
 from tracerisk.shards import Shards
-from tracerisk.traces import Traces, build_traces
+from tracerisk.traces import Traces
 
 
 def read(

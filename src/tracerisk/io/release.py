@@ -6,12 +6,13 @@ from functools import cached_property, partial
 import numpy as np
 import polars as pl
 
+from tracerisk.assembly import build_traces
 from tracerisk.io.layout import Layout
 from tracerisk.io.zones import utc_offsets_s
 from tracerisk.kernels import Array
 from tracerisk.shards import Shards
 from tracerisk.stays import visits_in
-from tracerisk.traces import HOUR_S, Traces, build_traces
+from tracerisk.traces import HOUR_S, Traces
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tracerisk.assembly import build_traces
 from tracerisk.geo import displace, distance_m
 from tracerisk.grids import TimeBin
 from tracerisk.index import Visitors, number
@@ -12,7 +13,7 @@ from tracerisk.kernels import Array
 from tracerisk.protection.recipe import Recipe
 from tracerisk.protection.secret import Secret
 from tracerisk.stays import to_visits
-from tracerisk.traces import Traces, build_traces
+from tracerisk.traces import Traces
 
 
 @dataclass(frozen=True)

@@ -5,29 +5,26 @@ The attacker knows any records of a person, from any source: exact or noisy, fro
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from tracerisk.draws import Draws
 from tracerisk.kernels import Array
 from tracerisk.linkage.attack import Assumptions, Attack, Hints
 from tracerisk.linkage.joint import with_probabilities
 from tracerisk.linkage.multiscale.clock import clock_offset_s
 from tracerisk.linkage.multiscale.crowd import count_keys
-from tracerisk.linkage.multiscale.depth import depth_in, doubtful, pays, with_deeper
+from tracerisk.linkage.multiscale.depth import depth_in, doubtful, with_deeper
 from tracerisk.linkage.multiscale.evidence import SHORTLIST, Evidence, gather_evidence
 from tracerisk.linkage.multiscale.habit import steadied
-from tracerisk.linkage.multiscale.network import ABSENT, UNLISTED
 from tracerisk.linkage.multiscale.queries import QueryKeys
-from tracerisk.linkage.multiscale.ranker import Lessons, Ranker
+from tracerisk.linkage.multiscale.ranker import Ranker
 from tracerisk.linkage.multiscale.search import Terms, best_by, scores_of
-from tracerisk.linkage.rehearsal.plan import LEAST_TO_ADAPT, prior_mix, rehearsals
-from tracerisk.linkage.rehearsal.regimes import Mix, estimate_mix
+from tracerisk.linkage.multiscale.training import Training
+from tracerisk.linkage.rehearsal.plan import LEAST_TO_ADAPT, prior_mix
 from tracerisk.linkage.rehearsal.rounds import MOST_RECORDS, Stage
 from tracerisk.linkage.shortlist import Shortlists, Wanted
 from tracerisk.messages import notice, progress
 from tracerisk.shards import Shards
-from tracerisk.tasks import Task, VisitOrder
-from tracerisk.traces import HOUR_S, WEEK_S, Traces
+from tracerisk.tasks import VisitOrder
+from tracerisk.traces import HOUR_S, Traces
 
 MOST_QUERY_RECORDS = 500
 TRAINING_QUERIES = 5_000
@@ -35,9 +32,6 @@ TRAINING_RECORDS = 24_000
 EVIDENCE_RECORDS = 10_000
 """Evidence takes 7.5 kB per query record, so it is gathered for this many at a time."""
 DEEP_PAIRS = 4_000_000
-DECOY_RECORDS = 4_000
-LEAST_GAIN = 0.12
-"""In log-odds, for the median query. On tasks whose sources do meet, it was 0.3 or more."""
 LONGLIST = 144
 """The leaders on rare keys, for whom the common keys are scored too."""
 
@@ -71,62 +65,17 @@ class Multiscale(Attack[QueryKeys, Counted]):
         queries = int(min(TRAINING_QUERIES, max(10 * release.people, 500), TRAINING_RECORDS / stage.sizes.mean()))
         queries = queries if len(mix) > 1 else queries * 3 // 5  # one regime is learnt from fewer
         _, sample = next(self._prepared(background, MOST_RECORDS).batches(EVIDENCE_RECORDS))
-        self.dated = True
+        if pairs := hints.known_pairs:
+            pairs = replace(pairs, background=self._prepared(pairs.background, MOST_RECORDS))
+        training = Training(stage, mix, self._evidence, sample if adapt else None, hints.present, pairs, draws)
         progress("Rehearsing on the release")
-        real = self._learn(stage, mix, queries, sample if adapt else None, hints, draws)
-        if real and not stage.outside and not self._dates_tell(release, sample, real, draws.about("decoys")):
+        self.dated = True
+        trained = training.run(queries)
+        if training.dates_mislead(trained):
             progress("Rehearsing without dates")
             self.dated = False
-            self._learn(stage, mix, queries // 2, sample, hints, draws)
-
-    def _learn(
-        self, stage: Stage, mix: Mix, queries: int, sample: Traces | None, hints: Hints, draws: Draws
-    ) -> Evidence | None:
-        """Train the ranker. With a `sample` of the real queries, adapt to them and return their evidence."""
-        lessons, real = self._rehearse(stage, mix, queries * 3 // 4 if sample else queries, draws.about("first")), None
-        self.ranker = Ranker.train(lessons, list(mix.values()), draws.about("train"), 0.6 if sample else 1)
-        if sample:
-            progress("Adapting to the background")
-            _, real = self._evidence(stage.release, sample)
-            rehearsed = self.ranker.portray(lessons.evidence)
-            absent, portraits = lessons.answer == ABSENT, self.ranker.portray(real)
-            mix = estimate_mix(mix, rehearsed, lessons.regime, absent, portraits, hints.present)
-            lessons = Lessons.join([lessons, self._rehearse(stage, mix, queries, draws.about("second"))])
-        shares = list(mix.values())
-        if pairs := hints.known_pairs:
-            # Real pairs are one more regime, and the best there is; their number limits how much they count.
-            shortened = replace(pairs, background=self._prepared(pairs.background, MOST_RECORDS))
-            lessons = Lessons.join([lessons, self._lessons(shortened, np.full(len(pairs.truth), len(shares)))])
-            shares.append(sum(shares) / 2)
-        if sample or pairs:
-            self.ranker = self.ranker.retrain(lessons, shares, draws.about("retrain"))
-        self.deep = pays(self.ranker, lessons, shares)
-        return real
-
-    def _dates_tell(self, release: Shards, queries: Traces, real: Evidence, draws: Draws) -> bool:
-        """Whether the queries find better matches than they do when each is moved to another's weeks.
-
-        If not, the two sources never meet in time, and whatever a rehearsal taught about dates would mislead.
-        """
-        _, queries = next(queries.batches(DECOY_RECORDS))
-        middle_s = queries.total(queries.time_s) / queries.counts
-        weeks = np.round((draws.generator().permutation(middle_s) - middle_s) / WEEK_S)
-        _, decoys = self._evidence(release, queries.shifted(queries.spread(np.where(weeks, weeks, 1) * WEEK_S)))
-        ours, theirs = (
-            np.logaddexp.reduce(self.ranker.score(evidence)[0], axis=1, initial=-3)
-            for evidence in (real.select(np.arange(queries.people)), decoys)
-        )
-        gain = np.clip(ours - theirs, -5, 5)
-        return bool(np.median(gain) > LEAST_GAIN or gain.mean() > 3 * LEAST_GAIN)
-
-    def _rehearse(self, stage: Stage, mix: Mix, queries: int, draws: Draws) -> Lessons:
-        return Lessons.join([self._lessons(task, regime) for task, regime in rehearsals(stage, mix, queries, draws)])
-
-    def _lessons(self, task: Task, regime: Array) -> Lessons:
-        found, evidence = self._evidence(task.release, task.background)
-        hit = found.person == task.truth[:, None]
-        missed = np.where(task.release.holds(task.truth), UNLISTED, ABSENT)
-        return Lessons(evidence, np.where(hit.any(axis=1), hit.argmax(axis=1), missed), regime)
+            trained = training.run(queries // 2)
+        self.ranker, self.deep = trained.ranker, trained.deep
 
     def _evidence(self, release: Shards, queries: Traces) -> tuple[Shortlists, Evidence]:
         statistics, found = self.shortlist(release, QueryKeys.of(queries, self.dated), Wanted(SHORTLIST))

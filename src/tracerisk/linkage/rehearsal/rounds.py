@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from tracerisk.assembly import build_traces
 from tracerisk.draws import Draws
 from tracerisk.index import number
 from tracerisk.kernels import Array
@@ -13,7 +14,7 @@ from tracerisk.linkage.rehearsal.regimes import Regime, Source
 from tracerisk.periods import Period, Timeline
 from tracerisk.shards import Shards
 from tracerisk.tasks import Task, VisitOrder, sighted
-from tracerisk.traces import DAY_S, HOUR_S, WEEK_S, Traces, build_traces
+from tracerisk.traces import DAY_S, HOUR_S, WEEK_S, Traces
 
 ABSENT_SHARE = (0.12, 0.4)
 """As near the real share as leaves enough of both kinds to learn from."""

@@ -1,0 +1,93 @@
+"""Teach the ranker on rehearsed tasks, and adapt what it is taught to the real background."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from tracerisk.draws import Draws
+from tracerisk.kernels import Array
+from tracerisk.linkage.multiscale.depth import pays
+from tracerisk.linkage.multiscale.evidence import Evidence
+from tracerisk.linkage.multiscale.network import ABSENT, UNLISTED
+from tracerisk.linkage.multiscale.ranker import Lessons, Ranker
+from tracerisk.linkage.rehearsal.plan import rehearsals
+from tracerisk.linkage.rehearsal.regimes import Mix, estimate_mix
+from tracerisk.linkage.rehearsal.rounds import Stage
+from tracerisk.linkage.shortlist import Shortlists
+from tracerisk.messages import progress
+from tracerisk.shards import Shards
+from tracerisk.tasks import Task
+from tracerisk.traces import WEEK_S, Traces
+
+DECOY_RECORDS = 4_000
+LEAST_GAIN = 0.12
+"""In log-odds, for the median query. On tasks whose sources do meet, it was 0.3 or more."""
+
+
+@dataclass(frozen=True)
+class Trained:
+    ranker: Ranker
+    deep: bool
+    """Whether a longer shortlist pays."""
+    real: Evidence | None
+    """Of the sample, if there was one."""
+
+
+@dataclass(frozen=True)
+class Training:
+    stage: Stage
+    prior: Mix
+    find: Callable[[Shards, Traces], tuple[Shortlists, Evidence]]
+    sample: Traces | None
+    """Of the real queries, if there are enough to adapt to."""
+    present: float
+    known_pairs: Task | None
+    draws: Draws
+
+    def run(self, queries: int) -> Trained:
+        mix, real = self.prior, None
+        lessons = self._rehearse(mix, queries * 3 // 4 if self.sample else queries, "first")
+        ranker = Ranker.train(lessons, list(mix.values()), self.draws.about("train"), 0.6 if self.sample else 1)
+        if self.sample:
+            progress("Adapting to the background")
+            _, real = self.find(self.stage.release, self.sample)
+            rehearsed, absent = ranker.portray(lessons.evidence), lessons.answer == ABSENT
+            mix = estimate_mix(mix, rehearsed, lessons.regime, absent, ranker.portray(real), self.present)
+            lessons = Lessons.join([lessons, self._rehearse(mix, queries, "second")])
+        shares = list(mix.values())
+        if pairs := self.known_pairs:
+            # Real pairs are one more regime, and the best there is; their number limits how much they count.
+            lessons = Lessons.join([lessons, self._lessons(pairs, np.full(len(pairs.truth), len(shares)))])
+            shares.append(sum(shares) / 2)
+        if self.sample or pairs:
+            ranker = ranker.retrain(lessons, shares, self.draws.about("retrain"))
+        return Trained(ranker, pays(ranker, lessons, shares), real)
+
+    def dates_mislead(self, trained: Trained) -> bool:
+        """Whether the queries find matches as good when each is moved to another's weeks.
+
+        If so, the two sources never meet in time, and what a rehearsal taught about dates does not hold.
+        """
+        if self.sample is None or trained.real is None or self.stage.outside:
+            return False
+        _, queries = next(self.sample.batches(DECOY_RECORDS))
+        middle_s = queries.total(queries.time_s) / queries.counts
+        weeks = np.round((self.draws.about("decoys").generator().permutation(middle_s) - middle_s) / WEEK_S)
+        _, decoys = self.find(self.stage.release, queries.shifted(queries.spread(np.where(weeks, weeks, 1) * WEEK_S)))
+        ours, theirs = (
+            np.logaddexp.reduce(trained.ranker.score(evidence)[0], axis=1, initial=-3)
+            for evidence in (trained.real.select(np.arange(queries.people)), decoys)
+        )
+        gain = np.clip(ours - theirs, -5, 5)
+        return bool(np.median(gain) <= LEAST_GAIN and gain.mean() <= 3 * LEAST_GAIN)
+
+    def _rehearse(self, mix: Mix, queries: int, turn: str) -> Lessons:
+        tasks = rehearsals(self.stage, mix, queries, self.draws.about(turn))
+        return Lessons.join([self._lessons(task, regime) for task, regime in tasks])
+
+    def _lessons(self, task: Task, regime: Array) -> Lessons:
+        found, evidence = self.find(task.release, task.background)
+        hit = found.person == task.truth[:, None]
+        missed = np.where(task.release.holds(task.truth), UNLISTED, ABSENT)
+        return Lessons(evidence, np.where(hit.any(axis=1), hit.argmax(axis=1), missed), regime)
