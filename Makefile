@@ -21,7 +21,8 @@ bench: $(READY)
 	$(BIN)/python benchmarks/linkage_tasks.py $(DATA)
 	$(BIN)/python benchmarks/strength.py $(DATA)
 	$(BIN)/python benchmarks/scale.py
-	$(BIN)/python benchmarks/pruning.py
+	$(BIN)/python benchmarks/pruning.py --sizes 100000 --sample 5000 --compared 1000
+	$(BIN)/python benchmarks/pruning.py --sizes 1000000 --sample 500
 	$(BIN)/python benchmarks/cluster.py
 	$(BIN)/python benchmarks/commands.py $(DATA)
 	$(BIN)/python benchmarks/reading.py

@@ -162,7 +162,7 @@ def test_a_long_run_is_announced(caplog, monkeypatch):
     assert re.search(r"about \d+ (seconds|minutes) and 1\d GB", caplog.text)
 
 
-@pytest.mark.parametrize(("limit", "known", "status"), [(0.05, 4, 3), (1, 4, 0), (0.5, 500, 3)])
+@pytest.mark.parametrize(("limit", "known", "status"), [(0.05, 4, 3), ("100%", 4, 0), (0.5, 500, 3)])
 def test_an_audit_over_its_limit_has_its_own_status_and_still_reports(files, limit, known, status):
     result = run("audit", "release.csv", "--attack", "wyci", "--known", known, "--max-risk", limit, "--out", "out")
     assert result.exit_code == status

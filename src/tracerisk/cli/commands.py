@@ -32,6 +32,7 @@ from tracerisk.cli.options import (
     SeveralIds,
     TableFile,
     Transit,
+    share,
 )
 from tracerisk.cli.shell import OVER_LIMIT, command, progress_shown, say
 
@@ -85,7 +86,8 @@ def audit(
     out: ReportFolder,
     known: Known = defaults.KNOWN,
     max_risk: Annotated[
-        float | None, Option(metavar="SHARE", help=f"Exit with status {OVER_LIMIT} unless linkage stays under this.")
+        float | None,
+        Option(metavar="SHARE", parser=share, help=f"Exit with status {OVER_LIMIT} unless linkage stays under this."),
     ] = None,
     background: Annotated[str | None, Option(metavar="FILE", help="Records that an attacker could hold.")] = None,
     key: Annotated[str | None, Option(metavar="FILE", help="background_id, release_id: used only to score.")] = None,
@@ -324,7 +326,9 @@ def protect(
 @command
 def advise(
     release: Release,
-    max_risk: Annotated[float, Option(metavar="SHARE", help="The most risk that you accept, such as 0.05.")],
+    max_risk: Annotated[
+        float, Option(metavar="SHARE", parser=share, help="The most risk that you accept, such as 0.05.")
+    ],
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the report and any protected file.")],
     known: Known = defaults.KNOWN,
     sample: Sample = defaults.SAMPLE,

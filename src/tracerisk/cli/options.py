@@ -5,6 +5,12 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+
+def share(text: str) -> float:
+    """`0.05` or `5%`."""
+    return float(text[:-1]) / 100 if text.endswith("%") else float(text)
+
+
 Release = Annotated[str, Argument(help="The data to be shared: a file, a folder or a quoted pattern.")]
 AttackName = Annotated[str, Option(metavar="NAME", help="The linkage attack.")]
 AttackCell = Annotated[str | None, Option(metavar="SIZE", help="A published attack's cell size; chosen if not given.")]
@@ -19,7 +25,8 @@ Known = Annotated[int, Option(metavar="N", help="How many visits the attacker kn
 Sample = Annotated[int, Option(metavar="N", help="The most people to test in a scenario.")]
 IdMap = Annotated[Path | None, Option(metavar="FILE", help="Where to write old_id, new_id. Never share it.")]
 Present = Annotated[
-    float | None, Option(metavar="SHARE", help="The share of the background who are in the release at all.")
+    float | None,
+    Option(metavar="SHARE", parser=share, help="The share of the background who are in the release at all."),
 ]
 SeveralIds = Annotated[bool, Option("--several-ids", help="One person may hold several ids in either file.")]
 AlsoKnown = Annotated[str, Option(metavar="COLUMNS", help="Further columns that the attacker knows, with commas.")]
