@@ -1,6 +1,6 @@
 """Where the work on shards is done: in this process, unless a cluster stands in for it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from typing import Any, TypeAlias, TypeVar
 
@@ -21,7 +21,7 @@ class Machine:
     workers = 1
 
     def start(self, work: Callable[..., Any], calls: Calls, *shared: Any) -> list[Handle]:
-        return list(from_threads(lambda call: work(*call, *shared), calls, AT_ONCE))
+        return list(_results(work, calls, shared))
 
     def map(self, work: Callable[..., Result], calls: Calls, *shared: Any) -> list[Result]:
         return self.start(work, calls, *shared)
@@ -30,7 +30,11 @@ class Machine:
         self, combine: Callable[[Result, Result], Result], work: Callable[..., Result], calls: Calls, *shared: Any
     ) -> Result:
         """The results are combined in order, and never all held at once."""
-        return reduce(combine, from_threads(lambda call: work(*call, *shared), calls, AT_ONCE))
+        return reduce(combine, _results(work, calls, shared))
+
+
+def _results(work: Callable[..., Result], calls: Calls, shared: tuple[Any, ...]) -> Iterator[Result]:
+    return from_threads(lambda call: work(*call, *shared), calls, AT_ONCE)
 
 
 HERE = Machine()

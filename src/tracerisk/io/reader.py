@@ -40,7 +40,7 @@ def read(
             tables or open_tables(source, options), options, also_known, partial(_kept, keep, keep_price)
         )
         counts = RowCounts.of(rows.frame)
-        counts.excluded()
+        counts.excluded()  # refuses too many faults before the long work
         zoned = bool(options.timezone or counts.zoned)
         traces, ids, unusable = traces_of(rows.frame, only_id(source), zoned, options.timezone)
     kept = rows.frame.select(*names) if (names := rows.layouts[0].kept) else None

@@ -40,7 +40,7 @@ def read_sharded(source: Source, options: ReadOptions, machine: Machine, also_kn
         read = machine.start(_read_piece, [(piece,) for piece in pieces], files, heads, options, also_known)
         tallies, outlines = zip(*machine.map(_outline, [(rows,) for rows in read]), strict=True)
         counts = reduce(add, tallies)
-        counts.excluded()
+        counts.excluded()  # refuses too many faults before the long work
         zoned, shards = bool(options.timezone or counts.zoned), max(-(-counts.rows // SHARD_RECORDS), machine.workers)
         firsts = np.cumsum([0, *(tally.rows for tally in tallies[:-1])]).tolist()
         frames = machine.start(_addressed, list(zip(read, firsts, strict=True)), only_id(source), shards)

@@ -44,7 +44,7 @@ def fewest_matches_among(release: Shards, tested: Traces, known: Knowledge) -> A
     depth = np.minimum(tally.count[order], known.points)
     owner, item = np.repeat(tally.position[order], depth), np.repeat(tally.slot[order], depth)
     sizes = np.bincount(owner)
-    starts = offsets_of(sizes)[:-1]
+    starts, padded = offsets_of(sizes)[:-1], np.append(item, -1).astype(np.int64)
     best, reach, done, steps = support[item[starts]], known.points, 1, 0.0
     while known.points > 1 and len(people := np.flatnonzero((best > 1) & (sizes > done))):
         reaches = np.minimum(sizes[people], reach)
@@ -55,9 +55,7 @@ def fewest_matches_among(release: Shards, tested: Traces, known: Knowledge) -> A
                 "many items with others. Use fewer --points or a finer --cell."
             )
         for some in np.split(np.arange(len(people)), np.flatnonzero(np.diff(counts.cumsum() // CHOICES_AT_ONCE)) + 1):
-            chooser, choices = _choices(
-                starts[people[some]], reaches[some], known.points, np.append(item, -1).astype(np.int64)
-            )
+            chooser, choices = _choices(starts[people[some]], reaches[some], known.points, padded)
             choice, distinct = number(*choices.T)
             matches = release.sum(_matches, wanted, choices[distinct], known)
             fewest = np.minimum.reduceat(matches[choice], np.searchsorted(chooser, np.arange(len(some))))

@@ -106,7 +106,7 @@ class Multiscale(Attack[QueryKeys, Counted]):
         return Shortlists.in_shard(shard, shard.find(wanted.among), scores_of(shard, statistics.rare, wanted.among))
 
     def shortlist(self, release: Shards, queries: QueryKeys, wanted: Wanted) -> tuple[Counted, Shortlists]:
-        counted, wanted = self.statistics(release, queries), wanted.at_least(SHORTLIST)
+        counted, wanted = self.statistics(release, queries), wanted.at_least(self.least_listed)
         pruned = len(counted.common.slot) > 0
         found = self.merged(release, queries, counted, wanted.at_least(LONGLIST) if pruned else wanted)
         if pruned:
