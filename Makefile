@@ -8,7 +8,7 @@ READY := .venv/.ready
 demo: $(READY)
 	$(BIN)/tracerisk demo --out demo
 
-test: $(READY) .venv/.kernels
+test: $(READY)
 	$(BIN)/pytest
 
 lint: $(READY)
@@ -42,9 +42,4 @@ $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet 'pip>=25.1'
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[all]' --group dev
-	touch $@
-
-# Numba notices a change in a kernel's own file, but not in a kernel that it calls.
-.venv/.kernels: $(shell grep -rl --include='*.py' 'kernel$$' src) | $(READY)
-	find src -name '*.nb[ci]' -delete
 	touch $@

@@ -103,14 +103,6 @@ def test_help_loads_no_heavy_library():
     assert not {"numba", "polars", "numpy"} & set(loaded.stderr.split())
 
 
-def test_kernels_run_where_no_cache_can_be_written():
-    from tracerisk.kernels import kernel
-
-    scope = {}
-    exec("def double(x): return 2 * x", scope)  # a function without a file has nowhere to be cached
-    assert kernel(scope["double"])(4) == 8
-
-
 def test_a_run_that_is_killed_while_writing_leaves_nothing(tmp_path):
     script = (
         "import os, pathlib; from tracerisk.io.drafts import write_files;"

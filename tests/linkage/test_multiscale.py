@@ -22,6 +22,7 @@ from tracerisk.linkage.multiscale.evidence import Evidence
 from tracerisk.linkage.multiscale.keys import GRIDS, cell_keys
 from tracerisk.linkage.multiscale.leaders import SCAN, offer_to_all, unpacked
 from tracerisk.linkage.multiscale.network import ABSENT, UNLISTED, Pass, initial_weights
+from tracerisk.linkage.multiscale.training import LEAST_GAIN, Training
 from tracerisk.linkage.shortlist import Shortlists, Wanted
 from tracerisk.shards import Shards
 from tracerisk.simulate import City, simulate_checkins
@@ -162,15 +163,17 @@ def test_known_pairs_are_left_out_on_both_sides(checkins):
     assert first_picks(links)["right"].mean() > 0.85
 
 
-def test_dates_are_set_aside_only_where_the_sources_never_meet():
-    frame = simulate_checkins(City.build(400, seed=8), 60)
-    release, background = (read(part).local for part in held_out(frame))
+@pytest.mark.parametrize("seed", [8, 9])
+def test_dates_are_set_aside_only_where_the_sources_never_meet(seed, monkeypatch):
+    gains, measure = [], Training.gain_from_dates
+    monkeypatch.setattr(Training, "gain_from_dates", lambda *given: gains.append(measure(*given)) or gains[-1])
+    release, background = (read(part).local for part in held_out(simulate_checkins(City.build(400, seed), 60)))
     strangers = background.shifted(background.spread(np.arange(background.people) * 37 % 25 - 12) * 604_800.0)
-    copies = read(frame).local
-    for crowd, queries, dated in ((copies, background, True), (release, strangers, False)):
+    for queries, dated in ((background, True), (strangers, False)):
         attack = Multiscale()
-        attack.fit(Shards.of(crowd), queries, Hints())
+        attack.fit(Shards.of(release), queries, Hints())
         assert attack.dated == dated
+        assert abs(gains[-1] - LEAST_GAIN) > 0.1
 
 
 def test_a_longer_list_replaces_a_doubtful_one_and_keeps_its_odds():

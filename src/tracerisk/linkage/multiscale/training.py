@@ -21,8 +21,10 @@ from tracerisk.tasks import Task
 from tracerisk.traces import WEEK_S, Traces
 
 DECOY_RECORDS = 4_000
-LEAST_GAIN = 0.12
-"""In log-odds, for the median query. On tasks whose sources do meet, it was 0.3 or more."""
+LEAST_GAIN = 0.15
+"""What dates must add to the log-odds of a match. Sources that never meet gain about 0.05, and others 1.5 or more."""
+STANDARD_ERRORS = 3
+"""The gain must hold by so many, so that neither the seed nor a processor's last digits decide."""
 
 
 @dataclass(frozen=True)
@@ -65,12 +67,13 @@ class Training:
         return Trained(ranker, pays(ranker, lessons, shares), real)
 
     def dates_mislead(self, trained: Trained) -> bool:
-        """Whether the queries find matches as good when each is moved to another's weeks.
+        """Whether the two sources never meet in time, so that what a rehearsal taught about dates does not hold."""
+        return self.gain_from_dates(trained) <= LEAST_GAIN
 
-        If so, the two sources never meet in time, and what a rehearsal taught about dates does not hold.
-        """
+    def gain_from_dates(self, trained: Trained) -> float:
+        """A lower bound on how much worse the queries' matches get when each is moved to another's weeks."""
         if self.sample is None or trained.real is None or self.stage.outside:
-            return False
+            return np.inf
         _, queries = next(self.sample.batches(DECOY_RECORDS))
         middle_s = queries.total(queries.time_s) / queries.counts
         weeks = np.round((self.draws.about("decoys").generator().permutation(middle_s) - middle_s) / WEEK_S)
@@ -80,7 +83,7 @@ class Training:
             for evidence in (trained.real.select(np.arange(queries.people)), decoys)
         )
         gain = np.clip(ours - theirs, -5, 5)
-        return bool(np.median(gain) <= LEAST_GAIN and gain.mean() <= 3 * LEAST_GAIN)
+        return float(gain.mean() - STANDARD_ERRORS * gain.std() / np.sqrt(len(gain)))
 
     def _rehearse(self, mix: Mix, queries: int, turn: str) -> Lessons:
         tasks = rehearsals(self.stage, mix, queries, self.draws.about(turn))
