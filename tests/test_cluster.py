@@ -71,7 +71,7 @@ def test_reading_in_pieces_gives_the_same_people(checkins, kind, monkeypatch, tm
     assert (len(pieces.shards.parts) > 1) == (kind != "one person")
     assert inspection_of(pieces) == inspection_of(whole)
     assert pieces.unusable_ids.to_list() == whole.unusable_ids.to_list()
-    for ours, theirs in [(pieces, whole)] + [(pieces.with_instants(), whole.with_instants())] * (not whole.zoned):
+    for ours, theirs in [(pieces, whole)] + [(pieces.on_other_clock(), whole.on_other_clock())] * (not whole.zoned):
         assert ours.ids.to_list() == theirs.ids.to_list()
         for name in ("person", "fingerprint", "offsets", "time_s", "lat"):
             assert np.array_equal(getattr(ours.shards.whole(), name), getattr(theirs.shards.whole(), name))

@@ -36,6 +36,12 @@ def build_traces(owner: Array, *, zoned: bool = True, **columns: Array) -> tuple
     return Traces(offsets, np.arange(len(owners)), fingerprint, sorted_s, zoned=zoned, **fields), owners
 
 
+def in_time_order(traces: Traces) -> Traces:
+    """After times or places were changed. People keep their numbers."""
+    rebuilt, owners = build_traces(traces.owner, zoned=traces.zoned, **traces.columns())
+    return replace(rebuilt, person=traces.person[owners])
+
+
 def join_traces(parts: Sequence[Traces]) -> Traces:
     """Put different people together, in fingerprint order."""
     if len(parts) == 1:

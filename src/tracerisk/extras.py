@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-from tracerisk.errors import Refusal
+from tracerisk.errors import Refusal, is_lack_of_memory
 
 
 def optional(module: str, extra: str, purpose: str) -> Any:
@@ -11,6 +11,8 @@ def optional(module: str, extra: str, purpose: str) -> Any:
     try:
         return import_module(module)
     except ImportError as error:
+        if is_lack_of_memory(error):
+            raise MemoryError from error
         raise Refusal(
             f"{purpose} needs the {extra} extra. In a clone of tracerisk, run: pip install '.[{extra}]'"
         ) from error

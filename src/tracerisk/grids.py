@@ -139,20 +139,11 @@ class TimeBin:
         return self.months * 30.44 * DAY_S if self.months else self.seconds
 
     def starts_s(self, traces: Traces) -> Array:
-        """When each record's bin starts, on the traces' own clock."""
+        """When each record's bin starts: on the wall clock if bins are `local`, and otherwise on the traces' own."""
         [key] = self.keys(traces)
         if self.months:
-            start_s = (key * self.months).astype("M8[M]").astype("M8[s]").astype(np.float64)
-        else:
-            start_s = key * (self.seconds or 0) + float(_FIRST_MONDAY_S)
-        if not self.local or traces.utc_offset_s is None:
-            return start_s
-        # One offset for a whole bin and place, or the value would tell on which side of a clock change a record lies.
-        group, first = number(key, traces.lat // 5, traces.lon // 5)
-        least = np.full(len(first), np.iinfo(np.int32).max, np.int32)
-        np.minimum.at(least, group, traces.utc_offset_s)
-        starts: Array = start_s - least[group]
-        return starts
+            return (key * self.months).astype("M8[M]").astype("M8[s]").astype(np.float64)
+        return key * (self.seconds or 0) + float(_FIRST_MONDAY_S)
 
     def keys(self, traces: Traces) -> list[Array]:
         time_s = traces.local_s if self.local else traces.time_s

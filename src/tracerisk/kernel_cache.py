@@ -22,7 +22,7 @@ _HAS_KERNELS = re.compile(rb"^@\w*kernel$", re.MULTILINE)
 
 @cache
 def package_stamp() -> str:
-    """The version, and the text of every file with kernels: an install from a clone changes those but not the version."""
+    """The version, and the text of every file with kernels, which can change without it in an install from a clone."""
     digest = hashlib.sha256(version("tracerisk").encode())
     for path in sorted(Path(__file__).parent.rglob("*.py")):
         source = path.read_bytes()

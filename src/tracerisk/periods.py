@@ -43,9 +43,9 @@ class Timeline:
         return float(self.minutes[np.searchsorted(self.cumulative, share * self.cumulative[-1])] * 60 + 30)
 
     def split(self, share: float = 0.5, gap_s: float | None = None) -> tuple["Period", "Period"]:
-        """An earlier and a later period. The default gap is a tenth of the time span, at most 30 days."""
+        """An earlier and a later period, with that share of the records before the middle of the gap."""
         if gap_s is None:
-            gap_s = min(30 * DAY_S, (self.quantile_s(0.99) - self.quantile_s(0.01)) / 10)
+            gap_s = gap_for(self.quantile_s(0.99) - self.quantile_s(0.01))
         cut_s, half_s = self.quantile_s(share), max(gap_s / 2, 30)
         return Period(self.first_s, cut_s - half_s), Period(cut_s + half_s, self.last_s)
 
@@ -61,6 +61,11 @@ class Period:
 
     def cut(self, traces: Traces) -> Traces:
         return traces.keep(self.holds(traces))
+
+
+def gap_for(span_s: float) -> float:
+    """Between two periods: long enough that no journey or routine of the week runs on from one into the other."""
+    return min(30 * DAY_S, span_s / 10)
 
 
 def _records_per_minute(shard: Traces) -> tuple[Array, Array]:

@@ -97,10 +97,9 @@ class Shards:
         parts = [(handle, replace(view, absent=np.append(view.absent, persons))) for handle, view in self.parts]
         return replace(self, parts=parts)
 
-    def with_changed(self, persons: Array, changed: Traces) -> "Shards":
-        """Swap these people for `changed`, which becomes a shard of its own."""
-        [handle] = self.machine.start(_ready, [(changed, View())])
-        return replace(self, parts=[*self.without(persons).parts, (handle, View())])
+    def keep(self, marked: Eligible) -> "Shards":
+        """The records that `marked` gives true for. People stay in their shards, which say nothing about them."""
+        return self.transform(partial(_marked_records, marked))
 
     def only(self, persons: Array) -> "Shards":
         """This comes before any other change, because it is cheap and leaves little for them to do."""
@@ -115,6 +114,9 @@ class Shards:
     def whole(self) -> Traces:
         shards = self.machine.map(lambda source, view: view.of(source), self.parts)
         return join_traces([shard for shard in shards if shard.people] or shards[:1])
+
+    def persons(self) -> Array:
+        return np.concatenate([np.zeros(0, np.int64), *self.map(lambda shard: shard.person)])
 
     def counts_of(self, persons: Array) -> Array:
         """Each of these people's records; zero for those who are not here."""
@@ -170,6 +172,10 @@ def _size(shard: Traces) -> tuple[int, int]:
 
 def _counts_of(shard: Traces, persons: Array) -> Array:
     return np.append(shard.counts, 0)[shard.find(persons)]
+
+
+def _marked_records(marked: Eligible, shard: Traces) -> Traces:
+    return shard.keep(marked(shard))
 
 
 def _keeping(shard: Traces, people: Array) -> Traces:

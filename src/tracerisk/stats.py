@@ -1,12 +1,15 @@
 """Rates, their intervals, and calibration."""
 
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 
 from tracerisk.kernels import Array
 
 Z_95 = 1.959964
+TAIL = 0.025
+"""What a 95% interval leaves out at each end."""
 
 
 @dataclass(frozen=True)
@@ -26,11 +29,20 @@ class Rate:
 
     @classmethod
     def from_share(cls, share: float, people: int, chance: float = 0.0) -> "Rate":
-        pull = Z_95**2 / people
-        centre = (share + pull / 2) / (1 + pull)
-        half = float(np.sqrt(max(share * (1 - share), 0) * pull + pull**2 / 4)) / (1 + pull)
-        low, high = min(max(centre - half, 0.0), share), max(min(centre + half, 1.0), share)
+        low, high = wilson(share, people)
         return cls(people, *(float(f"{value:.6g}") for value in (share, low, high, chance)))
+
+    def high_among(self, tries: int) -> float:
+        """An upper end that holds with the same confidence for all of so many tries at once (Bonferroni)."""
+        z = NormalDist().inv_cdf(1 - TAIL / tries)
+        return self.high if tries == 1 else float(f"{wilson(self.rate, self.people, z)[1]:.6g}")
+
+
+def wilson(share: float | Array, people: int | Array, z: float = Z_95) -> tuple[Array, Array]:
+    pull = z**2 / people
+    centre = (share + pull / 2) / (1 + pull)
+    half = np.sqrt(np.maximum(share * (1 - share), 0) * pull + pull**2 / 4) / (1 + pull)
+    return np.clip(centre - half, 0, share), np.clip(centre + half, share, 1)
 
 
 def calibration_error(probability: Array, right: Array, bins: int = 10) -> float:
@@ -40,7 +52,11 @@ def calibration_error(probability: Array, right: Array, bins: int = 10) -> float
 
 
 def threshold_for_precision(confidence: Array, right: Array, precision: float) -> float:
-    """The lowest confidence such that the claims at or above it are right often enough. Infinite if none."""
+    """The lowest confidence such that the claims at or above it are shown to be right often enough. Infinite if none.
+
+    The lower end of the interval counts, because the best of many thresholds is otherwise often a lucky one.
+    """
     levels, level = np.unique(-confidence, return_inverse=True)
-    enough = np.bincount(level, right).cumsum() >= precision * np.bincount(level).cumsum() - 1e-9
+    claims = np.bincount(level).cumsum()
+    enough = wilson(np.bincount(level, right).cumsum() / claims, claims)[0] >= precision
     return float(-levels[enough][-1]) if enough.any() else np.inf

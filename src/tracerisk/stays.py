@@ -123,14 +123,27 @@ def _thin(
             i = latest + 1
 
 
-def group_starts(traces: Traces) -> Array:
-    """Per record: whether it opens a group. A group is a whole trip, a whole stay, or identical rows."""
+def visit_of(fixes: Traces, visits: Traces) -> Array:
+    """Per fix: the visit that stands for it; in a thinned track, the nearest in time. Both have the same people."""
+    visit = np.arange(fixes.records) + fixes.spread(visits.offsets[:-1] - fixes.offsets[:-1])
+    for p in np.flatnonzero(fixes.counts != visits.counts):
+        own, first, last = slice(*fixes.offsets[p : p + 2]), *visits.offsets[p : p + 2]
+        borders_s = (visits.until_s[first : last - 1] + visits.time_s[first + 1 : last]) / 2
+        visit[own] = first + np.searchsorted(borders_s, fixes.time_s[own])
+    return visit
+
+
+def group_starts(traces: Traces, *, coarse: bool = False) -> Array:
+    """Per record: whether it opens a group. A group is a whole trip, a whole stay, or identical rows.
+
+    In `coarse` data, separate visits look like one stay, so only trips are groups.
+    """
     trip = np.full(traces.records, -1) if traces.trip is None else traces.trip.astype(np.int64)
-    return _group_starts(traces.offsets, traces.time_s, traces.until_s, traces.xyz, trip)
+    return _group_starts(traces.offsets, traces.time_s, traces.until_s, traces.xyz, trip, coarse)
 
 
 @kernel
-def _group_starts(offsets: Array, time_s: Array, until_s: Array, xyz: Array, trip: Array) -> Array:
+def _group_starts(offsets: Array, time_s: Array, until_s: Array, xyz: Array, trip: Array, coarse: bool) -> Array:
     trips = 0
     for number in trip:
         trips = max(trips, number + 1)
@@ -145,7 +158,7 @@ def _group_starts(offsets: Array, time_s: Array, until_s: Array, xyz: Array, tri
                 # Joining trips by the stay between them would chain a whole day into one group.
                 wait_s = 0.0 if trip[i] >= 0 else CONTINUOUS_GAP_S
                 near = _apart_m2(xyz, i, xyz[0, i - 1], xyz[1, i - 1], xyz[2, i - 1]) <= SAME_SPOT_M**2
-                starts[i] = i > reach and not (near and time_s[i] - until_s[i - 1] <= wait_s)
+                starts[i] = i > reach and (coarse or not near or time_s[i] - until_s[i - 1] > wait_s)
             if trip[i] >= 0:
                 reach = max(reach, last_record[trip[i]])
     return starts

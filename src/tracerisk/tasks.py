@@ -2,19 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from tracerisk.assembly import build_traces
-from tracerisk.draws import Draws
+from tracerisk.draws import Draws, hashed
 from tracerisk.geo import displace
-from tracerisk.kernels import Array
-from tracerisk.periods import Period
+from tracerisk.grids import Cell
+from tracerisk.kernels import Array, ranges
 from tracerisk.shards import Shards
 from tracerisk.stays import group_starts
-from tracerisk.traces import Traces
+from tracerisk.traces import HOUR_S, Traces
 
 NOBODY = -1
+TOGETHER = Cell(1_000.0)
+TOGETHER_S = 4 * HOUR_S
+"""Wide enough that the jitter between two companions' records seldom crosses a border."""
 
 
 @dataclass(frozen=True)
@@ -29,10 +33,15 @@ class Task:
     """Per query: which of the parts given to `of` it came from."""
 
     @classmethod
-    def of(cls, release: Shards, parts: Sequence[Traces]) -> "Task":
-        """Each person of each part becomes one query, stripped of everything that says who they were."""
+    def of(cls, release: Shards, parts: Sequence[Traces], *, whole_rows: bool = False) -> "Task":
+        """Each person of each part becomes one query, stripped of everything that says who they were.
+
+        With `whole_rows`, a record keeps its further columns, and which end of its trip it is.
+        """
         counts = np.concatenate([part.counts for part in parts])
-        columns = [replace(part, row=None, trip=None, arrival=None, label=None).columns() for part in parts]
+        if not whole_rows:
+            parts = [replace(part, arrival=None, attributes=None) for part in parts]
+        columns = [replace(part, row=None, trip=None, label=None).columns() for part in parts]
         if any("end_s" in part for part in columns):
             columns = [{**named, "end_s": part.until_s} for named, part in zip(columns, parts, strict=True)]
         background, source = build_traces(
@@ -56,13 +65,16 @@ class VisitOrder:
     """Per record: whether it is the one that stands for its visit."""
 
     @classmethod
-    def of(cls, people: Traces, draws: Draws, *, grouped: bool | Array) -> "VisitOrder":
+    def of(cls, people: Traces, draws: Draws, *, grouped: bool | Array, coarse: bool = False) -> "VisitOrder":
         """For the people who are `grouped`, a whole trip or stay is one visit; for others every record is."""
         starts = people.spread(~np.broadcast_to(grouped, people.people))
-        if np.any(grouped):
-            starts |= group_starts(people)
+        whole = ~starts
+        if whole.any():
+            starts |= group_starts(people, coarse=coarse)
         first, group = np.flatnonzero(starts), starts.cumsum() - 1
         keys, owner = people.record_keys[first], people.owner[first]
+        if whole.any():
+            keys = np.where(whole[first], _keys_by_content(people, first), keys)
         turn = np.empty(len(first), np.int64)
         turn[np.lexsort((draws.about("turn").uniform(keys), owner))] = np.arange(len(first))
         turn -= np.searchsorted(owner, owner)
@@ -86,24 +98,35 @@ class VisitOrder:
 
     def withheld_from(self, release: Shards, count: int | Array) -> Shards:
         """The release without every record of those visits."""
-        return release.with_changed(self.people.person, self.people.keep(~self.among_first(count)))
+        return release.keep(partial(_not_withheld, self.people.person, self.people.offsets, ~self.among_first(count)))
 
 
-def visits_each(traces: Traces, period: Period | None = None) -> Array:
-    """Per person: how many visits could be withheld separately, in all or wholly within a period."""
-    starts = group_starts(traces)
-    return traces.total(starts & _whole_visits(traces, starts, period) if period else starts)
+def _keys_by_content(people: Traces, first: Array) -> Array:
+    """Per visit: a key that is the same for people who made it together.
+
+    If each drew alone, the gaps that withholding leaves would tell identical traces apart.
+    """
+    slot = np.floor(people.time_s[first] / TOGETHER_S)
+    keys = hashed([*TOGETHER.keys(people.lat[first], people.lon[first]), slot])
+    opens_run = np.ones(len(first), bool)
+    opens_run[1:] = (keys[1:] != keys[:-1]) | (np.diff(people.owner[first]) != 0)
+    place_in_run = np.arange(len(first)) - np.flatnonzero(opens_run)[opens_run.cumsum() - 1]
+    keys += place_in_run.astype(np.uint64)
+    return keys
 
 
-def wholly_within(traces: Traces, period: Period) -> Traces:
-    """The visits that lie in the period from start to end, so that none continues in another."""
-    return traces.keep(_whole_visits(traces, group_starts(traces), period))
+def _not_withheld(persons: Array, offsets: Array, kept: Array, shard: Traces) -> Array:
+    position = shard.find(persons)
+    here = np.flatnonzero(position >= 0)
+    counts = np.diff(offsets)[here]
+    marks = np.ones(shard.records, bool)
+    marks[ranges(shard.offsets[position[here]], counts)] = kept[ranges(offsets[here], counts)]
+    return marks
 
 
-def _whole_visits(traces: Traces, starts: Array, period: Period) -> Array:
-    inside = period.holds(traces) & (traces.until_s < period.stop_s)
-    whole: Array = np.logical_and.reduceat(inside, np.flatnonzero(starts))[starts.cumsum() - 1]
-    return whole
+def visits_each(traces: Traces) -> Array:
+    """Per person: how many visits could be withheld separately."""
+    return traces.total(group_starts(traces))
 
 
 def sighted(traces: Traces, draws: Draws, noise_m: float | Array, delay_s: float | Array) -> Traces:

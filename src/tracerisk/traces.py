@@ -26,6 +26,7 @@ RECORD_FIELDS = (
     "trip",
     "arrival",
     "label",
+    "attributes",
     "row",
 )
 HOUR_S = 3_600
@@ -60,7 +61,9 @@ class Traces:
     arrival: Array | None = None
     """Whether the record is its trip's end."""
     label: Array | None = None
-    """A number for the record's values in further columns that an attacker is taken to know."""
+    """A number for the record's values in further columns that the user named as known, for singling out."""
+    attributes: Array | None = None
+    """The same for the columns that the attacker of the `exact` scenario knows: by default, all further ones."""
     row: Array | None = None
     """The record's row in its source table."""
 

@@ -3,10 +3,10 @@ from datetime import timedelta
 import polars as pl
 import pytest
 from helpers import finding, held_out, run
+from tracerisk.assessment.limit import Limit
 
 import tracerisk
 from tracerisk.assessment.findings import Claim, Claimed, Finding, NotAssessed
-from tracerisk.assessment.limit import Limit
 from tracerisk.simulate import City, simulate_checkins, simulate_tracks
 
 

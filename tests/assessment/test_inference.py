@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 import pytest
 from helpers import finding
+from tracerisk.assessment.profiling import assess_inference
 
 import tracerisk
-from tracerisk.assessment.profiling import assess_inference
 from tracerisk.assessment.scenarios import Setting
 from tracerisk.draws import Draws
 from tracerisk.geo import distance_m

@@ -3,12 +3,12 @@ import json
 import numpy as np
 import polars as pl
 import pytest
+from tracerisk.linkage.adapting import averaged, stitched
 
 import tracerisk
 from tracerisk.assessment import advice
 from tracerisk.geo import distance_m
 from tracerisk.io.reader import read
-from tracerisk.linkage.adapting import averaged, stitched
 from tracerisk.protection.mechanisms import protect_traces
 from tracerisk.protection.recipe import Recipe
 from tracerisk.protection.secret import Secret

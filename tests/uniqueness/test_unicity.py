@@ -9,10 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tracerisk
-from tracerisk.assessment.scenarios import Setting
+from tracerisk.assessment.setting import Setting
 from tracerisk.assessment.singling_out import assess_singling_out
 from tracerisk.draws import Draws
 from tracerisk.grids import Cell, TimeBin
+from tracerisk.io.further import FurtherColumns
 from tracerisk.io.reader import read
 from tracerisk.shards import Shards
 from tracerisk.simulate import City, simulate_checkins
@@ -21,7 +22,7 @@ from tracerisk.uniqueness.unicity import Draw, matching_people
 
 
 def singling_out(frame, population=None, also_known=()):
-    visits = read(frame, also_known=also_known).local
+    visits = read(frame, further=FurtherColumns(also_known)).local
     return assess_singling_out(Setting(Shards.of(visits), 4, 2_000, Draws(0)), population, visits.trip is not None)
 
 

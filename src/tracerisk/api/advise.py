@@ -1,5 +1,7 @@
 """`tracerisk advise`."""
 
+import hashlib
+import json
 from pathlib import Path
 from typing import Unpack
 
@@ -8,14 +10,18 @@ from tracerisk.api.arguments import Target, check_max_risk, check_range, files_i
 from tracerisk.api.capacity import ADVISE
 from tracerisk.api.inputs import read_whole
 from tracerisk.assessment.advice import advise_on
-from tracerisk.assessment.scenarios import setting_for
+from tracerisk.errors import Refusal
 from tracerisk.io.drafts import write_files
 from tracerisk.io.options import Reading, ReadOptions, Source
-from tracerisk.io.output import check_writable, table_bytes
+from tracerisk.io.output import check_writable, content_of, refuse_to_replace, table_bytes, tables_at
 from tracerisk.protection.layout import protected_table
-from tracerisk.protection.recipe import as_options
+from tracerisk.protection.recipe import Recipe, as_options
 from tracerisk.protection.secret import Secret
+from tracerisk.protection.unit import check_unit
 from tracerisk.report.advice import FILES, AdviceReport
+
+PRODUCTS = ("recipe.json", "protected.csv")
+LEAST_PEOPLE = 2
 
 
 def advise(
@@ -24,6 +30,7 @@ def advise(
     *,
     known: int = defaults.KNOWN,
     sample: int = defaults.SAMPLE,
+    unit: str | None = None,
     id_map: Target | None = None,
     seed: int = 0,
     out: Target | None = None,
@@ -32,28 +39,56 @@ def advise(
     """Find the most useful protection whose risk stays under `max_risk`, with 95% confidence, in every scenario.
 
     With `out`, write `report.html` and `advice.json` there and, if there is a recommendation, `recipe.json` and
-    `protected.csv`. An earlier run's copies of those two are removed if there is none.
+    `protected.csv`. An earlier run's copies of those two are removed if there is none. `unit` says whether an id is a
+    `person` or a `trip`, where the file leaves doubt.
     """
     options = ReadOptions(**reading)
     check_range("--known", known, 1, 500)
     check_range("--sample", sample, 10, 100_000)
     check_max_risk(max_risk, sample)
-    targets = files_in(out, FILES)
-    check_writable([*targets, *([Path(id_map)] if id_map else [])], (release, options.places))
+    Recipe(unit=unit)
+    pages, products = files_in(out, FILES), _products_in(out)
+    check_writable([*pages, *products, *tables_at(id_map)], (release, options.places))
     data = read_whole(release, options, ADVISE)
-    fields, chosen = advise_on(data.local, setting_for(data, known, sample, seed), max_risk, seed)
+    check_unit(data, unit, options.id is not None, "Advice")
+    if data.traces.people < LEAST_PEOPLE:
+        raise Refusal(
+            f"Advice takes {LEAST_PEOPLE} people or more: some to choose a protection on, and others to test it on."
+        )
+    fields, chosen = advise_on(data, known, sample, max_risk, unit, seed)
     if fields["command"]:
         # The command has to read the release as this run did, and a report holds no paths.
         own = {"time": None, "time_column": options.time, "places": options.places is not None and "PLACES"}
         fields["command"] = f"{fields['command']} {as_options({**reading, **own})}".rstrip()
-    advice = AdviceReport(**fields)
-    contents = list(advice.contents()) if out else []
-    files = {}
+    written, id_maps = {}, {}
     if chosen:
-        table, ids = protected_table(data, chosen[1], chosen[0], Secret())
-        contents += [chosen[0].to_json(), table_bytes(table, FILES[-1])] if out else []
-        files = {Path(id_map): table_bytes(ids, id_map)} if id_map else {}
-    write_files(files | dict(zip(targets, contents, strict=False)), private=True)
-    for stale in targets[len(contents) :]:
-        stale.unlink(missing_ok=True)
+        recipe, protected = chosen
+        table, ids = protected_table(data, protected, recipe, Secret())
+        written = dict(zip(products, (recipe.to_json(), table_bytes(table, PRODUCTS[1])), strict=True)) if out else {}
+        id_maps = {Path(id_map): table_bytes(ids, id_map)} if id_map else {}
+    advice = AdviceReport(**fields, files={path.name: _digest(content) for path, content in written.items()})
+    reports = dict(zip(pages, advice.contents(), strict=True)) if out else {}
+    stale = [path for path in _products_in(out) if path not in written]  # checked again, as the search took long
+    write_files(id_maps | written | reports, private=True)
+    for path in stale:
+        path.unlink(missing_ok=True)
     return advice
+
+
+def _products_in(out: Target | None) -> list[Path]:
+    """Refuses any that is there already and is not just as an earlier run left it."""
+    if not out:
+        return []
+    try:
+        digests = dict(json.loads(content_of(Path(out, "advice.json")) or b"{}").get("files", {}))
+    except (ValueError, TypeError, AttributeError):
+        digests = {}
+    products = [Path(out, name) for name in PRODUCTS]
+    for path in products:
+        if (content := content_of(path)) is not None and _digest(content) != digests.get(path.name):
+            refuse_to_replace(path)
+    return products
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

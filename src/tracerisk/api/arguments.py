@@ -1,17 +1,23 @@
 """Checks and conversions of plain arguments."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 
 from tracerisk.errors import Refusal
+from tracerisk.io.output import content_of, refuse_to_replace
 from tracerisk.stats import Rate
 
 Target = str | PathLike[str]
 
 
-def files_in(out: Target | None, names: Sequence[str]) -> list[Path]:
-    return [Path(out, name) for name in names] if out else []
+def files_in(out: Target | None, signs: Mapping[str, bytes]) -> list[Path]:
+    """The user named only the folder, so a file in it is replaced only if it holds its sign of this command."""
+    targets = {Path(out, name): sign for name, sign in signs.items()} if out else {}
+    for target, sign in targets.items():
+        if (content := content_of(target)) is not None and sign not in content:
+            refuse_to_replace(target)
+    return list(targets)
 
 
 def names_in(listed: str | Sequence[str]) -> list[str]:

@@ -7,28 +7,27 @@ from typing import Any, Unpack
 
 from tracerisk import defaults
 from tracerisk.api.arguments import Target, check_max_risk, check_range, check_share, files_in, names_in
-from tracerisk.api.capacity import AUDIT, PROTECT
+from tracerisk.api.capacity import AUDIT
 from tracerisk.api.inputs import PostReading, read_both, read_release
+from tracerisk.api.originals import protected_subject
+from tracerisk.api.recipes import read_recipe
 from tracerisk.api.trip_inputs import labelled, trip_sources
 from tracerisk.assessment.audit import AuditSettings, Context, run_audit
+from tracerisk.assessment.subject import Subject
 from tracerisk.cluster import Scheduler, cluster_at
 from tracerisk.errors import Refusal
 from tracerisk.inference.purposes.features import Sources
+from tracerisk.io.further import FurtherColumns
 from tracerisk.io.options import Reading, ReadOptions, Source
 from tracerisk.io.output import check_writable
 from tracerisk.io.pairs import read_pairs
 from tracerisk.io.reader import read
-from tracerisk.io.release import Release
-from tracerisk.io.sources import blamed_on
 from tracerisk.io.trips import further_columns, read_trips
-from tracerisk.kernels import Array
 from tracerisk.linkage.attack import Resolution
 from tracerisk.linkage.registry import make_attack
-from tracerisk.messages import collected_notices, notice, progress
-from tracerisk.protection.recipe import Recipe
+from tracerisk.messages import collected_notices, progress
 from tracerisk.report.report import FILES, Report
 from tracerisk.simulate import City, simulate_checkins
-from tracerisk.tasks import NOBODY
 
 
 def audit(
@@ -48,6 +47,7 @@ def audit(
     several_ids: bool = False,
     sample: int = defaults.SAMPLE,
     also_known: str | Sequence[str] = (),
+    not_known: str | Sequence[str] = (),
     population: int | None = None,
     pois: Source | None = None,
     transit: Source | None = None,
@@ -61,11 +61,13 @@ def audit(
 ) -> Report:
     """Measure a release's risk. With `out`, also write `report.html` and `report.json` into that folder.
 
-    `known` is how many visits the attacker has, and `sample` the most people to test in a scenario.
-    `also_known` names further columns that the attacker knows when singling out. `population` is the size of the
-    crowd that the release is a sample of. `pois` is a table of `category, lat, lon`. For a release that
-    `protect` made, pass its `original`, `recipe` and `id_map`. With `max_risk`, the report's `limit.met` says
-    whether every linkage scenario stays under it.
+    `known` is the most visits that the attacker has, and `sample` the most people to test in a scenario. `attack` is
+    tried beside the standard attackers. The attacker of `exact` knows every further column but those in `not_known`,
+    or none if that is `all`; `also_known` names those that count when singling out. `population` is the size of the
+    crowd that the release is a sample of. `pois` is a table of `category, lat, lon`.
+
+    For a protected release, pass its `original`, its `id_map` if ids were replaced, and its `recipe` if `protect` made
+    it. With `max_risk`, the report's `limit.met` says whether linkage and located homes stay under it.
     """
     options = ReadOptions(**reading)
     make_attack(attack, seed, Resolution(cell, time_bin))
@@ -75,10 +77,8 @@ def audit(
     check_share("--present", present)
     if key is not None and background is None:
         raise Refusal("A key pairs background ids with release ids, so it needs a background. Pass --background FILE.")
-    if len({file is None for file in (original, recipe, id_map)}) > 1:
-        raise Refusal(
-            "A protected release is audited with all three of --original, --recipe and --id-map. Add the rest."
-        )
+    if original is None and (recipe is not None or id_map is not None):
+        raise Refusal("A recipe and an id map lead back to the raw data, so they need it. Pass --original FILE.")
     if original is not None and scheduler is not None:
         raise Refusal("A protected release is audited on one machine. Leave out --scheduler.")
     options = replace(options, shared=original is not None)
@@ -101,13 +101,23 @@ def audit(
     )
     with collected_notices() as notes, cluster_at(scheduler) as cluster:
         context = Context(sources=trip_sources(pois, transit, prices, options))
+        protection = None if recipe is None else read_recipe(recipe)
+        with_prices = bool(protection and protection.price_step)
+        further = FurtherColumns(names_in(also_known), names_in(not_known), keep_price=with_prices)
         if background is None:
-            people = read_release(release, options, AUDIT, cluster, also_known)
+            people = read_release(release, options, AUDIT, cluster, further)
         else:
             posts = PostReading(gazetteer, ner_model)
-            people, others = read_both(release, background, options, posts, AUDIT, cluster, also_known)
-            truth = None if key is None else read_pairs(key, others, people, options.encoding)
-            context = replace(context, background=others, truth=truth)
+            people, others = read_both(
+                release, background, options, posts, AUDIT, cluster, further, original is not None
+            )
+            context = replace(context, background=others)
+        if original is None:
+            subject = Subject(people)
+        else:
+            people, subject = protected_subject(people, original, protection, id_map, options)
+        if context.background and key is not None:
+            context = replace(context, truth=read_pairs(key, context.background, people, options.encoding))
         with_purposes = (
             people.account.trips and {"purpose", "destination"} & further_columns(people.account.unassessed).keys()
         )
@@ -116,35 +126,27 @@ def audit(
         elif with_purposes:
             trips, from_text = labelled(read_trips(release, replace(options, shared=True)), None, None, options, seed)
             context = replace(context, trips=trips, purposes_from_text=from_text)
-        if original is not None and recipe and id_map is not None:
-            context = replace(context, protection=_protection(people, original, recipe, id_map, options))
         if population is not None:
             check_range("--population", population, len(people.ids), 10**10)
         placeholders: dict[str, Any] = {name: name.upper() for name, file in files.items() if file is not None}
         settings = AuditSettings(
-            known, attack, present, several_ids, sample, ",".join(names_in(also_known)), population,
-            options.timezone, options.date_order, options.crs, cell=cell, time_bin=time_bin, max_risk=max_risk,
+            known=known,
+            attack=attack,
+            present=present,
+            several_ids=several_ids,
+            sample=sample,
+            also_known=",".join(further.also_known),
+            not_known=",".join(further.not_known),
+            population=population,
+            timezone=options.timezone,
+            date_order=options.date_order,
+            crs=options.crs,
+            cell=cell,
+            time_bin=time_bin,
+            max_risk=max_risk,
             **placeholders,
-        )  # fmt: skip
-        return _finished(run_audit(people, context, settings, seed), notes, out)
-
-
-def _protection(
-    people: Release, original: Source, recipe: Target, id_map: Source, options: ReadOptions
-) -> tuple[Release, Recipe, Array]:
-    with blamed_on(recipe):
-        settings = Recipe.from_json(Path(recipe).read_bytes())
-    raw = read_release(original, options, PROTECT, None)
-    owner = read_pairs(id_map, people, raw, options.encoding, ("new", "old"))
-    if (owner == NOBODY).any():
-        raise Refusal(
-            f"The id map lacks {(owner == NOBODY).sum():,} of the release's ids. Pass the one that was written with it."
         )
-    notice(
-        f"The attacker knows the protection ({settings.label}) and holds raw records. "
-        "Singling out and inference take each pseudonym as a person."
-    )
-    return raw, settings, owner
+        return _finished(run_audit(people, subject, context, settings, seed), notes, out)
 
 
 def demo(*, seed: int = 0, out: Target | None = None) -> Report:
@@ -153,9 +155,8 @@ def demo(*, seed: int = 0, out: Target | None = None) -> Report:
     progress("Simulating a city")
     city = City.build(defaults.DEMO_PEOPLE, seed)
     settings = AuditSettings(population=10 * city.people, simulated=True)
-    return _finished(
-        run_audit(read(simulate_checkins(city)), Context(sources=Sources(city.pois())), settings, seed), [], out
-    )
+    people = read(simulate_checkins(city))
+    return _finished(run_audit(people, Subject(people), Context(sources=Sources(city.pois())), settings, seed), [], out)
 
 
 def _finished(fields: dict[str, Any], notes: list[str], out: Target | None) -> Report:

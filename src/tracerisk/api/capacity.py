@@ -37,7 +37,7 @@ BACKGROUND = Cost(85.0, 0.6)
 def expected_records(tables: list[Table], options: ReadOptions) -> int:
     ends = 1
     with suppress(Refusal, IndexError):  # reading will say what is wrong
-        ends += find_layout(tables[0], options, (), ()).end_position is not None
+        ends += find_layout(tables[0], options, ()).end_position is not None
     return ends * sum(table.size for table in tables)
 
 

@@ -8,7 +8,7 @@ import polars as pl
 from tracerisk.api.arguments import Target
 from tracerisk.api.inputs import PostReading
 from tracerisk.io.options import Reading, ReadOptions, Source
-from tracerisk.io.output import check_writable, write_table
+from tracerisk.io.output import check_writable, tables_at, write_table
 from tracerisk.io.posts import posts_of
 from tracerisk.io.sources import blamed_on, open_tables
 from tracerisk.messages import progress
@@ -30,7 +30,7 @@ def geoparse(
     the name of one that `download` has fetched. Nothing is random, so `seed` has no effect.
     """
     options = ReadOptions(**reading)
-    check_writable([Path(out)] if out else [], (posts, gazetteer))
+    check_writable(tables_at(out), (posts, gazetteer))
     progress("Reading")
     with blamed_on(posts):
         table = posts_of(open_tables(posts, options), options)

@@ -1,14 +1,13 @@
 """Read the files of a command that takes several."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
 
-from tracerisk.api.arguments import names_in
 from tracerisk.api.capacity import Cost, check_capacity, expected_records
 from tracerisk.errors import Refusal
 from tracerisk.io.codes import read_pois
+from tracerisk.io.further import FurtherColumns
 from tracerisk.io.names import words
 from tracerisk.io.options import ReadOptions, Source
 from tracerisk.io.pairs import read_pairs
@@ -40,24 +39,27 @@ class PostReading:
 
 
 def read_whole(
-    source: Source, options: ReadOptions, cost: Cost, also_known: Sequence[str] = (), keep: Sequence[str] = (),
-    keep_price: bool = False, background_records: int = 0,
-) -> Dataset:  # fmt: skip
+    source: Source, options: ReadOptions, cost: Cost, further: FurtherColumns | None = None, background_records: int = 0
+) -> Dataset:
     tables, records = _opened(source, options)
     check_capacity(cost, records, background_records)
     progress("Reading")
-    return read(source, options, also_known, tables, keep, keep_price)
+    return read(source, options, further, tables)
 
 
 def read_release(
-    source: Source, options: ReadOptions, cost: Cost, cluster: Machine | None, also_known: str | Sequence[str] = (),
+    source: Source,
+    options: ReadOptions,
+    cost: Cost,
+    cluster: Machine | None,
+    further: FurtherColumns | None = None,
     background_records: int = 0,
-) -> Release:  # fmt: skip
+) -> Release:
     if cluster is None:
-        return read_whole(source, options, cost, names_in(also_known), background_records=background_records)
+        return read_whole(source, options, cost, further, background_records)
     check_capacity(cost, 0, background_records)
     progress("Reading")
-    return read_sharded(source, options, cluster, names_in(also_known))
+    return read_sharded(source, options, cluster, further)
 
 
 def _opened(source: Source, options: ReadOptions) -> tuple[list[Table], int]:
@@ -68,24 +70,33 @@ def _opened(source: Source, options: ReadOptions) -> tuple[list[Table], int]:
 
 def read_both(
     release: Source, background: Source, options: ReadOptions, posts: PostReading, cost: Cost, cluster: Machine | None,
-    also_known: str | Sequence[str] = (),
+    further: FurtherColumns | None = None, keep_clock: bool = False,
 ) -> tuple[Release, Release]:  # fmt: skip
     """Both files on one clock. An option that names a column applies to whichever file has that column."""
     shared = replace(options, shared=True)
     tables, records = _opened(background, shared)
-    people = read_release(release, shared, cost, cluster, also_known, records)
+    people = read_release(release, shared, cost, cluster, further, records)
     both = {"release": people, "background": _read_background(background, tables, shared, people, posts)}
     used = {words(name) for data in both.values() for name in data.account.used}
     if unused := [name for name in options.named_columns if words(name) not in used]:
         raise Refusal(f"Neither file has a column {unused[0]!r}. Check the option that names it.")
-    if both["release"].zoned != both["background"].zoned:
-        role = "background" if both["release"].zoned else "release"
-        both[role] = both[role].with_instants()
-        notice(
-            f"The {role} has wall-clock times and the other file has instants. The wall-clock times were read as "
-            "local time at each record's place. If they are not, pass --timezone."
-        )
-    return both["release"], both["background"]
+    # A protected release stays on its original's clock.
+    return on_one_clock(both, stays="release" if keep_clock else None)
+
+
+def on_one_clock(files: dict[str, Release], stays: str | None) -> tuple[Release, Release]:
+    """Two files, by their roles. Unless one `stays`, the one with wall-clock times gets instants."""
+    one, other = files.values()
+    if one.zoned == other.zoned:
+        return one, other
+    wall_clock = next(role for role, data in files.items() if not data.zoned)
+    notice(
+        f"The {wall_clock} has wall-clock times and the other file has instants. The wall-clock times were read as "
+        "local time at each record's place. If they are not, pass --timezone."
+    )
+    moves = next(role for role in files if role != stays) if stays else wall_clock
+    one, other = (data.on_other_clock() if role == moves else data for role, data in files.items())
+    return one, other
 
 
 def _read_background(

@@ -15,7 +15,7 @@ from tracerisk.cluster import Scheduler, cluster_at
 from tracerisk.errors import Refusal
 from tracerisk.io.drafts import write_files
 from tracerisk.io.options import Reading, ReadOptions, Source
-from tracerisk.io.output import check_writable, write_table
+from tracerisk.io.output import check_writable, tables_at, write_table
 from tracerisk.io.sources import blamed_on
 from tracerisk.linkage.attack import Assumptions, Resolution
 from tracerisk.linkage.registry import IN_AN_EXTRA, make_attack
@@ -58,7 +58,7 @@ def link(
     check_share("--present", present)
     if (model or save_model) and not attacker.trained:
         raise Refusal(f"{attack} has no model to keep. Use --model and --save-model with {', '.join(IN_AN_EXTRA)}.")
-    targets = [Path(target) for target in (out, save_model) if target]
+    targets = [*tables_at(out), *([Path(save_model)] if save_model else [])]
     check_writable(targets, (release, background, known_pairs, pois, model, gazetteer, options.places))
     if model:
         with blamed_on(model):

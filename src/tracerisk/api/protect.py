@@ -1,5 +1,6 @@
 """`tracerisk protect`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
@@ -8,18 +9,25 @@ import polars as pl
 from tracerisk.api.arguments import Target, names_in
 from tracerisk.api.capacity import PROTECT
 from tracerisk.api.inputs import read_whole
+from tracerisk.api.recipes import read_recipe, recipe_target
+from tracerisk.duplicates import duplicate_ids
 from tracerisk.errors import Refusal
+from tracerisk.grids import TimeBin
 from tracerisk.io.drafts import write_files
+from tracerisk.io.further import FurtherColumns
 from tracerisk.io.options import ReadingButTime, ReadOptions, Source
-from tracerisk.io.output import check_writable, table_bytes
+from tracerisk.io.output import check_writable, table_bytes, tables_at
 from tracerisk.io.release import Dataset
 from tracerisk.io.sources import blamed_on
 from tracerisk.messages import notice
 from tracerisk.protection import aggregates
+from tracerisk.protection.kept_columns import check_kept_columns
 from tracerisk.protection.layout import as_times, protected_table
-from tracerisk.protection.mechanisms import protect_traces
+from tracerisk.protection.mechanisms import apply_recipe, briefing_on
+from tracerisk.protection.protected import Protected
 from tracerisk.protection.recipe import Recipe
 from tracerisk.protection.secret import Secret
+from tracerisk.protection.unit import TRIPS_ONLY, check_unit
 
 
 def protect(
@@ -36,6 +44,8 @@ def protect(
     keep: str | list[str] | None = None,
     aggregate: bool = False,
     epsilon: float | None = None,
+    unit: str | None = None,
+    new_ids_only: bool = False,
     secret_file: Target | None = None,
     id_map: Target | None = None,
     recipe: Target | None = None,
@@ -46,41 +56,69 @@ def protect(
 ) -> pl.DataFrame:
     """A protected copy of the release under fresh pseudonyms or, with `aggregate`, private counts.
 
-    The settings are written to `recipe`, by default beside `out`. Noise and pseudonyms come from the operating system
-    or from `secret_file`, never from `seed`. As `time` is the time bin here, `time_column` names the column.
+    With no setting, the `recipe` file is applied. Otherwise the settings are written to it, by default beside `out`.
+    Noise and pseudonyms come from the operating system or from `secret_file`, never from `seed`. `unit` says whether
+    an id is a `person` or a `trip`, where the file leaves doubt. `time_column` names the column of times.
     """
     kept = ",".join(names_in(keep or ())) or None
-    settings = Recipe(
+    given = Recipe(
         grid, time, noise, rotate, min_crowd, hide_anchors, max_records, price_step, kept, aggregate, epsilon
     )
-    if aggregate and (id_map or secret_file):
+    tables = tables_at(out, id_map)
+    applies = recipe is not None and not given.settings and not new_ids_only
+    settings = _settings(read_recipe(recipe) if recipe and applies else given, unit, applies or new_ids_only)
+    if settings.aggregate and (id_map or secret_file):
         raise Refusal("Aggregates have no ids, and OpenDP draws its own noise. Leave out --id-map and --secret-file.")
     options, secret = ReadOptions(**reading, time=time_column), Secret()
-    recipe = recipe or (out and Path(out).with_name(f"{Path(out).name.split('.')[0]}.recipe.json"))
-    check_writable([Path(target) for target in (out, recipe, id_map) if target], (release, secret_file, options.places))
+    inputs = (release, secret_file, options.places, recipe if applies else None)
+    check_writable(tables, inputs)
+    recipe_files = recipe_target(settings, None if applies else recipe, out)
+    check_writable([*tables, *recipe_files], inputs)
     if secret_file:
         with blamed_on(secret_file):
             secret = Secret.from_file(Path(secret_file).read_bytes())
-    data = read_whole(release, options, PROTECT, keep=names_in(kept or ()), keep_price=bool(price_step))
-    if aggregate:
-        settings = aggregates.with_defaults(settings)
-        table, ids = _counts(data, settings), pl.DataFrame()
-    else:
-        table, ids = _records(data, settings, secret)
+    further = FurtherColumns(keep=settings.kept_columns, keep_price=bool(settings.price_step))
+    data = read_whole(release, options, PROTECT, further)
+    if settings.aggregate or settings.min_crowd:
+        check_unit(data, settings.unit, options.id is not None, "--aggregate" if settings.aggregate else "--min-crowd")
+    table, ids = (_counts(data, settings), pl.DataFrame()) if settings.aggregate else _records(data, settings, secret)
     files = {Path(target): table_bytes(own, target) for own, target in ((table, out), (ids, id_map)) if target}
-    write_files(files | ({Path(recipe): settings.to_json()} if recipe else {}), private=True)
+    write_files(files | dict.fromkeys(recipe_files, settings.to_json()), private=True)
     return table
 
 
+def _settings(recipe: Recipe, unit: str | None, may_be_empty: bool) -> Recipe:
+    recipe = replace(recipe, unit=unit or recipe.unit)
+    if not recipe.protects and not may_be_empty:
+        raise Refusal(
+            "Nothing would be protected: every place and time would stay exact. Add an option such as --grid 1km or "
+            "--time 1h, or pass --recipe a saved recipe. If new ids are all that you want, pass --new-ids-only."
+        )
+    period_s = TimeBin.parse(recipe.rotate or "none").length_s
+    if period_s and period_s < (recipe.time_bin.length_s or 0):
+        raise Refusal(
+            f"--rotate {recipe.rotate} is finer than --time {recipe.time}, so ids could not change that often. "
+            f"Pass --rotate {recipe.time}, or a finer --time."
+        )
+    return aggregates.with_defaults(recipe) if recipe.aggregate else recipe
+
+
 def _records(data: Dataset, recipe: Recipe, secret: Secret) -> tuple[pl.DataFrame, pl.DataFrame]:
-    needs_local = recipe.hide_anchors or recipe.rotate or recipe.time_bin.local
-    protected = protect_traces(data.local if needs_local else data.traces, recipe, secret)
+    check_kept_columns(data, recipe, briefing_on(recipe, data.timezone))
+    protected = apply_recipe(Protected.of(data, find_duplicates=bool(recipe.min_crowd)), recipe, secret)
     if not protected.after.records:
         raise Refusal("These settings leave no records. Use a coarser --grid and --time, or a smaller --min-crowd.")
     removed = [f"{count:,} rows with {why}" for why, count in data.account.excluded.items()]
     removed += [f"{count:,} of {data.traces.records:,} records {why}" for why, count in protected.removed.items()]
     removed += [f"the column {name!r}" for name in data.account.unassessed]
     notice(f"Ids were replaced. Removed: {'; '.join(removed) or 'nothing'}.")
+    if protected.same_person is not None:
+        duplicates = duplicate_ids(protected.same_person)
+        copies = f" {duplicates:,} ids hold the same records as another, and count once." if duplicates else ""
+        unit = "trips" if recipe.unit == "trip" else "people"
+        notice(f"Each row is shared by {recipe.min_crowd:,} or more {unit}.{copies}")
+    if recipe.unit == "trip":
+        notice(TRIPS_ONLY)
     if recipe.noise:
         notice(
             f"For one record, two places {recipe.noise_m / 2:g} m apart are at most e times as likely as each other "
@@ -93,11 +131,12 @@ def _counts(data: Dataset, recipe: Recipe) -> pl.DataFrame:
     counts = aggregates.aggregate(data.traces, recipe)
     if not len(counts):
         raise Refusal("No cell has enough people to be listed privately. Use a coarser --grid and --time.")
-    unit = "trip, as no column names the rider" if data.account.trips_stand_alone else "person"
     notice(
-        f"The counts are differentially private per {unit}: epsilon {recipe.epsilon:g}, delta {aggregates.DELTA:g}. "
-        "Each run spends that again."
+        f"The counts are differentially private per {recipe.unit or 'person'}: epsilon {recipe.epsilon:g}, "
+        f"delta {aggregates.DELTA:g}. Each run spends that again."
     )
-    return counts.with_columns(time_s=as_times(counts["time_s"].to_numpy(), data.traces.zoned)).rename(
-        {"time_s": "time"}
-    )
+    counts = counts.with_columns(time_s=as_times(counts["time_s"].to_numpy(), data.traces.zoned))
+    if recipe.unit == "trip":
+        notice(TRIPS_ONLY)
+        counts = counts.with_columns(unit=pl.lit("trip"))
+    return counts.rename({"time_s": "time"})

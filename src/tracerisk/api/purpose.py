@@ -14,7 +14,7 @@ from tracerisk.errors import Refusal
 from tracerisk.inference.purposes.models import MODELS
 from tracerisk.inference.purposes.study import Study, in_fixed_order
 from tracerisk.io.options import Reading, ReadOptions, Source
-from tracerisk.io.output import check_writable, write_table
+from tracerisk.io.output import check_writable, tables_at, write_table
 from tracerisk.io.trips import read_trips
 from tracerisk.messages import progress
 from tracerisk.report.trip_purpose import FILES, PurposeReport
@@ -46,7 +46,7 @@ def purpose(
     if model not in MODELS:
         raise Refusal(f"There is no model {model!r}. Pass --model one of: {', '.join(MODELS)}.")
     check_writable(
-        [*files_in(report, FILES), *([Path(out)] if out else [])],
+        [*files_in(report, FILES), *tables_at(out)],
         (trips, train, pois, transit, prices, names, options.places),
     )
     progress("Reading")

@@ -2,20 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Unpack
 
 import polars as pl
 
 from tracerisk import defaults
-from tracerisk.api.arguments import Target, check_range
+from tracerisk.api.arguments import Target, check_range, names_in
 from tracerisk.api.capacity import UNIQUE
 from tracerisk.api.inputs import read_release
 from tracerisk.cluster import Scheduler, cluster_at
 from tracerisk.errors import Refusal
 from tracerisk.grids import Cell, TimeBin
+from tracerisk.io.further import FurtherColumns
 from tracerisk.io.options import Reading, ReadOptions, Source
-from tracerisk.io.output import check_writable, write_table
+from tracerisk.io.output import check_writable, tables_at, write_table
 from tracerisk.io.release import Dataset
 from tracerisk.uniqueness.attacks import ATTACKS as SINGLING_OUT
 from tracerisk.uniqueness.attacks import TIMED, Knowledge
@@ -47,9 +47,9 @@ def unique(
         raise Refusal(f"Only {' and '.join(ON_SHARDS)} run on a cluster. Leave out --scheduler, or use one of those.")
     check_range("--points", points, 1, 1_000_000)
     check_range("--tolerance", tolerance, 0, 1)
-    check_writable([Path(out)] if out else [], (data, options.places))
+    check_writable(tables_at(out), (data, options.places))
     with cluster_at(scheduler) as cluster:
-        people = read_release(data, options, UNIQUE, cluster, also_known)
+        people = read_release(data, options, UNIQUE, cluster, FurtherColumns(also_known=names_in(also_known)))
         known = known if attack in TIMED else replace(known, time_bin=TimeBin())
         if isinstance(people, Dataset):
             matches = SINGLING_OUT[attack](people.local if known.time_bin.local else people.traces, known)

@@ -1,23 +1,26 @@
 """Search protections for the most useful one that meets a target of risk."""
 
-from dataclasses import asdict, dataclass, replace
-from functools import partial
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from tracerisk.assessment.findings import Finding, Linkage
-from tracerisk.assessment.linkability import NewAttack
-from tracerisk.assessment.protected import Defence, Released, assess_protected, unique_pairs
-from tracerisk.assessment.scenarios import SCENARIOS, Scenario, Setting
-from tracerisk.linkage.registry import make_attack
+from tracerisk.assessment.findings import Finding, Linkage, NotAssessed
+from tracerisk.assessment.homes import assess_homes
+from tracerisk.assessment.linkability import Linkability
+from tracerisk.assessment.scenarios import SCENARIOS
+from tracerisk.assessment.setting import Setting
+from tracerisk.assessment.subject import ByRecipe, Subject
+from tracerisk.assessment.verdict import Limit
+from tracerisk.io.release import Dataset
 from tracerisk.messages import progress, stage
 from tracerisk.protection.aggregates import aggregate, usage_of, with_defaults
-from tracerisk.protection.mechanisms import Protected, protect_traces
+from tracerisk.protection.mechanisms import apply_recipe
+from tracerisk.protection.protected import Protected
 from tracerisk.protection.recipe import Recipe
 from tracerisk.protection.secret import Secret
 from tracerisk.protection.utility import Usage, Utility, compare_usage, utility_of
-from tracerisk.stays import to_visits
 from tracerisk.traces import Traces
 
 LEAST_USEFUL = 0.25
@@ -89,43 +92,99 @@ class Advice:
     aggregates: list[AggregateOption]
     command: str
     """Empty if neither records nor counts can be shared."""
+    unit: str = "people"
+    """What the target and the options protect: `people` or `trips`."""
+    files: dict[str, str] = field(default_factory=dict)
+    """The SHA-256 of each further file that was written, by which a later run knows that it may replace it."""
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
 
+@dataclass(frozen=True)
+class _Judge:
+    raw: Subject
+    records: Protected
+    local: Traces
+    """The original's records, in local time."""
+    max_risk: float
+    seed: int
+
+    def screen(self, recipe: Recipe, setting: Setting) -> Option:
+        """By the first attacker of the first scenario, which is quick."""
+        protected = apply_recipe(self.records, recipe, Secret(setting.draws.seed.to_bytes(8)))
+        return self._option(recipe, protected, replace(setting, most_attackers=1), tries=1, whole=False)
+
+    def in_full(self, recipe: Recipe, setting: Setting, secret: Secret, tries: int) -> tuple[Option, Protected]:
+        protected = apply_recipe(self.records, recipe, secret)
+        return self._option(recipe, protected, setting, tries, whole=True), protected
+
+    def _option(self, recipe: Recipe, protected: Protected, setting: Setting, tries: int, whole: bool) -> Option:
+        """Testing ends with the first finding that is over the target."""
+        costs = utility_of(self.local, protected, recipe)
+        if not protected.after.records:
+            return Option(recipe.settings, 1.0, 1.0, costs.score, None, "", {}, False, costs, "it leaves no records")
+        subject = ByRecipe(self.raw, self.records, recipe, *protected.released())
+        linkability = Linkability(subject, setting, self.seed)
+        findings: list[Finding | NotAssessed] = []
+        for more in _findings_in_turn(linkability):
+            findings += more
+            limit = Limit.of(findings, self.max_risk, tries)
+            if not limit.met or not whole:
+                break
+        risks = {finding.name: finding.risk for finding in findings if isinstance(finding, Finding) and finding.risk}
+        worst = max(risks, key=lambda name: risks[name].rate, default="")
+        most_active = [finding.most_active.rate for finding in findings if isinstance(finding, Linkage)]
+        return Option(
+            settings=recipe.settings,
+            risk=risks[worst].rate if risks else 1.0,
+            risk_high=limit.risk_high,
+            utility=costs.score,
+            most_active_risk=max(most_active, default=None),
+            worst=worst,
+            rates={name: risk.rate for name, risk in risks.items()},
+            meets_target=None if limit.met and not whole else limit.met,
+            costs=costs,
+            blocked_by=limit.blocked_by and f"in {limit.worst}, {limit.blocked_by}",
+        )
+
+
+def _findings_in_turn(linkability: Linkability) -> Iterator[list[Finding | NotAssessed]]:
+    first, *others = SCENARIOS
+    yield [linkability.of_scenario(first)]
+    yield assess_homes(linkability.subject, linkability.setting)
+    for scenario in reversed(others):  # the last has the most knowledge, and ends the most tests
+        yield [linkability.of_scenario(scenario)]
+
+
 def advise_on(
-    raw: Traces, setting: Setting, max_risk: float, seed: int
+    data: Dataset, known: int, sample: int, max_risk: float, unit: str | None, seed: int
 ) -> tuple[dict[str, Any], tuple[Recipe, Protected] | None]:
     """The fields of an `Advice`, and the recommended protection as it is to be released."""
+    subject, raw = Subject(data), data.local
+    setting = replace(subject.setting(known, sample, seed), details=False)
     in_search = np.zeros(raw.people, bool)
     in_search[np.argsort(setting.draws.about("halves").uniform(raw.fingerprint))[::2]] = True
     search, confirm = (
         replace(setting, among=half, draws=setting.draws.about(n)) for n, half in enumerate((in_search, ~in_search))
     )
-    judge = partial(_judge, raw, max_risk, partial(make_attack, "multiscale", seed))
+    judge = _Judge(subject, Protected.of(data), raw, max_risk, seed)
 
-    supported = _supported(search)
-
-    def tried(recipe: Recipe, earlier: Option | None = None) -> Option:
-        """In the first scenario or, for one that has passed it `earlier`, in all."""
+    options = []
+    for recipe in CANDIDATES:
         with stage(f"Trying {recipe.label}", quiet=True):
-            protected = protect_traces(raw, recipe, Secret(search.draws.seed.to_bytes(8)))
-            costs = earlier.costs if earlier else utility_of(raw, protected, recipe)
-            return judge(recipe, protected, costs, search, supported, whole=earlier is not None)
-
-    options = sorted(map(tried, CANDIDATES), key=lambda option: -option.utility)
+            options.append(judge.screen(replace(recipe, unit=unit), search))
+    options.sort(key=lambda option: -option.utility)
     chosen = None
     for n, option in enumerate(options):
         if option.meets_target is False or option.utility < LEAST_USEFUL:
             continue
         recipe = Recipe(**option.settings)  # type: ignore[arg-type]
-        options[n] = tried(recipe, option)
+        with stage(f"Testing {recipe.label}", quiet=True):
+            options[n], _ = judge.in_full(recipe, search, Secret(search.draws.seed.to_bytes(8)), tries=1)
         if options[n].meets_target:
-            with stage(f"Confirming {recipe.options}", quiet=True):
-                protected = protect_traces(raw, recipe, Secret())
-                costs = utility_of(raw, protected, recipe)
-                again = judge(recipe, protected, costs, confirm, _supported(confirm), whole=True, thorough=True)
+            with stage(f"Confirming {recipe.label}", quiet=True):
+                again, protected = judge.in_full(recipe, confirm, Secret(), tries=MOST_CONFIRMED)
             options[n] = replace(again, confirmed=again.meets_target)
             if again.meets_target:
                 chosen = (recipe, protected)
@@ -135,61 +194,16 @@ def advise_on(
         replace(one, on_frontier=not any(o.risk < one.risk and o.utility >= one.utility for o in options))
         for one in options
     ]
-    aggregates = sorted((_aggregate_option(raw, recipe) for recipe in AGGREGATES), key=lambda option: -option.utility)
+    aggregates = [_aggregate_option(raw, replace(recipe, unit=unit)) for recipe in AGGREGATES]
+    aggregates.sort(key=lambda option: -option.utility)
     best = chosen[0] if chosen else Recipe(**aggregates[0].settings)  # type: ignore[arg-type]
     command = f"tracerisk protect RELEASE {best.options} --out {'protected' if chosen else 'counts'}.csv"
     fields = {
         "max_risk": max_risk, "known": setting.known, "people": raw.people, "seed": seed, "options": options,
         "recommended": next((one for one in options if one.confirmed), None), "aggregates": aggregates,
-        "command": command if chosen or aggregates[0].utility else "",
+        "command": command if chosen or aggregates[0].utility else "", "unit": "trips" if unit == "trip" else "people",
     }  # fmt: skip
     return fields, chosen
-
-
-def _supported(setting: Setting) -> list[Scenario]:
-    """The scenarios that the raw data can stage."""
-    return [scenario for scenario in SCENARIOS if not isinstance(scenario.stage(replace(setting, curve=False)), str)]
-
-
-def _judge(
-    raw: Traces,
-    max_risk: float,
-    new_attack: NewAttack,
-    recipe: Recipe,
-    protected: Protected,
-    costs: Utility,
-    setting: Setting,
-    scenarios: list[Scenario],
-    *,
-    whole: bool,
-    thorough: bool = False,
-) -> Option:
-    """Unless `whole`, only the first scenario is tested."""
-    findings, blocked = list[Finding](), None
-    traces, owner = protected.released() if protected.after.records else (raw, np.zeros(0, int))
-    defence = Defence(recipe, Released.of(to_visits(traces), owner), thorough)
-    for scenario in scenarios:
-        result = assess_protected(scenario, setting, defence, new_attack) if len(owner) else None
-        if not isinstance(result, Finding):
-            blocked = f"{scenario.name} can be assessed on the raw data but not on the protected data"
-            break
-        findings.append(result)
-        if result.high > max_risk or not whole:
-            break
-    else:
-        blocked = None if findings else "no linkage scenario can be assessed; try a lower --known"
-        findings += [unique_pairs(defence, setting.among)] if findings else []
-    worst, high = (
-        max(findings, key=lambda finding: finding.rate, default=None),
-        max((f.high for f in findings), default=1.0),
-    )
-    meets = False if high > max_risk or blocked else True if whole else None
-    return Option(
-        recipe.settings, worst.rate if worst else 1.0, high, costs.score,
-        max((f.most_active.rate for f in findings if isinstance(f, Linkage)), default=None),
-        worst.name if worst else "",
-        {finding.name: finding.rate for finding in findings}, meets, costs, blocked,
-    )  # fmt: skip
 
 
 def _aggregate_option(raw: Traces, recipe: Recipe) -> AggregateOption:

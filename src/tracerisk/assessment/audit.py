@@ -1,7 +1,6 @@
 """One audit: every assessment of one release."""
 
 import hashlib
-from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
@@ -12,27 +11,29 @@ import numpy as np
 import polars as pl
 
 from tracerisk import defaults
+from tracerisk.assessment.attackers import NewAttack
 from tracerisk.assessment.findings import Finding, NotAssessed
-from tracerisk.assessment.limit import Limit
-from tracerisk.assessment.linkability import assess_background, assess_scenario
-from tracerisk.assessment.profiling import assess_inference
-from tracerisk.assessment.protected import Defence, Released, assess_protected
-from tracerisk.assessment.scenarios import SCENARIOS, Scenario, setting_for
+from tracerisk.assessment.homes import assess_homes
+from tracerisk.assessment.linkability import BACKGROUND, Linkability
+from tracerisk.assessment.scenarios import SCENARIOS
+from tracerisk.assessment.sensitive_visits import assess_sensitive_visits
 from tracerisk.assessment.singling_out import assess_singling_out
+from tracerisk.assessment.subject import Subject
 from tracerisk.assessment.trip_purpose import assess_purpose
+from tracerisk.assessment.verdict import Limit
 from tracerisk.draws import Draws
+from tracerisk.duplicates import duplicate_ids, same_person
 from tracerisk.inference.purposes.features import Sources
 from tracerisk.io.inspecting import inspection_of
 from tracerisk.io.release import Release
 from tracerisk.kernels import Array
-from tracerisk.linkage.attack import Assumptions, Attack, Resolution
-from tracerisk.linkage.linking import Linking
+from tracerisk.linkage.attack import Assumptions, Hints, Resolution
 from tracerisk.linkage.registry import make_attack, without_path
-from tracerisk.protection.recipe import Recipe
+from tracerisk.messages import notice
 from tracerisk.shards import Shards
+from tracerisk.stays import WAYPOINT_FOR_LINKING_S
 
 FORMAT = 1
-NO_RIDER = "no column names the rider, so each trip stands alone"
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class AuditSettings:
     several_ids: bool = False
     sample: int = defaults.SAMPLE
     also_known: str = ""
+    not_known: str = ""
     population: int | None = None
     timezone: str | None = None
     date_order: str | None = None
@@ -64,8 +66,10 @@ class AuditSettings:
     max_risk: float | None = None
     simulated: bool = False
 
-    def new_attack(self, seed: int) -> Attack[Any, Any]:
-        return make_attack(self.attack, seed, Resolution(self.cell, self.time_bin))
+    def own_attack(self, seed: int) -> NewAttack | None:
+        if self.attack == defaults.ATTACK:
+            return None
+        return partial(make_attack, self.attack, seed, Resolution(self.cell, self.time_bin))
 
 
 @dataclass(frozen=True)
@@ -80,6 +84,8 @@ class Audit:
     inference: list[Finding | NotAssessed]
     notes: list[str]
     limit: Limit | None = None
+    unit: str = "people"
+    """What the rates are shares of: `people` or `trips`."""
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -96,41 +102,34 @@ class Context:
     """The release, if it is trips with purposes."""
     without_trips: str = "the trips have neither a purpose nor a destination's name"
     purposes_from_text: bool = False
-    protection: tuple[Release, Recipe, Array] | None = None
-    """If the release is protected: the raw data, the recipe, and each pseudonym's person."""
 
 
-def run_audit(data: Release, context: Context, settings: AuditSettings, seed: int) -> dict[str, Any]:
-    """The fields of an `Audit`, but for the notes."""
-    setting, alone = setting_for(data, settings.known, settings.sample, seed), data.account.trips_stand_alone
-    new_attack = partial(settings.new_attack, seed)
-    assess: Callable[[Scenario], Finding | NotAssessed] = partial(
-        assess_scenario, setting=setting, new_attack=new_attack
-    )
-    if context.protection:
-        raw, recipe, owner = context.protection
-        on_raw, defence = (
-            replace(setting, release=raw.visits()),
-            Defence(recipe, Released.of(setting.release.whole(), owner)),
+def run_audit(data: Release, subject: Subject, context: Context, settings: AuditSettings, seed: int) -> dict[str, Any]:
+    """The fields of an `Audit`, but for the notes. `data` is the release as it was read."""
+    setting = subject.setting(settings.known, settings.sample, seed)
+    duplicates = 0 if subject.trips_stand_alone else duplicate_ids(same_person(subject.original.shards))
+    if duplicates:
+        notice(
+            f"{duplicates:,} ids hold the same records as another id, wholly or mostly. They stay separate candidates, "
+            "so an attacker who finds the wrong copy of a person is counted as failing."
         )
-        assess = partial(assess_protected, setting=on_raw, defence=defence, new_attack=new_attack)
-    linkage = [
-        NotAssessed(scenario.name, NO_RIDER) if alone and scenario.name.endswith("-period") else assess(scenario)
-        for scenario in SCENARIOS
-    ]
-    linkage.append(_background(data, context, settings, seed))
-    inference = [
-        NotAssessed(finding.name, NO_RIDER) if alone and finding.name in ("home", "workplace", "home-work") else finding
-        for finding in assess_inference(setting, context.sources.pois)
-    ]
+    linkability = Linkability(subject, setting, seed, settings.own_attack(seed))
+    linkage = [*map(linkability.of_scenario, SCENARIOS), _background(linkability, context, settings)]
+    inference = assess_homes(subject, setting) + assess_sensitive_visits(subject, context.sources.pois, setting.draws)
     if context.trips is not None:
         inference.append(assess_purpose(context.trips, context.sources, context.purposes_from_text, Draws(seed)))
     elif data.account.trips:
         inference.append(NotAssessed("purpose", context.without_trips))
+    on_release = replace(setting, release=subject.actual().visits)
     described = {name: value for name, value in inspection_of(data).to_dict().items() if name != "bounds"}
     return {
         "format": FORMAT,
-        "input": {**described, "visits": setting.release.records},
+        "input": {
+            **described,
+            "visits": on_release.release.records,
+            "known_columns": data.account.layout.attributes,
+            "duplicate_ids": duplicates,
+        },
         "run": {
             "version": version("tracerisk"),
             "date": datetime.now(UTC).date().isoformat(),
@@ -138,10 +137,11 @@ def run_audit(data: Release, context: Context, settings: AuditSettings, seed: in
             "settings": asdict(replace(settings, attack=without_path(settings.attack))),
             "fingerprint": _fingerprint(data.shards),
         },
-        "singling_out": assess_singling_out(setting, settings.population, data.account.trips),
+        "singling_out": assess_singling_out(on_release, settings.population, data.account.trips),
         "linkage": linkage,
         "inference": inference,
-        "limit": None if settings.max_risk is None else Limit.of(linkage, settings.max_risk),
+        "limit": None if settings.max_risk is None else Limit.of(linkage + inference, settings.max_risk),
+        "unit": subject.unit,
     }
 
 
@@ -150,9 +150,10 @@ def _fingerprint(release: Shards) -> str:
     return hashlib.sha256(people.astype("<u8").tobytes()).hexdigest()
 
 
-def _background(data: Release, context: Context, settings: AuditSettings, seed: int) -> Finding | NotAssessed:
+def _background(linkability: Linkability, context: Context, settings: AuditSettings) -> Finding | NotAssessed:
     if context.background is None:
-        return NotAssessed("background", "no --background file was given")
+        return NotAssessed(BACKGROUND, "no --background file was given")
+    background = context.background.visits(WAYPOINT_FOR_LINKING_S).whole()
     assumptions = Assumptions(present=settings.present or 1.0, joint=not settings.several_ids)
-    task = Linking.of(data, context.background, assumptions, pois=context.sources.pois)
-    return assess_background(settings.new_attack(seed), task, context.truth, assumptions, settings.present)
+    hints = Hints(pois=context.sources.pois)
+    return linkability.of_background(background, context.truth, hints, assumptions, settings.present)

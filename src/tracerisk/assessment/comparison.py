@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tracerisk.assessment.runner import Trial
 from tracerisk.draws import Draws
 from tracerisk.errors import Refusal
 from tracerisk.kernels import Array
@@ -74,11 +75,12 @@ def compare_attacks(
             replace(assumptions, joint=False),
         )
     entries, half = [], Draws(seed).about("half").uniform(queries.fingerprint) < 0.5
+    trial = Trial(task, truth, assumptions)
     for attack in attacks:
         with stage(attack.name):
             start = time.perf_counter()
             task.fit(attack)
-            found = attack.finish(attack.score(release, queries, wanted), release.people, assumptions)
+            found = trial.attempt(attack, wanted).found
             seconds = round(time.perf_counter() - start, 2)
         resolution = {name: value for name, value in asdict(attack.resolution).items() if value}
         entries.append(Entry(attack.name, resolution, seconds, *measure(found, truth, candidates, half, seed)))

@@ -48,7 +48,7 @@ class Explanation:
         anchors = find_anchors(matches)
         at_home, at_work = (
             distance_m(queries.lat, queries.lon, lat[position], lon[position]) <= ANCHOR_M
-            for lat, lon in ((anchors.home_lat, anchors.home_lon), (anchors.work_lat, anchors.work_lon))
+            for lat, lon in (anchors.home, anchors.work)
         )
         tests = [(metres <= MEETING_M) & (gap_s <= MEETING_S), at_home, at_work, metres <= PLACE_M, metres <= AREA_M]
         each = np.arange(queries.records + 1)

@@ -13,8 +13,20 @@ class NotAssessed:
 
 
 @dataclass(frozen=True)
+class Blocked(NotAssessed):
+    """The original supports it and the release does not, so no limit counts as met."""
+
+    blocks_verdict: bool = True
+
+
+@dataclass(frozen=True)
 class Finding(Rate):
     name: str
+
+    @property
+    def risk(self) -> Rate | None:
+        """What counts towards a limit."""
+        return None
 
 
 @dataclass(frozen=True)
@@ -47,8 +59,24 @@ class Carried(Rate):
 
 
 @dataclass(frozen=True)
+class ByAttack(Rate):
+    """One attack's rate when the attackers were compared."""
+
+    attack: str
+    top10: float
+
+
+@dataclass(frozen=True)
+class Exposure:
+    """For the people who were found: the mean share of their released records that the attacker then holds."""
+
+    directly: float
+    after_stitching: float
+
+
+@dataclass(frozen=True)
 class Linkage(Finding):
-    """A measured scenario. `rate` is the share whose true match ranks first."""
+    """A measured scenario. `rate` is the share whose true match, or any of their pseudonyms, ranks first."""
 
     known: int | None
     candidates: int
@@ -63,21 +91,14 @@ class Linkage(Finding):
     by_known: list[Point] = field(default_factory=list)
     basis: str = "measured"
     evidence: list[Carried] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class Exposure:
-    """For the people who were found: the mean share of their released records that the attacker then holds."""
-
-    directly: float
-    after_stitching: float
-
-
-@dataclass(frozen=True)
-class ProtectedLinkage(Linkage):
-    """Among the people who are still in the release. Finding any of a person's pseudonyms counts."""
-
+    attack: str = ""
+    """The one that was chosen for most of the people."""
+    by_attack: list[ByAttack] = field(default_factory=list)
     exposure: Exposure | None = None
+
+    @property
+    def risk(self) -> Rate:
+        return self
 
 
 @dataclass(frozen=True)
@@ -175,7 +196,18 @@ class PairsAt(Rate):
 
 
 @dataclass(frozen=True)
-class HomeWork(Finding):
+class Homes(Finding):
+    """The share of people whose home is found or, for a protected release, the share of the original's homes."""
+
+    of_everyone: Rate
+
+    @property
+    def risk(self) -> Rate:
+        return self.of_everyone
+
+
+@dataclass(frozen=True)
+class HomeWork(Homes):
     """The share of unique pairs, among the people whose home and workplace were both found."""
 
     cell: str

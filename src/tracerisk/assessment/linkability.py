@@ -1,132 +1,200 @@
-"""Attack each scenario and measure how it went."""
+"""Put each scenario, and the user's own background, to the runner, and make findings of how it went."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
-from math import ceil
-from typing import Any
 
 import numpy as np
 
+from tracerisk.assessment import precision
+from tracerisk.assessment.attackers import Attackers, NewAttack
 from tracerisk.assessment.explanation import carriers
-from tracerisk.assessment.findings import Band, Claim, Claimed, Confident, Linkage, NotAssessed, Point
-from tracerisk.assessment.scenarios import Scenario, Setting
-from tracerisk.draws import Draws
+from tracerisk.assessment.findings import Band, Blocked, ByAttack, Claim, Claimed, Exposure, Linkage, NotAssessed, Point
+from tracerisk.assessment.published import Published
+from tracerisk.assessment.runner import Contest, Trial
+from tracerisk.assessment.scenarios import Division, Scenario
+from tracerisk.assessment.setting import Setting
+from tracerisk.assessment.subject import Subject
+from tracerisk.index import number
 from tracerisk.kernels import Array
-from tracerisk.linkage.attack import Assumptions, Attack, Hints
+from tracerisk.linkage.attack import Assumptions, Hints
+from tracerisk.linkage.informed import Informed
 from tracerisk.linkage.linking import Linking
-from tracerisk.linkage.metrics import Standing, claimed_at_precision, confidence
-from tracerisk.linkage.shortlist import Shortlists, Wanted
 from tracerisk.messages import stage
-from tracerisk.shards import Shards
 from tracerisk.stats import Rate
-from tracerisk.tasks import NOBODY
+from tracerisk.stays import WAYPOINT_FOR_LINKING_S
+from tracerisk.tasks import NOBODY, Task
 from tracerisk.traces import Traces
 
-NewAttack = Callable[[], Attack[Any, Any]]
-
-ALONE = Assumptions(joint=False)
-MAYBE_ABSENT = Assumptions(joint=False, present=0.5)
-PRECISION = 0.9
+NO_RIDER = "no column names the rider, so each trip stands alone"
+BACKGROUND = "background"
 SHARES_PRESENT = (1.0, 0.5, 0.25, 0.1)
-MOST_REMOVED = 0.2
-"""Absent people are taken out a few at a time, so that the crowd stays nearly whole."""
 LEAST_IN_BAND = 20
+"""A smaller band would describe individuals."""
 
 
 @dataclass(frozen=True)
-class FirstPicks:
-    """Per query: how sure the attacker is of their first pick, and whether it is right."""
+class _Outcome:
+    """Of one amount of knowledge."""
 
-    confidence: Array
-    right: Array
-    present: Array
-    half: Array
-    """Which of two halves of the people the query belongs to."""
+    amount: int | None
+    published: Published
+    contest: Contest
+
+    @property
+    def rate(self) -> Rate:
+        standing = self.contest.standing
+        return Rate.of(standing.within(1), standing.chance(1))
 
 
-def assess_scenario(scenario: Scenario, setting: Setting, new_attack: NewAttack) -> Linkage | NotAssessed:
-    setting = replace(setting, draws=setting.draws.about(scenario.name))
-    staging = scenario.stage(setting) if setting.release.people > 1 else "there is only one person"
-    if isinstance(staging, str):
-        return NotAssessed(scenario.name, staging)
-    if staging.tasks[0][1].release.people < 2:
-        return NotAssessed(scenario.name, "only one person is left to choose from")
-    curve = []
-    for amounts, task in staging.tasks:
-        attack, candidates = new_attack(), task.release.people
+@dataclass(frozen=True)
+class Linkability:
+    subject: Subject
+    setting: Setting
+    seed: int
+    own_attack: NewAttack | None = None
+    """The user's, to try beside the standard ones."""
+
+    def of_scenario(self, scenario: Scenario) -> Linkage | NotAssessed:
+        if self.subject.trips_stand_alone and not scenario.has_copies:
+            return NotAssessed(scenario.name, NO_RIDER)
+        visits = self.subject.visits(scenario.waypoint_s)
+        # The two scenarios of an earlier period test the same people, so that their rates compare.
+        setting = replace(self.setting, release=visits, draws=self.setting.draws.about(scenario.regime))
+        staging = scenario.stage(setting) if visits.people > 1 else "there is only one person"
+        if isinstance(staging, str):
+            return NotAssessed(scenario.name, staging)
         with stage(f"Scenario {scenario.name}"):
-            attack.fit(task.release, task.background, Hints(scenario.regime))
-            scored = attack.score(task.release, task.background, Wanted(ALONE.top))
-            for part, amount in enumerate(amounts):
-                queries = np.flatnonzero(task.part == part)
-                truth = task.truth[queries]
-                standing = Standing.of(attack.finish(scored.rows(queries), candidates, ALONE), truth, candidates)
-                curve.append(Point(**asdict(Rate.of(standing.within(1), standing.chance(1))), known=amount))
-                if amount == setting.known:
-                    background = task.background.select(queries)
-                    picks = _open_world(attack, task.release, background, truth, scored.rows(queries), setting.draws)
-                    measured = measures(standing, picks, staging.tested.counts[staging.tested.find(truth)])
-                    measured["evidence"] = carriers(attack, task.release, background, truth, standing.within(1))
-    too_few = setting.release.people - staging.eligible
-    return Linkage(
-        **measured,
-        name=scenario.name,
-        known=setting.known,
-        eligible=staging.eligible,
-        too_few_records=too_few,
-        by_known=curve,
-    )
+            outcomes = [own for division in staging.divisions for own in self._attack(scenario, division, setting)]
+            headline = [own for own in outcomes if own.amount is None or own.amount <= setting.known]
+            if not headline:
+                kind = NotAssessed if self.subject.actual().owner is None else Blocked
+                return kind(scenario.name, "too few of the people are left in the release to test")
+            # An attacker is free to leave some of their knowledge unused.
+            best = max(reversed(headline), key=lambda outcome: outcome.rate.rate)
+            truth = best.contest.trial.truth
+            finding = self._measured(scenario.name, best, staging.tested.counts[staging.tested.find(truth)])
+            at_precision = precision.with_everyone_also_absent(best.contest, setting.draws) if setting.details else None
+        return replace(
+            finding,
+            known=headline[-1].amount,
+            eligible=round(staging.eligible * len(truth) / staging.tested.people),
+            too_few_records=visits.people - staging.eligible,
+            at_90_precision=at_precision,
+            by_known=_curve(outcomes) if setting.details else [],
+        )
+
+    def _attack(self, scenario: Scenario, division: Division, setting: Setting) -> Iterator[_Outcome]:
+        """Gives nothing if too few people are left."""
+        subject, amounts, known = self.subject, list(division.known), list(division.known.values())
+        if division.released:
+            published = subject.simulated(division.released, scenario.waypoint_s, setting.draws)
+        else:
+            published = subject.actual(scenario.waypoint_s)
+        # People of whom nothing is released are not tested.
+        present = np.flatnonzero(published.holds(known[0].person))
+        if not len(present):
+            return
+        known = [part.select(present) for part in known]
+        if scenario.whole_rows:
+            known = [subject.as_rows(part) for part in known]
+        task = Task.of(published.records, known, whole_rows=scenario.whole_rows)
+        assumptions = Assumptions(joint=scenario.joint and not published.briefing.periods)
+        trial = _trial(published, task.background, task.truth, Hints(scenario.regime), assumptions)
+        if trial.candidates < 2:
+            return
+        deciding = amounts.index(setting.known) if setting.known in amounts else 0
+        attackers = Attackers(published, scenario.regime, subject.released_share, self.seed)
+        contest = self._contest(trial, np.flatnonzero(task.part == deciding), attackers)
+        for part, amount in enumerate(amounts):
+            yield _Outcome(amount, published, contest.of_queries(np.flatnonzero(task.part == part)))
+
+    def _contest(self, trial: Trial, deciding: Array, attackers: Attackers) -> Contest:
+        own = attackers.using(self.own_attack) if self.own_attack else []
+        standard = attackers.standard()[: self.setting.most_attackers]
+        return Contest.of(trial, deciding, standard, own, self.setting.draws)
+
+    def of_background(
+        self, background: Traces, key: Array | None, hints: Hints, assumptions: Assumptions, present: float | None
+    ) -> Linkage | Claimed:
+        """Measured if there is a `key`, which gives an id of the release per background person. Otherwise claimed."""
+        published = self.subject.actual(WAYPOINT_FOR_LINKING_S)
+        assumptions = replace(assumptions, joint=assumptions.joint and not published.briefing.periods)
+        hints = replace(hints, present=assumptions.share_present(background.people, published.records.people))
+        truth = np.full(background.people, NOBODY) if key is None else key
+        if published.owner is not None:
+            truth = np.where(truth == NOBODY, NOBODY, published.owner[truth])
+        trial = _trial(published, background, truth, hints, assumptions)
+        attackers = Attackers(published, None, self.subject.released_share, self.seed)
+        with stage(f"Scenario {BACKGROUND}"):
+            if key is None:
+                return _claimed(trial, attackers.default(), present)
+            linked = np.flatnonzero(truth != NOBODY)
+            contest = self._contest(trial, linked, attackers)
+            visits = self.subject.visits(WAYPOINT_FOR_LINKING_S).counts_of(truth[linked])
+            finding = self._measured(BACKGROUND, _Outcome(None, published, contest), visits)
+            return replace(finding, at_90_precision=precision.as_asked(contest, self.setting.draws))
+
+    def _measured(self, name: str, outcome: _Outcome, visits: Array) -> Linkage:
+        """`visits` is per query that has a match."""
+        contest, published = outcome.contest, outcome.published
+        trial, leader = contest.trial, contest.leader
+        linked = trial.truth != NOBODY
+        standing = contest.standing.rows(linked)
+        first, chance = standing.within(1), standing.chance(1)
+        explained = self.setting.details and published.owner is None
+        task = trial.task
+        return Linkage(
+            **asdict(Rate.of(first, chance)),
+            name=name,
+            known=None,
+            candidates=standing.candidates,
+            eligible=len(first),
+            too_few_records=0,
+            top10=Rate.of(standing.within(10), standing.chance(10)),
+            at_90_precision=None,
+            most_active=Rate.of(first[visits >= np.quantile(visits, 0.9)], chance),
+            by_activity=_bands(first, visits, chance),
+            evidence=carriers(leader.attack, task.release, task.queries, trial.truth, leader.first)
+            if explained
+            else [],
+            attack=_name_of(leader.attack),
+            by_attack=_by_attack(contest),
+            exposure=_exposure(contest, published) if self.setting.details else None,
+        )
 
 
-def _open_world(
-    attack: Attack[Any, Any], release: Shards, queries: Traces, truth: Array, scored: Shortlists, draws: Draws
-) -> FirstPicks:
-    def without(absent: Array) -> Shortlists:
-        return attack.link(release.without(truth[absent]), queries.select(absent), MAYBE_ABSENT)
-
-    return open_world(
-        attack.finish(scored, release.people, MAYBE_ABSENT), without, queries, truth, release.people, draws
-    )
+def _trial(published: Published, queries: Traces, truth: Array, hints: Hints, assumptions: Assumptions) -> Trial:
+    task = Linking(published.records, queries, hints, published.records, queries)
+    return Trial(task, truth, assumptions, published.owner)
 
 
-def open_world(
-    found: Shortlists, without: Callable[[Array], Shortlists], queries: Traces, truth: Array, people: int, draws: Draws
-) -> FirstPicks:
-    """Ask about everyone twice: `found` with them in the release, and `without` them really in it."""
-    turn = np.argsort(np.argsort(draws.about("absent").uniform(queries.fingerprint)))
-    folds = min(ceil(len(truth) / (MOST_REMOVED * people)), len(truth))
-    astray = np.empty(len(truth))
-    for fold in range(folds):
-        absent = np.flatnonzero(turn % folds == fold)
-        astray[absent] = confidence(without(absent))
-    return FirstPicks(
-        confidence=np.concatenate([confidence(found), astray]),
-        right=np.concatenate([Standing.of(found, truth, people).within(1), np.zeros(len(truth))]),
-        present=np.repeat([True, False], len(truth)),
-        half=np.tile(turn // folds % 2, 2),
-    )
+def _name_of(attacker: object) -> str:
+    assert isinstance(attacker, Informed)
+    return attacker.attack.name
 
 
-def _at_precision(picks: FirstPicks) -> Confident:
-    claimed = claimed_at_precision(picks.confidence, picks.right, picks.half, PRECISION)
-    precision = round(float(picks.right[claimed].mean()), 6) if claimed.any() else None
-    return Confident(**asdict(Rate.of((picks.right * claimed)[picks.present])), precision=precision)
+def _curve(outcomes: list[_Outcome]) -> list[Point]:
+    rates = [outcome.rate for outcome in outcomes]
+    return [
+        Point(**asdict(max(reversed(rates[: n + 1]), key=lambda rate: rate.rate)), known=outcome.amount)
+        for n, outcome in enumerate(outcomes)
+        if outcome.amount is not None
+    ]
 
 
-def measures(standing: Standing, picks: FirstPicks | None, visits: Array) -> dict[str, Any]:
-    first = standing.within(1)
-    return {
-        **asdict(Rate.of(first, standing.chance(1))),
-        "candidates": standing.candidates,
-        "top10": Rate.of(standing.within(10), standing.chance(10)),
-        "at_90_precision": picks and _at_precision(picks),
-        "most_active": Rate.of(first[visits >= np.quantile(visits, 0.9)], standing.chance(1)),
-        "by_activity": _bands(first, visits, standing.chance(1)),
-    }
+def _by_attack(contest: Contest) -> list[ByAttack]:
+    """Each attack at its best tactic."""
+    best: dict[str, ByAttack] = {}
+    for tryout in contest.tryouts:
+        name, standing = _name_of(tryout.attack), tryout.standing
+        top10 = round(float(standing.within(10).mean()), 6)
+        result = ByAttack(**asdict(Rate.of(tryout.first, standing.chance(1))), attack=name, top10=top10)
+        best[name] = max(best.get(name, result), result, key=lambda own: own.rate)
+    return list(best.values())
 
 
 def _bands(successes: Array, visits: Array, chance: float) -> list[Band]:
-    """Up to five bands of about equal size, none so small that it would describe individuals."""
+    """Up to five bands of about equal size."""
     starts = [int(visits.min())]
     for edge in np.quantile(visits, [0.2, 0.4, 0.6, 0.8], method="higher").tolist():
         if min(np.sum((visits >= starts[-1]) & (visits < edge)), np.sum(visits >= edge)) >= LEAST_IN_BAND:
@@ -139,36 +207,37 @@ def _bands(successes: Array, visits: Array, chance: float) -> list[Band]:
     ]
 
 
-def assess_background(
-    attack: Attack[Any, Any], task: Linking, truth: Array | None, assumptions: Assumptions, present: float | None
-) -> Linkage | Claimed | NotAssessed:
-    """The user's own background: measured if they have a key, otherwise claimed."""
-    release, background, candidates = task.release, task.background, task.release.people
-    with stage("Scenario background"):
-        task.fit(attack)
-        scored = attack.score(release, background, Wanted(assumptions.top))
-    if truth is None:
-        possible = min(candidates / background.people, 1) if assumptions.joint else 1
+def _exposure(contest: Contest, published: Published) -> Exposure | None:
+    """For those who were found: how much of their released trace the found id, and then its whole chain, holds."""
+    owner, truth = published.owner, contest.trial.truth
+    if owner is None:
+        return None
+    pick = contest.picked([attempt.found.person[:, 0] for attempt in contest.attempts])
+    pick = pick[(pick != NOBODY) & (owner[pick] == truth)]
+    if not len(pick):
+        return None
+    records = published.records.counts_of(np.arange(len(owner)))
+    own_part, _ = number(published.chain, owner)
+    total = np.bincount(owner, records)[owner[pick]]
+    shares = (records[pick] / total, np.bincount(own_part, records)[own_part[pick]] / total)
+    return Exposure(*(round(float(share.mean()), 4) for share in shares))
+
+
+def _claimed(trial: Trial, attackers: list[Informed], present: float | None) -> Claimed:
+    """The default attack's own probabilities, by the tactic that claims the most."""
+    queries, ids = trial.task.queries.people, trial.task.candidates.people
+    possible = min(ids / queries, 1) if trial.assumptions.joint else 1
+    shares = dict.fromkeys(min(share, possible) for share in ([present] if present else SHARES_PRESENT))
+    by_tactic = []
+    for attacker in attackers:
+        trial.task.fit(attacker)
+        attempt = trial.attempt(attacker)
         claims = []
-        for share in dict.fromkeys(min(share, possible) for share in ([present] if present else SHARES_PRESENT)):
-            found = attack.finish(scored, candidates, replace(assumptions, present=share))
-            if found.probability is None:
-                return NotAssessed("background", f"there is no key, and {attack.name} gives no probabilities")
-            best = found.probability.max(axis=1)
-            claims.append(Claim(round(share, 4), round(float(best.sum()), 1), int(np.sum(best >= PRECISION))))
-        return Claimed(
-            "background",
-            "there is no key, so matches are claimed and not measured",
-            background.people,
-            claims,
-        )
-    found, linked = attack.finish(scored, candidates, assumptions), truth != NOBODY
-    standing = Standing.of(found.rows(linked), truth[linked], candidates)
-    right = np.zeros(len(truth))
-    right[linked] = standing.within(1)
-    picks = FirstPicks(
-        confidence(found), right, linked, Draws(attack.seed).about("half").uniform(background.fingerprint) < 0.5
-    )
-    measured = measures(standing, picks, release.counts_of(truth[linked]))
-    measured["evidence"] = carriers(attack, release, background, truth, right)
-    return Linkage(**measured, name="background", known=None, eligible=int(linked.sum()), too_few_records=0)
+        for share in shares:
+            probability = attempt.assuming(replace(trial.assumptions, present=share)).found.probability
+            assert probability is not None
+            best = probability.max(axis=1)
+            claims.append(Claim(round(share, 4), round(float(best.sum()), 1), int(np.sum(best >= precision.PRECISION))))
+        by_tactic.append(claims)
+    most = max(by_tactic, key=lambda claims: claims[0].expected_right)
+    return Claimed(BACKGROUND, "there is no key, so matches are claimed and not measured", queries, most)

@@ -1,4 +1,4 @@
-"""The attackers whom an audit makes from the release itself."""
+"""The attackers whom an audit makes from the original: what each knows, and what is left to release."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -6,106 +6,39 @@ from functools import partial
 
 import numpy as np
 
+from tracerisk.assessment.setting import Setting
+from tracerisk.cohorts import Cohorts
 from tracerisk.draws import Draws
-from tracerisk.io.release import Release
 from tracerisk.kernels import Array
 from tracerisk.linkage.rehearsal.regimes import Regime, Source
-from tracerisk.periods import Period, Timeline
-from tracerisk.shards import Shards
-from tracerisk.tasks import Task, VisitOrder, sighted, visits_each, wholly_within
+from tracerisk.stays import WAYPOINT_FOR_LINKING_S
+from tracerisk.tasks import VisitOrder, sighted, visits_each
 from tracerisk.traces import HOUR_S, Traces
 
 SIGHTING_M = 500.0
 SIGHTING_S = 2.0 * HOUR_S
+
+Marks = Callable[[Traces], Array]
+"""Marks some of a shard's visits, each person's by themselves."""
+
+
+@dataclass(frozen=True)
+class Division:
+    """The original, divided between the attacker and the release."""
+
+    known: dict[int | None, Traces]
+    """By the most visits that are known, or None for all: those of each tested person."""
+    released: Marks | None = None
+    """None if the release is the actual one."""
 
 
 @dataclass(frozen=True)
 class Staging:
     """One scenario, ready to attack. The same people are asked about at every amount of knowledge."""
 
-    tasks: list[tuple[list[int], Task]]
-    """Each task has one part per amount. An amount that withholds more needs a task of its own."""
+    divisions: list[Division]
     tested: Traces
     eligible: int
-
-
-@dataclass(frozen=True)
-class Setting:
-    release: Shards
-    known: int
-    most_tested: int
-    draws: Draws
-    curve: bool = True
-    among: Array | None = None
-    """Per person number: who may be tested. Everyone by default."""
-
-    @property
-    def amounts(self) -> list[int]:
-        """How many visits the attacker knows, along the curve."""
-        return sorted({1, 2, 4, 8, 16, self.known}) if self.curve else [self.known]
-
-    def sample(self, eligible: Callable[[Traces], Array]) -> tuple[Traces, int]:
-        return self.release.sample(
-            self.most_tested, self.draws.about("tested"), partial(_allowed, eligible, self.among)
-        )
-
-
-def setting_for(data: Release, known: int, sample: int, seed: int) -> Setting:
-    # A lone trip has two ends and no more.
-    return Setting(data.visits(), min(known, 2) if data.account.trips_stand_alone else known, sample, Draws(seed))
-
-
-def _allowed(eligible: Callable[[Traces], Array], among: Array | None, shard: Traces) -> Array:
-    return eligible(shard) if among is None else eligible(shard) & among[shard.person]
-
-
-def _copies(setting: Setting, noisy: bool) -> Staging | str:
-    tested, eligible = setting.sample(partial(_has_records, setting.known))
-    if not eligible:
-        return f"nobody has {setting.known} visits; try a lower --known"
-    seen = sighted(tested, setting.draws, SIGHTING_M, SIGHTING_S) if noisy else tested
-    order = replace(VisitOrder.of(tested, setting.draws, grouped=False), people=seen)
-    task = Task.of(setting.release, [order.known(amount) for amount in setting.amounts])
-    return Staging([(setting.amounts, task)], tested, eligible)
-
-
-def _same_period(setting: Setting) -> Staging | str:
-    known = setting.known
-    tested, eligible = setting.sample(partial(_has_visits, known + 1))
-    if not eligible:
-        return f"nobody has the {known + 1} separate visits needed to withhold {known}; try a lower --known"
-    order = VisitOrder.of(tested, setting.draws, grouped=True)
-    # Beyond `known`, at most half of a trace is withheld: an emptied trace would look safe.
-    limit = np.maximum(order.visits // 2, known)
-    tasks = []
-    for amounts in ([n for n in setting.amounts if n <= known], [n for n in setting.amounts if n > known]):
-        if amounts:
-            release = order.withheld_from(setting.release, np.minimum(amounts[-1], limit))
-            tasks.append((amounts, Task.of(release, [order.known(np.minimum(n, limit)) for n in amounts])))
-    return Staging(tasks, tested, eligible)
-
-
-def _other_period(setting: Setting) -> Staging | str:
-    earlier, later = Timeline.of(setting.release).split()
-    tested, eligible = setting.sample(partial(_spans, earlier, later, setting.known))
-    if not eligible:
-        return f"nobody has {setting.known} visits in the earlier half of the data and one in the later half"
-    order = VisitOrder.of(wholly_within(tested, earlier), setting.draws, grouped=True)
-    task = Task.of(setting.release.transform(later.cut), [order.known(amount) for amount in setting.amounts])
-    return Staging([(setting.amounts, task)], tested, eligible)
-
-
-def _has_records(least: int, shard: Traces) -> Array:
-    return shard.counts >= least
-
-
-def _has_visits(least: int, shard: Traces) -> Array:
-    return visits_each(shard) >= least
-
-
-def _spans(earlier: Period, later: Period, known: int, shard: Traces) -> Array:
-    spans: Array = (visits_each(shard, earlier) >= known) & (shard.total(later.holds(shard)) > 0)
-    return spans
 
 
 @dataclass(frozen=True)
@@ -115,15 +48,85 @@ class Scenario:
     """Gives the reason instead where the data cannot support the scenario."""
     regime: Regime
     """A stated attacker knows what kind of source they hold."""
+    whole_rows: bool = False
+    """Whether they know their records just as the holder has them, with the further columns."""
+    joint: bool = False
+    """Whether they hold everyone's records, so that people compete for candidates."""
+    waypoint_s: float = HOUR_S
+
+    @property
+    def has_copies(self) -> bool:
+        """Otherwise it takes several trips by one person."""
+        return self.regime.source is Source.COPIES
+
+
+def _copies(setting: Setting, noisy: bool) -> Staging:
+    tested, eligible = setting.sample()
+    seen = sighted(tested, setting.draws, SIGHTING_M, SIGHTING_S) if noisy else tested
+    order = replace(VisitOrder.of(tested, setting.draws, grouped=False), people=seen)
+    return Staging([Division({amount: order.known(amount) for amount in setting.amounts})], tested, eligible)
+
+
+def _same_period(setting: Setting) -> Staging | str:
+    tested, eligible = setting.sample(_has_a_visit_to_spare)
+    if not eligible:
+        return "nobody has the two separate visits needed to withhold one"
+    order = VisitOrder.of(tested, setting.draws, grouped=True)
+    divisions = []
+    # The curve beyond `known` has a release of its own, so that it does not thin the one behind the headline.
+    for amounts in (
+        [n for n in setting.amounts if n <= setting.known],
+        [n for n in setting.amounts if n > setting.known],
+    ):
+        if amounts:
+            known: dict[int | None, Traces] = {amount: order.known(_spared(order, amount)) for amount in amounts}
+            divisions.append(Division(known, partial(_not_withheld, setting.draws, amounts[-1])))
+    return Staging(divisions, tested, eligible)
+
+
+def _has_a_visit_to_spare(shard: Traces) -> Array:
+    return visits_each(shard) >= 2
+
+
+def _spared(order: VisitOrder, most: int) -> Array:
+    """At most half of a trace is withheld: an emptied trace would look safe."""
+    spared: Array = np.minimum(most, order.visits // 2)
+    return spared
+
+
+def _not_withheld(draws: Draws, most: int, shard: Traces) -> Array:
+    """Everyone loses visits, tested or not. Otherwise the shorter traces would show who is being tested."""
+    order = VisitOrder.of(shard, draws, grouped=True)
+    return ~order.among_first(_spared(order, most))
+
+
+def _earlier_period(setting: Setting, whole: bool) -> Staging | str:
+    cohorts = Cohorts.of(setting.release)
+    tested, eligible = setting.sample(cohorts.in_both)
+    if not eligible:
+        return "nobody has visits in both an earlier and a later period"
+    earlier = tested.keep(cohorts.earlier(tested))
+    if whole:
+        return Staging([Division({None: earlier}, cohorts.later)], tested, eligible)
+    order = VisitOrder.of(earlier, setting.draws, grouped=True)
+    known: dict[int | None, Traces] = {amount: order.known(amount) for amount in setting.amounts}
+    return Staging([Division(known, cohorts.later)], tested, eligible)
 
 
 SCENARIOS = (
-    Scenario("exact", partial(_copies, noisy=False), Regime(Source.COPIES)),
+    Scenario("exact", partial(_copies, noisy=False), Regime(Source.COPIES), whole_rows=True),
     Scenario(
         "sightings",
         partial(_copies, noisy=True),
         Regime(Source.COPIES, (SIGHTING_M, SIGHTING_M), (SIGHTING_S, SIGHTING_S)),
     ),
     Scenario("same-period", _same_period, Regime(Source.OTHER_VISITS)),
-    Scenario("other-period", _other_period, Regime(Source.EARLIER)),
+    Scenario("other-period", partial(_earlier_period, whole=False), Regime(Source.EARLIER)),
+    Scenario(
+        "earlier-release",
+        partial(_earlier_period, whole=True),
+        Regime(Source.EARLIER),
+        joint=True,
+        waypoint_s=WAYPOINT_FOR_LINKING_S,
+    ),
 )

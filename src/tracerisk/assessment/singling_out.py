@@ -18,7 +18,7 @@ from tracerisk.assessment.findings import (
     Unicity,
     WorstCase,
 )
-from tracerisk.assessment.scenarios import Setting
+from tracerisk.assessment.setting import Setting
 from tracerisk.grids import Cell, TimeBin
 from tracerisk.kernels import Array
 from tracerisk.messages import progress

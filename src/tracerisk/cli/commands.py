@@ -32,6 +32,7 @@ from tracerisk.cli.options import (
     SeveralIds,
     TableFile,
     Transit,
+    Unit,
     share,
 )
 from tracerisk.cli.shell import OVER_LIMIT, command, progress_shown, say
@@ -87,20 +88,23 @@ def audit(
     known: Known = defaults.KNOWN,
     max_risk: Annotated[
         float | None,
-        Option(metavar="SHARE", parser=share, help=f"Exit with status {OVER_LIMIT} unless linkage stays under this."),
+        Option(metavar="SHARE", parser=share, help=f"Exit with status {OVER_LIMIT} unless the risk stays under this."),
     ] = None,
     background: Annotated[str | None, Option(metavar="FILE", help="Records that an attacker could hold.")] = None,
     key: Annotated[str | None, Option(metavar="FILE", help="background_id, release_id: used only to score.")] = None,
     original: Annotated[str | None, Option(metavar="RAW", help="If the release is protected: the raw data.")] = None,
     recipe: Annotated[Path | None, Option(metavar="FILE", help="The recipe that protect wrote.")] = None,
-    id_map: Annotated[Path | None, Option(metavar="FILE", help="The id map that protect wrote.")] = None,
-    attack: AttackName = defaults.ATTACK,
+    id_map: Annotated[Path | None, Option(metavar="FILE", help="old_id, new_id, if ids were replaced.")] = None,
+    attack: Annotated[str, Option(metavar="NAME", help="An attack to try beside the standard ones.")] = defaults.ATTACK,
     cell: AttackCell = None,
     time_bin: AttackTimeBin = None,
     present: Present = None,
     several_ids: SeveralIds = False,
     sample: Sample = defaults.SAMPLE,
     also_known: AlsoKnown = "",
+    not_known: Annotated[
+        str, Option(metavar="COLUMNS", help="Further columns that no attacker can know, with commas; or all.")
+    ] = "",
     population: Annotated[
         int | None, Option(metavar="N", help="The size of the crowd that the release is a sample of.")
     ] = None,
@@ -119,7 +123,8 @@ def audit(
             release, known=known, max_risk=max_risk, background=background,
             key=key, original=original, recipe=recipe, id_map=id_map,
             attack=attack, cell=cell, time_bin=time_bin, present=present, several_ids=several_ids, sample=sample,
-            also_known=also_known, population=population, pois=pois, transit=transit, prices=prices,
+            also_known=also_known, not_known=not_known, population=population,
+            pois=pois, transit=transit, prices=prices,
             gazetteer=gazetteer, ner_model=ner_model, seed=seed, out=out, scheduler=scheduler, **reading,
         )  # fmt: skip
     say(f"{report}\nReport: {out / 'report.html'}")
@@ -295,19 +300,21 @@ def protect(
     time: Annotated[str | None, Option(metavar="LENGTH", help="Round times down: 1h, 1d, 1w or 1mo.")] = None,
     noise: Annotated[str | None, Option(metavar="DISTANCE", help="Planar Laplace noise of this mean: 200m.")] = None,
     rotate: Annotated[str | None, Option(metavar="LENGTH", help="New pseudonyms every 1d, 1w or 1mo.")] = None,
-    min_crowd: Annotated[int | None, Option(metavar="K", help="Drop places and times with fewer people.")] = None,
+    min_crowd: Annotated[int | None, Option(metavar="K", help="Drop rows that fewer people share.")] = None,
     hide_anchors: Annotated[str | None, Option(metavar="DISTANCE", help="Drop records this near home or work.")] = None,
     max_records: Annotated[int | None, Option(metavar="N", help="Keep at most so many per person.")] = None,
     price_step: Annotated[float | None, Option(metavar="STEP", help="Keep price multipliers, rounded to this.")] = None,
     keep: Annotated[str | None, Option(metavar="COLUMNS", help="Further columns to keep, with commas.")] = None,
     aggregate: Annotated[bool, Option("--aggregate", help="Private counts instead of records.")] = False,
     epsilon: Annotated[float | None, Option(help="The privacy budget of --aggregate; 1 by default.")] = None,
+    unit: Unit = None,
+    new_ids_only: Annotated[bool, Option("--new-ids-only", help="Replace the ids, and protect nothing else.")] = False,
     secret_file: Annotated[
         Path | None, Option(metavar="FILE", help="Random bytes that make the run repeatable.")
     ] = None,
     id_map: IdMap = None,
     recipe: Annotated[
-        Path | None, Option(metavar="FILE", help="Where to write the settings; beside --out by default.")
+        Path | None, Option(metavar="FILE", help="A saved recipe to apply or, with other options, where to save them.")
     ] = None,
     seed: Annotated[int, Option(help="Has no effect: noise and pseudonyms never come from it.")] = 0,
     **reading: Any,
@@ -317,9 +324,13 @@ def protect(
         table = tracerisk.protect(
             release, grid=grid, time=time, noise=noise, rotate=rotate, min_crowd=min_crowd, hide_anchors=hide_anchors,
             max_records=max_records, price_step=price_step, keep=keep, aggregate=aggregate, epsilon=epsilon,
+            unit=unit, new_ids_only=new_ids_only,
             secret_file=secret_file, id_map=id_map, recipe=recipe, seed=seed, out=out, **reading,
         )  # fmt: skip
-    say(f"{len(table):,} rows are in {out}." + ("" if aggregate else " Audit them before you share them."))
+    say(
+        f"{len(table):,} rows are in {out}."
+        + ("" if "kind" in table and "people" in table else " Audit them before you share them.")
+    )
 
 
 @app.command()
@@ -332,6 +343,7 @@ def advise(
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the report and any protected file.")],
     known: Known = defaults.KNOWN,
     sample: Sample = defaults.SAMPLE,
+    unit: Unit = None,
     id_map: IdMap = None,
     seed: Seed = 0,
     **reading: Any,
@@ -339,6 +351,6 @@ def advise(
     """Find the most useful protection that meets a target of risk."""
     with progress_shown():
         advice = tracerisk.advise(
-            release, max_risk, known=known, sample=sample, id_map=id_map, seed=seed, out=out, **reading
+            release, max_risk, known=known, sample=sample, unit=unit, id_map=id_map, seed=seed, out=out, **reading
         )
     say(f"{advice}\nReport: {out / 'report.html'}")

@@ -21,15 +21,16 @@ Gazetteer = Annotated[str | None, Option(metavar="FILE", help="For posts: a GeoN
 NerModel = Annotated[str | None, Option(metavar="NAME", help="For posts: a named-entity model's name or folder.")]
 Transit = Annotated[str | None, Option(metavar="GTFS", help="For trip purposes: a GTFS feed, zipped or a folder.")]
 Prices = Annotated[str | None, Option(metavar="FILE", help="For trip purposes: quotes as time, lat, lon, multiplier.")]
-Known = Annotated[int, Option(metavar="N", help="How many visits the attacker knows.")]
+Known = Annotated[int, Option(metavar="N", help="The most visits that the attacker knows.")]
 Sample = Annotated[int, Option(metavar="N", help="The most people to test in a scenario.")]
+Unit = Annotated[str | None, Option(metavar="person|trip", help="What an id stands for, where the file leaves doubt.")]
 IdMap = Annotated[Path | None, Option(metavar="FILE", help="Where to write old_id, new_id. Never share it.")]
 Present = Annotated[
     float | None,
     Option(metavar="SHARE", parser=share, help="The share of the background who are in the release at all."),
 ]
 SeveralIds = Annotated[bool, Option("--several-ids", help="One person may hold several ids in either file.")]
-AlsoKnown = Annotated[str, Option(metavar="COLUMNS", help="Further columns that the attacker knows, with commas.")]
+AlsoKnown = Annotated[str, Option(metavar="COLUMNS", help="Further columns known when singling out, with commas.")]
 Seed = Annotated[int, Option(help="The same seed gives the same result.")]
 NoSeed = Annotated[int, Option(help="Has no effect: nothing here is random.")]
 ReportFolder = Annotated[Path, Option(metavar="DIR", help="The folder for report.html and report.json.")]

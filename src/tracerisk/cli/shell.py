@@ -2,6 +2,7 @@
 
 import inspect
 import logging
+import os
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -11,7 +12,7 @@ from typing import Annotated, Any
 
 import typer
 
-from tracerisk.errors import Refusal
+from tracerisk.errors import Refusal, is_lack_of_memory
 from tracerisk.messages import LOGGER
 
 REFUSED = 2
@@ -46,11 +47,10 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
             if arguments.pop("one_machine", None):
                 raise Refusal(f"{function.__name__} runs on one machine. Leave out --scheduler.")
             function(**arguments)
-        except Refusal as refusal:
-            say(str(refusal), err=True)
-            raise typer.Exit(REFUSED) from None
-        except MemoryError:
-            say("Memory ran out. Use a machine with more, or pass --scheduler local to work from disk.", err=True)
+        except BaseException as error:  # a panic in Polars is no Exception
+            if (message := _message_for(error)) is None:
+                raise
+            say(message, err=True)
             raise typer.Exit(REFUSED) from None
 
     parameters = list(inspect.signature(function).parameters.values())
@@ -67,6 +67,17 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
+def _message_for(error: BaseException) -> str | None:
+    """None for what is neither the user's nor the machine's doing, and so deserves a traceback."""
+    if is_lack_of_memory(error):
+        return "Memory ran out. Use a machine with more, or pass --scheduler local to work from disk."
+    if isinstance(error, Refusal):
+        return str(error)
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename} cannot be used ({error.strerror}). Check the path and its permissions."
+    return None
+
+
 def _reading_option(name: str, metavar: str | None, text: str) -> inspect.Parameter:
     option = typer.Option(f"--{name.replace('_', '-')}", metavar=metavar, help=text, rich_help_panel="Reading files")
     kind: Any = Annotated[str | None if metavar else bool, option]
@@ -76,8 +87,14 @@ def _reading_option(name: str, metavar: str | None, text: str) -> inspect.Parame
 def say(text: object, *, err: bool = False) -> None:
     """Print text that may quote a user's file: control characters must not reach their terminal."""
     stream = sys.stderr if err else sys.stdout
+    if stream is None:  # closed before the start
+        return
     plain = re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", str(text))
-    print(plain.encode(stream.encoding, "backslashreplace").decode(stream.encoding), file=stream, flush=True)
+    try:
+        print(plain.encode(stream.encoding, "backslashreplace").decode(stream.encoding), file=stream, flush=True)
+    except OSError:
+        # Nobody is reading. The files and the exit status still count, and Python must not fail on its last flush.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 class _Progress(logging.Handler):
@@ -96,7 +113,7 @@ class _Progress(logging.Handler):
 def progress_shown() -> Iterator[None]:
     """A spinner with the elapsed time on a terminal, and a line per step in a log."""
     with ExitStack() as stack:
-        if sys.stderr.isatty():
+        if sys.stderr and sys.stderr.isatty():
             from rich.console import Console
             from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 

@@ -1,6 +1,7 @@
 """Reach a scheduler, check its workers, and turn its failures into refusals."""
 
 import asyncio
+import platform
 from collections.abc import Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -72,6 +73,16 @@ def _check_workers(client: Client) -> None:
         client.wait_for_workers(1, timeout=WAIT_S)
     except TimeoutError as error:
         raise Refusal("The scheduler has no workers. Start some with: dask worker ADDRESS") from error
+    # Asked without sending any code, which another Python could not load.
+    workers = client.get_versions()["workers"].values()
+    if any(_minor(worker["host"]["python"]) != _minor(platform.python_version()) for worker in workers):
+        raise Refusal(
+            f"Every worker needs Python {_minor(platform.python_version())}, as this machine has. Install it on each."
+        )
     ours = versions()
     if any(theirs != ours for theirs in client.run(versions).values()):
         raise Refusal(f"Every worker needs the same versions as this machine. Install on each: {', '.join(ours)}.")
+
+
+def _minor(python: str) -> str:
+    return ".".join(python.split(".")[:2])

@@ -31,6 +31,17 @@ class Anchors:
     work_lon: Array
 
     @property
+    def home(self) -> tuple[Array, Array]:
+        return self.home_lat, self.home_lon
+
+    @property
+    def work(self) -> tuple[Array, Array]:
+        return self.work_lat, self.work_lon
+
+    def of_people(self, people: Array) -> "Anchors":
+        return Anchors(*(axis[people] for axis in (*self.home, *self.work)))
+
+    @property
     def has_home(self) -> Array:
         found: Array = ~np.isnan(self.home_lat)
         return found

@@ -13,7 +13,7 @@ from typing import IO
 
 from xopen import xopen
 
-from tracerisk.errors import Refusal
+from tracerisk.errors import Refusal, is_lack_of_memory
 from tracerisk.io import limits
 
 PACKED = {".gz": "gz", ".gzip": "gz", ".bz2": "bz2", ".xz": "xz", ".zst": "zst"}
@@ -74,6 +74,8 @@ def damage_refused() -> Iterator[None]:
     try:
         yield
     except Exception as error:
+        if is_lack_of_memory(error):
+            raise
         unpacking = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError)
         # The decompressors that xopen chooses from each have an error class of their own.
         foreign = type(error).__name__ in ("ZstdError", "IsalError", "error")

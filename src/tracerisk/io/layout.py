@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from tracerisk.io.names import ID, words
 from tracerisk.io.options import ReadOptions
 from tracerisk.io.positions import Position
-from tracerisk.io.roles.choosing import column_named
 from tracerisk.io.roles.person import find_person
 from tracerisk.io.roles.place import find_positions
 from tracerisk.io.roles.time import find_times
@@ -23,9 +22,11 @@ class Layout:
     """Of a stay or, with `end_position`, a trip."""
     end_position: Position | None
     duration: str | None
-    also_known: list[str]
+    also_known: list[str] = field(default_factory=list)
     kept: dict[str, str] = field(default_factory=dict)
     """Further columns to keep as text, by the name that they are to get."""
+    attributes: list[str] = field(default_factory=list)
+    """Further columns that the attacker of the `exact` scenario knows."""
 
     @property
     def names_people(self) -> bool:
@@ -58,11 +59,10 @@ class Layout:
         }
 
 
-def find_layout(table: Table, options: ReadOptions, place_names: Iterable[str], also_known: Iterable[str]) -> Layout:
+def find_layout(table: Table, options: ReadOptions, place_names: Iterable[str]) -> Layout:
     """`place_names` are the column names of the user's table of places, if they gave one."""
     position, end_position = find_positions(table, options, place_names)
     time, end_time = find_times(table, options, is_trip=end_position is not None)
     durations = [name for name in table.names if "duration" in words(name)] if end_position and not end_time else []
     person = find_person(table, options, is_trip=end_position is not None)
-    known = [column_named(table, name, "--also-known") for name in also_known]
-    return Layout(person, time, position, end_time, end_position, durations[0] if len(durations) == 1 else None, known)
+    return Layout(person, time, position, end_time, end_position, durations[0] if len(durations) == 1 else None)

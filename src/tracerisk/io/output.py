@@ -2,10 +2,13 @@
 
 import gzip
 import io
+import os
+import re
 import tempfile
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
+from typing import NoReturn
 
 import polars as pl
 
@@ -16,6 +19,7 @@ from tracerisk.io.sources import files_of
 from tracerisk.messages import notice
 
 SHEET_ROWS = 1_048_575
+TEXT_ENDINGS = {".csv": ",", ".txt": ",", ".tsv": "\t"}
 _FORMULA = r"^'*[=+\-@\t\r]"
 _NUMBER = r"^[+-]?\d+(\.\d+)?$"
 
@@ -23,21 +27,69 @@ _NUMBER = r"^[+-]?\d+(\.\d+)?$"
 def check_writable(targets: Iterable[Path], inputs: Iterable[Source | None]) -> None:
     """Refuse now what would fail after the long work. Creates nothing."""
     read = [file for source in inputs if source is not None for file in files_of(source)]
-    targets = list(targets)
-    if len({target.resolve() for target in targets}) < len(targets):
-        raise Refusal("Two outputs have the same name. Give each its own.")
+    places = set()
     for target in targets:
-        if target.is_dir():
-            raise Refusal(f"{target} is a folder. Pass --out the name of a file.")
-        if target.exists() and any(target.samefile(file) for file in read):
-            raise Refusal(f"{target} is an input, and would be overwritten. Pass --out another name.")
-        if target.exists() and not target.is_file():
-            raise Refusal(f"{target} is not a regular file. Pass --out the name of a file.")
         try:
-            with tempfile.TemporaryFile(dir=next(folder for folder in target.absolute().parents if folder.exists())):
-                pass
-        except OSError as error:
-            raise Refusal(f"{target} cannot be written ({error.strerror}). Pass --out another place.") from error
+            _check_target(target, read)
+            place = target.resolve()
+        except Refusal:
+            raise
+        except (OSError, ValueError, RuntimeError) as error:  # the last two: a name with a zero byte, a loop of links
+            cause = getattr(error, "strerror", None) or error
+            raise Refusal(f"{target} cannot be written ({cause}). Pass --out another place.") from error
+        if place in places:
+            raise Refusal("Two outputs have the same name. Give each its own.")
+        places.add(place)
+
+
+def _check_target(target: Path, inputs: list[Path]) -> None:
+    if target.is_dir():
+        raise Refusal(f"{target} is a folder. Pass --out the name of a file.")
+    if target.exists() and any(target.samefile(file) for file in inputs):
+        raise Refusal(f"{target} is an input, and would be overwritten. Pass --out another name.")
+    if target.exists() and not target.is_file():
+        raise Refusal(f"{target} is not a regular file. Pass --out the name of a file.")
+    with tempfile.TemporaryFile(dir=next(folder for folder in target.absolute().parents if folder.exists())):
+        pass
+
+
+def content_of(target: Path) -> bytes | None:
+    """Of a file that may be replaced. None if there is none yet, or if writing it will be refused anyway."""
+    try:
+        return target.read_bytes() if os.path.isfile(target) else None  # noqa: PTH113 (this one never raises)
+    except OSError as error:
+        raise Refusal(f"{target} is in the way, and cannot be read ({error.strerror}). Move it.") from error
+
+
+def refuse_to_replace(target: Path) -> NoReturn:
+    raise Refusal(
+        f"{target} would be replaced, and this command did not write it. Move it, or pass --out another place."
+    )
+
+
+def _ending(target: str | PathLike[str]) -> tuple[str, bool]:
+    """The format that a table's name asks for, and whether it is to be compressed. No ending means CSV."""
+    name = Path(target).name.lower()
+    ending, packed = Path(name.removesuffix(".gz")).suffix or ".csv", name.endswith(".gz")
+    if ending not in TEXT_ENDINGS and (packed or ending not in (".parquet", ".xlsx")):
+        raise Refusal(
+            f"{target} asks for a format that cannot be written. End it in .csv, .csv.gz, .tsv, .parquet or .xlsx."
+        )
+    return ending, packed
+
+
+def without_ending(target: Path) -> str:
+    """`p.v1.csv.gz` gives `p.v1`."""
+    _, packed = _ending(target)
+    return Path(target.stem if packed else target.name).stem
+
+
+def tables_at(*targets: str | PathLike[str] | None) -> list[Path]:
+    """Those that were given. Refuses a format that cannot be written."""
+    paths = [Path(target) for target in targets if target]
+    for path in paths:
+        _ending(path)
+    return paths
 
 
 def write_table(table: pl.DataFrame, target: str | PathLike[str]) -> None:
@@ -47,11 +99,11 @@ def write_table(table: pl.DataFrame, target: str | PathLike[str]) -> None:
 
 def table_bytes(table: pl.DataFrame, target: str | PathLike[str]) -> bytes:
     """In the format that the name's ending asks for."""
-    path, buffer = Path(target), io.BytesIO()
-    endings = [ending.lower() for ending in path.suffixes[-2:]]
-    if endings[-1:] == [".parquet"]:
+    ending, packed = _ending(target)
+    buffer = io.BytesIO()
+    if ending == ".parquet":
         table.write_parquet(buffer)
-    elif endings[-1:] == [".xlsx"]:
+    elif ending == ".xlsx":
         if len(table) > SHEET_ROWS:
             raise Refusal(f"{len(table):,} rows do not fit in a workbook. Pass --out a name ending in .csv.")
         from xlsxwriter import Workbook
@@ -62,9 +114,9 @@ def table_bytes(table: pl.DataFrame, target: str | PathLike[str]) -> bytes:
             for number, row in enumerate([tuple(table.columns), *_iso_times(table).iter_rows()]):
                 sheet.write_row(number, 0, row)
     else:
-        _iso_times(_escaped(table)).write_csv(buffer, separator="\t" if ".tsv" in endings else ",")
+        _iso_times(_escaped(table)).write_csv(buffer, separator=TEXT_ENDINGS[ending])
     content = buffer.getvalue()
-    return gzip.compress(content, 3, mtime=0) if endings[-1:] == [".gz"] else content
+    return gzip.compress(content, 3, mtime=0) if packed else content
 
 
 def _iso_times(table: pl.DataFrame) -> pl.DataFrame:
@@ -78,7 +130,8 @@ def _iso_times(table: pl.DataFrame) -> pl.DataFrame:
 def _escaped(table: pl.DataFrame) -> pl.DataFrame:
     """An apostrophe before each text that a spreadsheet would run as a formula. `unescaped` undoes it."""
     risky = {c.name: c.str.contains(_FORMULA) & ~c.str.contains(_NUMBER) for c in table if c.dtype == pl.String}
-    if count := sum(marks.sum() for marks in risky.values()):
+    headers = {name: f"'{name}" for name in table.columns if re.match(_FORMULA, name)}
+    if count := len(headers) + sum(marks.sum() for marks in risky.values()):
         notice(
             f"{count:,} cells would be formulas in a spreadsheet, so each starts with an added apostrophe. "
             "To get them unchanged, write .parquet or .xlsx."
@@ -87,7 +140,7 @@ def _escaped(table: pl.DataFrame) -> pl.DataFrame:
         pl.when(marks).then("'" + table[name]).otherwise(table[name]).alias(name)
         for name, marks in risky.items()
         if marks.any()
-    )
+    ).rename(headers)
 
 
 def unescaped(texts: pl.Series) -> pl.Series:

@@ -22,8 +22,13 @@ def read_pairs(
     release: Release,
     encoding: str | None = None,
     sides: tuple[str, str] = ("background", "release"),
+    *,
+    may_name_others: bool = False,
 ) -> Array:
-    """Per background person: their number in the release, or `NOBODY`. `sides` names the two columns."""
+    """Per background person: their number in the release, or `NOBODY`. `sides` names the two columns.
+
+    With `may_name_others`, rows about ids that the background lacks are passed over.
+    """
     with blamed_on(source):
         table = open_table(source, ReadOptions(encoding=encoding))
         columns = {}
@@ -33,6 +38,8 @@ def read_pairs(
                 raise Refusal(f"it needs the columns {sides[0]}_id and {sides[1]}_id, and has: {listing(table)}.")
             columns[side] = table.text(named[0])
         pairs = table.rows.select(**columns).drop_nulls().unique().collect()
+        if may_name_others and (known := numbers_in(background, pairs[sides[0]]).is_not_null()).any():
+            pairs = pairs.filter(known)
         if not len(pairs):
             raise Refusal("it has no rows. Add one for each pair of ids.")
         queries, people = _numbers(pairs[sides[0]], background), _numbers(pairs[sides[1]], release)
@@ -51,13 +58,18 @@ def read_pairs(
         return truth
 
 
-def _numbers(named: pl.Series, data: Release) -> Array:
+def numbers_in(data: Release, named: pl.Series) -> pl.Series:
+    """Each id's person number, or null. People with no usable row come after the others."""
     ids = pl.concat([data.ids, data.unusable_ids])
     known, numbers = identity(ids), pl.int_range(len(ids), eager=True)
     exact, from_csv = (
         identity(text).replace_strict(known, numbers, default=None) for text in (named, unescaped(named))
     )
-    found = exact.fill_null(from_csv)
+    return exact.fill_null(from_csv)
+
+
+def _numbers(named: pl.Series, data: Release) -> Array:
+    found = numbers_in(data, named)
     if found.has_nulls():
         unknown = named.filter(found.is_null())
         raise Refusal(

@@ -1,20 +1,15 @@
 """The one reader behind every command: a source becomes validated traces."""
 
-from collections.abc import Sequence
-from functools import partial
-
 import numpy as np
 import polars as pl
 
 from tracerisk.assembly import build_traces
 from tracerisk.errors import Refusal
 from tracerisk.io.faults import ENDS, USABLE, RowCounts
+from tracerisk.io.further import FurtherColumns
 from tracerisk.io.identifiers import identity, refuse_rounded
-from tracerisk.io.layout import Layout
-from tracerisk.io.names import PRICE, words
 from tracerisk.io.options import ReadOptions, Source
 from tracerisk.io.release import Account, Dataset
-from tracerisk.io.roles.choosing import column_named
 from tracerisk.io.rows import Rows, standard_rows
 from tracerisk.io.sources import as_path, blamed_on, open_tables
 from tracerisk.io.table import Table
@@ -28,47 +23,44 @@ from tracerisk.traces import Traces
 def read(
     source: Source,
     options: ReadOptions | None = None,
-    also_known: Sequence[str] = (),
+    further: FurtherColumns | None = None,
     tables: list[Table] | None = None,
-    keep: Sequence[str] = (),
-    keep_price: bool = False,
 ) -> Dataset:
-    """The values in the `also_known` columns become each record's label. `tables` are the source's, if open."""
+    """`tables` are the source's, if it is open already."""
     options = options or ReadOptions()
     with blamed_on(source):
-        rows = standard_rows(
-            tables or open_tables(source, options), options, also_known, partial(_kept, keep, keep_price)
-        )
+        rows = standard_rows(tables or open_tables(source, options), options, further)
         counts = RowCounts.of(rows.frame)
         counts.excluded()  # refuses too many faults before the long work
         zoned = bool(options.timezone or counts.zoned)
         traces, ids, unusable = traces_of(rows.frame, only_id(source), zoned, options.timezone)
+        placeless_s = _placeless_s(rows.frame, zoned, options.timezone) if counts.half_trips else None
     kept = rows.frame.select(*names) if (names := rows.layouts[0].kept) else None
     account = account_of(rows, counts, traces.people)
-    return Dataset(Shards.of(traces), ids, account, unusable, zoned, options.timezone, traces, kept)
+    return Dataset(Shards.of(traces), ids, account, unusable, zoned, options.timezone, traces, kept, placeless_s)
+
+
+def _placeless_s(frame: pl.DataFrame, zoned: bool, timezone: str | None) -> Array:
+    seconds = np.full(len(frame), np.nan)
+    for end in ENDS:
+        timed = frame[f"{end}us"].is_not_null() & (frame[f"{end}zoned"].eq(zoned) | bool(timezone))
+        lacking = (timed & (frame[f"{end}reason"] != USABLE)).fill_null(False)
+        own = frame.filter(lacking)
+        seconds[lacking.to_numpy()] = seconds_of(own[f"{end}us"], own[f"{end}zoned"], zoned, timezone)
+    return seconds
 
 
 def account_of(rows: Rows, counts: RowCounts, people: int) -> Account:
     used = {name for layout in rows.layouts for name in layout.used() if name}
     return Account(
         counts.rows, counts.excluded(), counts.half_trips, people, rows.layouts[0], used, rows.unassessed, rows.order,
-        rows.projected,
+        rows.projected, not counts.zoned,
     )  # fmt: skip
 
 
 def only_id(source: Source) -> str:
     """The id of the one person in a file that has no ids."""
     return path.name.split(".")[0] if (path := as_path(source)) else "1"
-
-
-def _kept(keep: Sequence[str], price: bool, table: Table, layout: Layout) -> list[str]:
-    prices = [name for name in table.names if PRICE & set(words(name))] if price else []
-    if price and not prices:
-        raise Refusal("no column is named like a price multiplier. Rename it to multiplier, or leave out --price-step.")
-    names = list(dict.fromkeys([*(column_named(table, name, "--keep") for name in keep), *prices[:1]]))
-    if clash := layout.used().intersection(names):
-        raise Refusal(f"keeping {clash.pop()!r} as it is would undo the protection. Leave it out of --keep.")
-    return names
 
 
 def traces_of(
@@ -121,8 +113,9 @@ def _columns(frame: pl.DataFrame, trips: bool, zoned: bool, timezone: str | None
         columns["end_s"] = np.maximum(seconds_of(known[:, 0], known[:, 1], zoned, timezone), columns["time_s"])
     if trips:
         columns["trip"], columns["arrival"] = row.astype(np.int64), np.arange(len(row)) >= len(ends[0])
-    if "label" in frame:
-        columns["label"] = frame["label"].to_numpy()[row]
+    for name in ("label", "attributes"):
+        if name in frame:
+            columns[name] = frame[name].fill_null(0).to_numpy()[row]
     for name in ("precision_m", "weight"):
         if name in records:
             columns[name] = records[name].fill_null(0).cast(pl.Float32).to_numpy()

@@ -6,9 +6,9 @@ from functools import cached_property, partial
 import numpy as np
 import polars as pl
 
-from tracerisk.assembly import build_traces
+from tracerisk.assembly import in_time_order
 from tracerisk.io.layout import Layout
-from tracerisk.io.zones import utc_offsets_s
+from tracerisk.io.zones import utc_offsets_s, with_local_time
 from tracerisk.kernels import Array
 from tracerisk.shards import Shards
 from tracerisk.stays import visits_in
@@ -29,6 +29,8 @@ class Account:
     order: list[str]
     """The names of all columns."""
     projected: bool
+    wall_clock: bool
+    """No time in the file is an instant by itself."""
 
     @property
     def rows_used(self) -> int:
@@ -61,14 +63,15 @@ class Release:
         return self.in_local_time(visits_in(self.shards, waypoint_s))
 
     def in_local_time(self, shards: Shards) -> Shards:
-        return shards.transform(partial(_in_local_time, zone=self.timezone)).held()
+        return shards.transform(partial(with_local_time, zone=self.timezone)).held()
 
-    def with_instants(self) -> "Release":
-        """Wall-clock times as instants, each by the zone of its place."""
-        moved = self.shards.transform(partial(_as_instants, zone=self.timezone)).held()
-        before = np.concatenate(moved.map(lambda shard: shard.person))
+    def on_other_clock(self) -> "Release":
+        """Wall-clock times as instants, or the reverse, each by the zone of its place."""
+        moved = self.shards.transform(partial(_on_other_clock, zone=self.timezone)).held()
+        before = moved.persons()
         shards, order = moved.renumbered(np.argsort(before))
-        return Release(shards, self.ids.gather(before[order]), self.account, self.unusable_ids, True, self.timezone)
+        ids = self.ids.gather(before[order])
+        return Release(shards, ids, self.account, self.unusable_ids, not self.zoned, self.timezone)
 
 
 @dataclass(frozen=True)
@@ -78,23 +81,16 @@ class Dataset(Release):
     traces: Traces
     kept: pl.DataFrame | None = None
     """Further columns that were asked for, as text, per source row."""
+    placeless_s: Array | None = None
+    """Per source row: the time of a trip's end that has no place, or NaN."""
 
     @cached_property
     def local(self) -> Traces:
         """The traces, with local time."""
-        return _in_local_time(self.traces, self.timezone)
+        return with_local_time(self.traces, self.timezone)
 
 
-def _offsets_s(traces: Traces, zone: str | None) -> Array:
-    return utc_offsets_s(traces.time_s, traces.lat, traces.lon, zone, zoned=traces.zoned)
-
-
-def _in_local_time(traces: Traces, zone: str | None) -> Traces:
-    """Wall-clock times are local already."""
-    return replace(traces, utc_offset_s=_offsets_s(traces, zone)) if traces.zoned else traces
-
-
-def _as_instants(traces: Traces, zone: str | None) -> Traces:
-    moved = traces.shifted(-_offsets_s(traces, zone))
-    rebuilt, owners = build_traces(moved.owner, **moved.columns(), zoned=True)
-    return replace(rebuilt, person=traces.person[owners])
+def _on_other_clock(traces: Traces, zone: str | None) -> Traces:
+    offsets_s = utc_offsets_s(traces.time_s, traces.lat, traces.lon, zone, zoned=traces.zoned)
+    moved = traces.shifted(offsets_s if traces.zoned else -offsets_s)
+    return in_time_order(replace(moved, zoned=not traces.zoned))

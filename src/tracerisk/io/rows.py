@@ -1,6 +1,6 @@
 """Tables become rows in one standard form, each with a person, a time and a place or the reason why not."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -8,6 +8,7 @@ import polars as pl
 from tracerisk.errors import Refusal
 from tracerisk.io.codes import Places, decode
 from tracerisk.io.faults import ENDS, reason_of
+from tracerisk.io.further import FurtherColumns, unused_columns
 from tracerisk.io.layout import Layout, find_layout
 from tracerisk.io.names import words
 from tracerisk.io.options import ReadOptions
@@ -43,24 +44,18 @@ class Rows:
 def standard_rows(
     tables: list[Table],
     options: ReadOptions,
-    also_known: Sequence[str] = (),
-    keep: Callable[[Table, Layout], list[str]] | None = None,
+    further: FurtherColumns | None = None,
     find: Callable[[Table], Layout] | None = None,
 ) -> Rows:
-    """`find` takes the place of the usual search for columns, and `keep` names further ones to keep as text."""
+    """`find` takes the place of the usual search for columns."""
     tables = [table for table in tables if table.names and len(table.head)]
     if not tables:
         raise Refusal("it has no records. Export it again.")
     places = Places.read(options.places, options) if options.places is not None else None
-    layouts = [
-        find(table) if find else find_layout(table, options, places.labels.columns if places else (), also_known)
-        for table in tables
-    ]
-    if keep:
-        layouts = [
-            replace(own, kept={f"kept {n}": name for n, name in enumerate(keep(table, own))})
-            for table, own in zip(tables, layouts, strict=True)
-        ]
+    place_names = places.labels.columns if places else ()
+    layouts = [find(table) if find else find_layout(table, options, place_names) for table in tables]
+    if further:
+        layouts = [further.added_to(layout, table) for table, layout in zip(tables, layouts, strict=True)]
     _refuse_mixed(layouts)
     ids = pl.Categorical(pl.Categories.random())
     parts = [_extract(*pair, options, places, ids) for pair in zip(tables, layouts, strict=True)]
@@ -75,12 +70,7 @@ def standard_rows(
     reasons = {
         f"{end}reason": reason_of(frame, end, layouts[0].person is not None) for end in ENDS if f"{end}lat" in frame
     }
-    unassessed = [
-        name
-        for table, layout in zip(tables, layouts, strict=True)
-        for name in table.names
-        if name not in layout.used() and not _is_padding(table, name)
-    ]
+    unassessed = [name for table, layout in zip(tables, layouts, strict=True) for name in unused_columns(table, layout)]
     return Rows(
         frame.with_columns(**reasons), layouts, list(dict.fromkeys(unassessed)), tables[0].names, bool(options.crs)
     )
@@ -89,10 +79,6 @@ def standard_rows(
 def _refuse_mixed(layouts: list[Layout]) -> None:
     if len({(layout.end_position is None, layout.person is None) for layout in layouts}) > 1:
         raise Refusal("its files mix trips with other records, or have ids only in part. Read them separately.")
-
-
-def _is_padding(table: Table, name: str) -> bool:
-    return name.startswith("column ") and not len(table.sample(name))
 
 
 def _extract(
@@ -113,6 +99,8 @@ def _extract(
     if layout.also_known:
         values = (table.text(name).fill_null("") for name in layout.also_known)
         fields["label"] = pl.concat_str(values, separator="\0").hash()
+    if layout.attributes:
+        fields["attributes"] = pl.struct(table.column(name) for name in layout.attributes).hash()
     frame = _without_non_rows(table, layout).select(**fields).collect(engine="streaming")
     frame = frame.unnest(pl.selectors.struct())
     for end, position in zip(ENDS, (layout.position, layout.end_position), strict=True):

@@ -1,6 +1,5 @@
 """Read a release on a cluster: workers read slices of its files, and pass each row on to its person's shard."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 from itertools import pairwise
@@ -10,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from tracerisk.io.faults import RowCounts
+from tracerisk.io.further import FurtherColumns
 from tracerisk.io.identifiers import identity
 from tracerisk.io.options import ReadOptions, Source
 from tracerisk.io.reader import account_of, only_id, traces_of
@@ -28,7 +28,9 @@ Piece = list[tuple[int, int, int]]
 """Slices of files: the table's number, the first row and the number of rows."""
 
 
-def read_sharded(source: Source, options: ReadOptions, machine: Machine, also_known: Sequence[str] = ()) -> Release:
+def read_sharded(
+    source: Source, options: ReadOptions, machine: Machine, further: FurtherColumns | None = None
+) -> Release:
     """The same people, numbers and account as `read` gives."""
     with blamed_on(source):
         # Workers have working folders of their own.
@@ -37,7 +39,7 @@ def read_sharded(source: Source, options: ReadOptions, machine: Machine, also_kn
         heads = {kind: table.head for kind, table in joined_tables(files).items()}
         sizes = machine.map(_rows_in, [(table.rows,) for table in files])
         pieces = _pieces([size * bool(len(heads[table.kind])) for table, size in zip(files, sizes, strict=True)])
-        read = machine.start(_read_piece, [(piece,) for piece in pieces], files, heads, options, also_known)
+        read = machine.start(_read_piece, [(piece,) for piece in pieces], files, heads, options, further)
         tallies, outlines = zip(*machine.map(_outline, [(rows,) for rows in read]), strict=True)
         counts = reduce(add, tallies)
         counts.excluded()  # refuses too many faults before the long work
@@ -79,11 +81,15 @@ def _pieces(sizes: list[int]) -> list[Piece]:
 
 
 def _read_piece(
-    piece: Piece, files: list[Table], heads: dict[object, pl.DataFrame], options: ReadOptions, also_known: Sequence[str]
+    piece: Piece,
+    files: list[Table],
+    heads: dict[object, pl.DataFrame],
+    options: ReadOptions,
+    further: FurtherColumns | None,
 ) -> Rows:
     slices = [replace(files[table], rows=files[table].rows.slice(first, rows)) for table, first, rows in piece]
     tables = [table.with_head(heads[kind]) for kind, table in joined_tables(slices).items()]
-    return standard_rows(tables, options, also_known)
+    return standard_rows(tables, options, further)
 
 
 def _outline(rows: Rows) -> tuple[RowCounts, Rows]:

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from tracerisk.errors import Refusal
+from tracerisk.errors import Refusal, is_lack_of_memory
 from tracerisk.io.files import File, list_files
 from tracerisk.io.formats.delimited import NOT_UTF8, read_delimited, read_plt
 from tracerisk.io.formats.frames import read_frame
@@ -44,10 +44,8 @@ def files_of(source: Source) -> list[Path]:
     path = as_path(source)
     if path is None:
         return []
-    if path.is_file():
-        return [path]
     with blamed_on(source):
-        return [file.path for file in list_files(path)[0]]
+        return [path] if path.is_file() else [file.path for file in list_files(path)[0]]
 
 
 @contextmanager
@@ -60,9 +58,11 @@ def blamed_on(source: Source) -> Iterator[None]:
         raise Refusal(f"{name}: {error}") from error
     except UnicodeError as error:
         raise Refusal(f"{name}: {NOT_UTF8}") from error
-    except OSError as error:
-        raise Refusal(f"{name}: it cannot be read ({error.strerror or error}). Check the file.") from error
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+    except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        if is_lack_of_memory(error):
+            raise MemoryError from error
+        if isinstance(error, OSError):
+            raise Refusal(f"{name}: it cannot be read ({error.strerror or error}). Check the file.") from error
         detail = str(error).split("\n")[0][:120]
         if "utf-8" in detail.lower() or "utf8" in detail.lower():
             raise Refusal(f"{name}: {NOT_UTF8}") from error

@@ -45,7 +45,7 @@ def read_trips(source: Source, options: ReadOptions) -> pl.DataFrame:
         places = Places.read(options.places, options).labels.columns if options.places is not None else ()
 
         def find(table: Table) -> Layout:
-            layout = find_layout(table, options, places, ())
+            layout = find_layout(table, options, places)
             if layout.end_position is None:
                 raise Refusal("it is no table of trips. Each row needs an origin and a destination.")
             kept = {
@@ -103,7 +103,7 @@ def read_quotes(source: Source, options: ReadOptions) -> pl.DataFrame:
         if not prices:
             raise Refusal(f"it needs the columns time, lat, lon and multiplier, and has: {listing(table)}.")
         return replace(
-            find_layout(table, own, (), ()),
+            find_layout(table, own, ()),
             person=None,
             kept={"price": further_columns(table.names).get("price", prices[0])},
         )

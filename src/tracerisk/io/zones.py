@@ -1,12 +1,13 @@
 """Local time, from a named zone or from each record's place."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from tracerisk.kernels import Array
-from tracerisk.traces import HOUR_S
+from tracerisk.traces import HOUR_S, Traces
 
 ZONE_CELLS_PER_DEGREE = 50
 """Zones are looked up once per cell of about 2 km."""
@@ -18,6 +19,13 @@ def zone_at(lat: float, lon: float) -> str:
     from tzfpy import get_tz
 
     return get_tz(lon, lat) or "UTC"
+
+
+def with_local_time(traces: Traces, zone: str | None) -> Traces:
+    """Wall-clock times are local already."""
+    if not traces.zoned or not traces.records:
+        return traces
+    return replace(traces, utc_offset_s=utc_offsets_s(traces.time_s, traces.lat, traces.lon, zone, zoned=True))
 
 
 def utc_offsets_s(time_s: Array, lat: Array, lon: Array, zone: str | None, *, zoned: bool) -> Array:

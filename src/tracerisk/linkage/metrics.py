@@ -27,6 +27,9 @@ class Standing:
         tied = np.where(hit.any(axis=1), (found.score == own).sum(axis=1), candidates - above)
         return cls(above, np.maximum(tied, 1), candidates)
 
+    def rows(self, queries: Array) -> "Standing":
+        return Standing(self.above[queries], self.tied[queries], self.candidates)
+
     def within(self, k: int) -> Array:
         """Per query: the chance that the true match is among the first `k`."""
         chance: Array = np.clip((k - self.above) / self.tied, 0, 1)

@@ -21,7 +21,7 @@ class Wanted:
     def at_least(self, top: int) -> "Wanted":
         return self if self.among is not None else Wanted(max(self.top, top))
 
-    def rows(self, queries: slice) -> "Wanted":
+    def rows(self, queries: slice | Array) -> "Wanted":
         return self if self.among is None else Wanted(self.top, self.among[queries])
 
     def blank(self, shard: Traces, queries: int) -> tuple[Array, Array]:

@@ -9,9 +9,8 @@ from tracerisk.io.release import Dataset
 from tracerisk.io.rows import duration_unit_s
 from tracerisk.io.table import FILE_PERSON
 from tracerisk.io.times import SECOND
-from tracerisk.io.trips import further_columns, multiplier
 from tracerisk.kernels import Array
-from tracerisk.protection.mechanisms import Protected
+from tracerisk.protection.protected import Protected
 from tracerisk.protection.recipe import Recipe
 from tracerisk.protection.secret import Secret
 
@@ -37,12 +36,10 @@ def protected_table(
     if after.arrival is not None:
         ends = rows.filter(after.arrival).rename({name: f"end_{name}" for name in ("s", "lat", "lon")})
         rows = rows.filter(~after.arrival).join(ends, on=["row", "piece"], how="full", coalesce=True)
-    if data.kept is not None:
-        rows = rows.hstack(data.kept[rows["row"]])
-    price = further_columns(list(layout.kept.values())).get("price") if recipe.price_step else None
+        rows = _with_placeless_times(rows, protected.placeless_s)
+    if protected.columns is not None:
+        rows = rows.hstack(protected.columns[rows["row"]])
     kept = {name: pl.col(alias) for alias, name in layout.kept.items()}
-    if price and recipe.price_step:
-        kept[price] = ((multiplier(kept[price]) / recipe.price_step).round() * recipe.price_step).round(6)
     rows = rows.sort(
         rank.gather(rows["piece"]), *rows.select(pl.exclude("row", "piece", "^kept.*$")).columns, *kept.values()
     )
@@ -51,7 +48,7 @@ def protected_table(
     columns = {} if by_row else {person: pl.lit(names).gather("piece")}
     for end, times, position in (("", layout.time, layout.position), ("end_", layout.end_time, layout.end_position)):
         if times:
-            columns = _times(rows[f"{end}s"].to_numpy(), times, after.zoned) | columns
+            columns = _times(_on_the_file_s_clock(rows[f"{end}s"].to_numpy(), data), times) | columns
         if position:
             columns |= _position(position, end, data.account.projected, trip=layout.end_position is not None)
     if layout.duration:
@@ -59,6 +56,14 @@ def protected_table(
     columns |= kept
     order = sorted(columns, key=lambda name: _place_in(data.account.order, name))
     return rows.select(columns[name].alias(name) for name in order), id_map
+
+
+def _with_placeless_times(trips: pl.DataFrame, placeless_s: Array | None) -> pl.DataFrame:
+    """An end without a place gives no record, but may have a time."""
+    if placeless_s is None:
+        return trips
+    time_s = pl.Series(placeless_s[trips["row"].to_numpy()], nan_to_null=True)
+    return trips.with_columns(pl.col("s", "end_s").fill_null(time_s))
 
 
 def _place_in(order: list[str], name: str) -> int:
@@ -70,8 +75,16 @@ def as_times(seconds: Array, zoned: bool) -> pl.Series:
     return microseconds.cast(pl.Datetime("us", "UTC" if zoned else None))
 
 
-def _times(seconds: Array, names: list[str], zoned: bool) -> dict[str, pl.Expr]:
-    time = pl.lit(as_times(seconds, zoned))
+def _on_the_file_s_clock(seconds: Array, data: Dataset) -> pl.Series:
+    """Wall-clock times stay so, although `--timezone` made instants of them for the work."""
+    times = as_times(seconds, data.zoned)
+    if data.timezone and data.account.wall_clock:
+        return times.dt.convert_time_zone(data.timezone).dt.replace_time_zone(None)
+    return times
+
+
+def _times(times: pl.Series, names: list[str]) -> dict[str, pl.Expr]:
+    time, zoned = pl.lit(times), times.dtype == pl.Datetime("us", "UTC")
     if len(names) == 1:
         return {names[0]: time}
     if len(names) == 2:

@@ -9,6 +9,7 @@ from tracerisk.errors import Refusal
 from tracerisk.grids import Cell, TimeBin
 
 FORMAT = 1
+RANGES = {"min_crowd": (1, 10**9), "max_records": (1, 10**9), "price_step": (1e-9, 1e9), "epsilon": (1e-9, 1e9)}
 
 
 @dataclass(frozen=True)
@@ -24,15 +25,24 @@ class Recipe:
     keep: str | None = None
     aggregate: bool = False
     epsilon: float | None = None
+    unit: str | None = None
+    """`trip` or `person`, where the user had to say what an id is."""
 
     def __post_init__(self) -> None:
+        if not isinstance(self.keep, str | None):
+            raise TypeError("keep is a text of names, with commas")
         Cell.parse(self.grid or "exact"), TimeBin.parse(self.rotate or "none"), self.noise_m, self.hidden_m
         if self.time and TimeBin.parse(self.time) == TimeBin() and not self.aggregate:
             raise Refusal("Records need a time. Pass --time a length such as 1h, 1d or 1mo.")
-        for name in ("min_crowd", "max_records", "price_step", "epsilon"):
-            if (value := getattr(self, name)) is not None and not 0 < value < 1e9:
-                raise Refusal(f"--{name.replace('_', '-')} must be above 0, not {value}.")
-        allowed = {"grid", "time", "max_records", "aggregate", "epsilon"}
+        for name, (least, most) in RANGES.items():
+            value, option = getattr(self, name), f"--{name.replace('_', '-')}"
+            if value is not None and not least <= value <= most:
+                raise Refusal(f"{option} must be between {least:g} and {most:g}, not {value}.")
+            if value is not None and isinstance(least, int) and value != int(value):
+                raise Refusal(f"{option} must be a whole number, not {value}.")
+        if self.unit not in (None, "person", "trip"):
+            raise Refusal(f"--unit must be person or trip, not {self.unit!r}.")
+        allowed = {"grid", "time", "max_records", "aggregate", "epsilon", "unit"}
         if self.aggregate and (others := self.settings.keys() - allowed):
             raise Refusal(
                 f"--{min(others).replace('_', '-')} is for records, and --aggregate gives none. Leave one out."
@@ -61,12 +71,23 @@ class Recipe:
         return {name: value for name, value in asdict(self).items() if value}
 
     @property
+    def protects(self) -> bool:
+        """Whether it changes or removes anything but the ids and the further columns."""
+        rotates = TimeBin.parse(self.rotate or "none").length_s
+        others = self.settings.keys() - {"grid", "rotate", "keep", "price_step", "unit"}
+        return bool(self.cell.side_m or rotates or others)
+
+    @property
+    def kept_columns(self) -> list[str]:
+        return self.keep.split(",") if self.keep else []
+
+    @property
     def options(self) -> str:
-        return as_options(self.settings)
+        return as_options(self.settings if self.protects else {**self.settings, "new_ids_only": True})
 
     @property
     def label(self) -> str:
-        return self.options or "new ids alone"
+        return as_options(self.settings) or "new ids alone"
 
     def to_json(self) -> bytes:
         return json.dumps({"format": FORMAT, **self.settings}, indent=2).encode() + b"\n"
@@ -80,7 +101,7 @@ class Recipe:
             return cls(**settings)
         except Refusal:
             raise
-        except (TypeError, ValueError, RecursionError) as error:
+        except (TypeError, ValueError, AttributeError, RecursionError) as error:
             raise Refusal("it is no recipe. Pass the file that tracerisk protect wrote beside its output.") from error
 
 

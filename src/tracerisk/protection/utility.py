@@ -9,8 +9,9 @@ from tracerisk.draws import Draws, hashed
 from tracerisk.geo import displace, distance_m
 from tracerisk.grids import Cell
 from tracerisk.index import number
+from tracerisk.io.zones import with_local_time
 from tracerisk.kernels import Array
-from tracerisk.protection.mechanisms import Protected
+from tracerisk.protection.protected import Protected
 from tracerisk.protection.recipe import Recipe
 from tracerisk.traces import DAY_S, HOUR_S, Traces
 
@@ -78,11 +79,11 @@ def moves_of(traces: Traces, piece: Array) -> tuple[Array, Array]:
 
 
 def utility_of(raw: Traces, protected: Protected, recipe: Recipe) -> Utility:
-    before, after = protected.before, protected.after
+    before, after, piece = protected.before, with_local_time(protected.after, protected.timezone), protected.piece
     # The released rows keep no trace of the order within a time bin.
-    order = np.lexsort((after.lon, after.lat, after.time_s, protected.piece))
+    order = np.lexsort((after.lon, after.lat, after.time_s, piece))
     in_order: dict[str, Any] = {name: values[order] for name, values in after.columns().items()}
-    usage = Usage.of(replace(after, **in_order), protected.piece[order])
+    usage = Usage.of(replace(after, **in_order), piece[order])
     moved_m = (
         float(np.median(distance_m(before.lat, before.lon, after.lat, after.lon)).round()) if after.records else None
     )

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 from tracerisk.assessment.advice import LEAST_USEFUL, Advice
 from tracerisk.protection.recipe import Recipe
+from tracerisk.protection.unit import TRIPS_ONLY
 from tracerisk.report.pages import render
 from tracerisk.report.wording import percent
 
-FILES = ("report.html", "advice.json", "recipe.json", "protected.csv")
+FILES = {"report.html": b"<title>Which protection to choose</title>", "advice.json": b'"recommended"'}
 
 
 def label(settings: dict[str, object]) -> str:
@@ -34,10 +35,10 @@ class AdviceReport(Advice):
         )
 
     def contents(self) -> tuple[bytes, bytes]:
-        page = render("advice.html", advice=self, label=label, least_useful=LEAST_USEFUL)
+        page = render("advice.html", advice=self, label=label, least_useful=LEAST_USEFUL, trips_only=TRIPS_ONLY)
         return page.encode(), json.dumps(self.to_dict(), indent=2).encode()
 
     def __repr__(self) -> str:
         lines = [textwrap.fill(self.headline, 100), f"  {self.command}", "", "  Risk  Utility  The frontier"]
         lines += [f"{percent(o.risk):>6}{o.utility:9.2f}  {label(o.settings)}" for o in self.options if o.on_frontier]
-        return "\n".join(lines)
+        return "\n".join([*lines, "", TRIPS_ONLY] if self.unit == "trips" else lines)

@@ -8,7 +8,7 @@ from tracerisk.assessment.comparison import Comparison, Entry
 from tracerisk.io.drafts import write_files
 from tracerisk.report.pages import render
 
-FILES = ("benchmark.html", "benchmark.json")
+FILES = {"benchmark.html": b"<title>Linkage attacks compared</title>", "benchmark.json": b'"entries"'}
 LABELS = {
     "top1": "Top 1", "top5": "Top 5", "top10": "Top 10", "hit_precision5": "HP@5", "hit_precision10": "HP@10",
     "mrr": "MRR", "ndcg": "nDCG", "f1": "F1", "auc": "AUC",

@@ -21,9 +21,10 @@ COLOURS = {
     "same-period": "#1f6fb2",
     "other-period": "#3b7d5a",
     "background": "#6b4fa0",
+    "earlier-release": "#00808a",
 }
 SINGLED, INFERRED = "#7a2e5c", "#4b5a6e"
-PALETTE = (*COLOURS.values(), "#00a0a0", "#d264a0", "#8a8a8a")
+PALETTE = (*COLOURS.values(), "#d264a0", "#8a8a8a")
 INK, FAINT = "#1d2430", "#dfe3e8"
 THEME = {
     "font": "Helvetica, Arial, sans-serif",

@@ -13,7 +13,7 @@ from tracerisk.report import wording
 from tracerisk.report.pages import render
 from tracerisk.report.wording import percent
 
-FILES = ("report.html", "report.json")
+FILES = {"report.html": b"<title>Re-identification risk report</title>", "report.json": b'"singling_out"'}
 CAUTION = (
     "An attacker with this knowledge can do at least this well. A low figure does not show that the data is anonymous."
 )
@@ -22,10 +22,6 @@ CAUTION = (
 @dataclass(frozen=True, repr=False)
 class Report(Audit):
     """The result of `tracerisk.audit`."""
-
-    @property
-    def unit(self) -> str:
-        return "trips" if self.input["trips_stand_alone"] else "people"
 
     @property
     def command(self) -> str:
@@ -59,7 +55,7 @@ class Report(Audit):
             ("Inference", self.inference),
         ):
             lines += [title, *(f"  {finding.name:<20} {_brief(finding)}" for finding in findings)]
-        closing = [*self.input["flags"], CAUTION, *([wording.limit(self.limit)] if self.limit else [])]
+        closing = [*self.input["flags"], CAUTION, *([wording.limit(self.limit, self.unit)] if self.limit else [])]
         return "\n".join([*lines, "", *(textwrap.fill(text, 100) for text in closing)])
 
 

@@ -8,7 +8,7 @@ from tracerisk.assessment.trip_purpose import PurposeFinding
 from tracerisk.io.drafts import write_files
 from tracerisk.report.pages import render
 
-FILES = ("purpose.html", "purpose.json")
+FILES = {"purpose.html": b"<title>Trip purpose</title>", "purpose.json": b'"on_given_trips"'}
 
 
 @dataclass(frozen=True, repr=False)

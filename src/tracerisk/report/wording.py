@@ -5,7 +5,7 @@ from math import ceil
 from typing import Any
 
 from tracerisk.assessment.findings import Band, Claimed, Finding, Linkage, NotAssessed, TripUniqueness, Unicity
-from tracerisk.assessment.limit import Limit
+from tracerisk.assessment.verdict import Limit
 from tracerisk.stats import Rate
 
 TITLES = {
@@ -13,6 +13,7 @@ TITLES = {
     "sightings": "Rough sightings",
     "same-period": "Another app, same period",
     "other-period": "An earlier period",
+    "earlier-release": "An earlier release",
     "background": "Your background file",
     "unicity": "Singled out",
     "worst-case": "Singled out in the worst case",
@@ -27,7 +28,8 @@ EXAMPLES = {
     "exact": "with exact times and places, as from receipts",
     "sightings": "as a colleague or neighbour might know them",
     "same-period": "as a second app would have them",
-    "other-period": "as from an older leak or release",
+    "other-period": "as from old posts or receipts",
+    "earlier-release": "as a leak or last year's release gives it",
     "background": "scored against your key",
 }
 
@@ -65,18 +67,18 @@ def one_in(chance: float) -> str:
 def knowledge(finding: Linkage, unit: str) -> str:
     """What the attacker has, to follow "someone who"."""
     count = finding.known
+    ends = {1: "one end of a trip", 2: "both ends of a trip"}
     visits = (
-        f"{count} of a person's visits"
+        f"up to {count} of a person's visits"
         if unit == "people"
-        else "both ends of a trip"
-        if count == 2
-        else "one end of a trip"
+        else ends.get(count or 0, f"{count} records of a trip")
     )
     return {
         "exact": f"knows {visits}",
         "sightings": f"knows {visits} to about 500 m and 2 hours",
-        "same-period": f"knows {count} other visit{'s' * (count != 1)} from the same period, not in this data,",
+        "same-period": f"knows up to {count} other visit{'s' * (count != 1)} from the same period, not in this data,",
         "other-period": f"knows {visits} from an earlier period",
+        "earlier-release": "holds everyone's whole trace from an earlier period",
         "background": "holds your background file",
     }[finding.name]
 
@@ -97,11 +99,13 @@ def claim(finding: Claimed) -> str:
     )
 
 
-def limit(limit: Limit) -> str:
+def limit(limit: Limit, unit: str) -> str:
     most = f"The limit of {limit.max_risk * 100:g}%"
     if limit.worst is None:
         return f"{most} is {'met' if limit.met else 'not shown to be met'}: no linkage scenario could be assessed."
-    highest = f"the highest risk is up to {percent(limit.risk_high)}, in the “{TITLES[limit.worst]}” scenario"
+    if limit.blocked_by:
+        return f"{most} is not shown to be met: “{TITLES[limit.worst]}” could not be assessed, as {limit.blocked_by}."
+    highest = f"the highest risk is up to {percent(limit.risk_high)} of the {unit}, for “{TITLES[limit.worst]}”"
     return f"{most} is {'met' if limit.met else 'not met'}: {highest}."
 
 

@@ -33,6 +33,8 @@ class Regime:
     delay_s: tuple[float, float] = (0, 0)
     copied: float | None = None
     """For `SOME_COPIES`: the usual share of copies, if it is known."""
+    coarse: bool = False
+    """The release was coarsened, so a person's other visits can look just like one that it holds."""
 
 
 Mix = dict[Regime, float]

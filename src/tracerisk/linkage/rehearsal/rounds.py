@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from tracerisk.assembly import build_traces
+from tracerisk.assembly import in_time_order
 from tracerisk.draws import Draws
 from tracerisk.index import number
 from tracerisk.kernels import Array
@@ -77,7 +77,8 @@ class Round:
             return None
         sources = self._source(people)
         moved = sources == Source.OWN_PERIOD
-        order = VisitOrder.of(people, self.draws, grouped=(sources == Source.OTHER_VISITS) | moved)
+        coarse = any(regime.coarse for regime in self.regimes)
+        order = VisitOrder.of(people, self.draws, grouped=(sources == Source.OTHER_VISITS) | moved, coarse=coarse)
         copied, visits = sources == Source.COPIES, order.visits
         sizes = np.minimum(self.cast.size(people), np.where(copied, visits, np.maximum(visits - 1, 1)))
         usual = np.array([one.copied for one in self.regimes], float)[self._regime(people)]
@@ -128,9 +129,8 @@ class Round:
         drift_s = people.spread(self.draws.about("drift").log_uniform(people.fingerprint, HOUR_S, 200 * DAY_S))
         elsewhen = people.shifted(people.spread(self._elsewhen_s(people) * (sources == Source.RICHER_OWN_PERIOD)))
         moved = sighted(elsewhen.keep(given), self.draws, 0, (drift_s * by_place)[given])
-        crowd, owners = build_traces(moved.owner, zoned=moved.zoned, **moved.columns())
         queries = VisitOrder.of(rest, self.draws, grouped=False).known(MOST_RECORDS)
-        return self._task(Shards.of(replace(crowd, person=moved.person[owners])), queries, 0)
+        return self._task(Shards.of(in_time_order(moved)), queries, 0)
 
     def _task(self, release: Shards, queries: Traces, shift_s: float | Array) -> Made:
         regime = self._regime(queries)

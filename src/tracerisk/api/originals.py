@@ -1,0 +1,82 @@
+"""Read the original behind a protected release, and check that the files belong together."""
+
+import polars as pl
+
+from tracerisk.api.capacity import PROTECT
+from tracerisk.api.inputs import on_one_clock, read_whole
+from tracerisk.assessment.subject import ByOtherMeans, ByRecipe, Subject
+from tracerisk.errors import Refusal
+from tracerisk.io.further import FurtherColumns
+from tracerisk.io.options import ReadOptions, Source
+from tracerisk.io.pairs import numbers_in, read_pairs
+from tracerisk.io.release import Dataset, Release
+from tracerisk.io.trips import multiplier
+from tracerisk.io.zones import with_local_time
+from tracerisk.kernels import Array
+from tracerisk.messages import notice, progress
+from tracerisk.protection.belonging import check_recipe
+from tracerisk.protection.briefing import Briefing
+from tracerisk.protection.other_means import briefing_from
+from tracerisk.protection.protected import Protected
+from tracerisk.protection.recipe import Recipe
+from tracerisk.tasks import NOBODY
+
+BY_PSEUDONYM = "Singling out takes each pseudonym as a person."
+
+
+def protected_subject(
+    release: Release, original: Source, recipe: Recipe | None, id_map: Source | None, options: ReadOptions
+) -> tuple[Release, Subject]:
+    """Also gives the release, which may have been put on the original's clock."""
+    if recipe and recipe.aggregate:
+        raise Refusal("That recipe makes counts, and an audit takes records. Pass the recipe of this release.")
+    further = FurtherColumns(keep=recipe.kept_columns, keep_price=bool(recipe.price_step)) if recipe else None
+    raw = read_whole(original, options, PROTECT, further)
+    prices = _prices(release)
+    release, _ = on_one_clock({"release": release, "original": raw}, stays="original")
+    owner = _owners(release, raw, id_map, options, strict=recipe is not None)
+    traces = with_local_time(release.shards.whole(), release.timezone)
+    progress("Checking that the files belong together")
+    if recipe is None:
+        briefing = briefing_from(raw.traces, traces, owner, raw.timezone)
+        notice(f"There is no recipe, so the attacker knows what the files show: {_described(briefing)}. {BY_PSEUDONYM}")
+        return release, ByOtherMeans(Subject(raw), briefing, traces, owner)
+    records = Protected.of(raw, find_duplicates=bool(recipe.min_crowd))
+    check_recipe(records, recipe, traces, owner, prices)
+    notice(f"The attacker knows the protection ({recipe.label}) and holds raw records. {BY_PSEUDONYM}")
+    return release, ByRecipe(Subject(raw), records, recipe, traces, owner)
+
+
+def _prices(release: Release) -> Array | None:
+    if not isinstance(release, Dataset) or release.kept is None:
+        return None
+    return release.kept.select(multiplier(pl.last())).to_series().drop_nulls().to_numpy()
+
+
+def _owners(release: Release, raw: Release, id_map: Source | None, options: ReadOptions, strict: bool) -> Array:
+    """Per id of the release: its person in the original."""
+    if id_map is not None:
+        owner = read_pairs(id_map, release, raw, options.encoding, ("new", "old"), may_name_others=not strict)
+        if lacking := int((owner == NOBODY).sum()):
+            raise Refusal(f"The id map lacks {lacking:,} of the release's ids. Pass the one that was written with it.")
+        return owner
+    owner = numbers_in(raw, release.ids).fill_null(len(raw.ids)).to_numpy()
+    if lacking := int((owner >= len(raw.ids)).sum()):
+        raise Refusal(
+            f"The original lacks {lacking:,} of the release's ids. If they were replaced, pass --id-map a table of "
+            "old_id, new_id. Otherwise check --original."
+        )
+    return owner
+
+
+def _described(briefing: Briefing) -> str:
+    findings = {
+        f"cells of about {briefing.cell_m:,.0f} m": briefing.cell_m,
+        f"time bins of about {briefing.bin_s:,.0f} s": briefing.bin_s,
+        "one shift of all times": briefing.coarsen_times and not briefing.bin_s,
+        f"places moved by about {briefing.noise_m:,.0f} m": briefing.noise_m,
+        f"times moved by about {briefing.delay_s:,.0f} s": briefing.delay_s,
+        "records left out": briefing.drops_records,
+        "several ids for one person": briefing.periods,
+    }
+    return "; ".join(text for text, found in findings.items() if found) or "no change to places or times"

@@ -1,0 +1,125 @@
+"""The attackers who try each scenario. Where they do equally well, the earlier counts."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from tracerisk import defaults
+from tracerisk.assessment.published import Published
+from tracerisk.grids import Cell
+from tracerisk.linkage.attack import Attack, Resolution
+from tracerisk.linkage.copies import NEARLY_ALL, Copies, Errors
+from tracerisk.linkage.gridded import GriddedAttack
+from tracerisk.linkage.informed import Informed, Tactic
+from tracerisk.linkage.registry import make_attack
+from tracerisk.linkage.rehearsal.regimes import Regime, Source
+from tracerisk.traces import Traces
+
+NewAttack = Callable[[], Attack[Any, Any]]
+
+BY_HABIT = ("wyci", "lrcf", "hist")
+"""They need no training, so they hold up where the default learns the wrong thing. Each enters at every cell size."""
+LEAST_MISSING = 0.03
+"""With fewer records missing from the release, the default learns best from whole copies."""
+SAME_CELL = 0.8
+"""Roughly how often a sighting falls in the right cell, where cells are large enough for that to be tried."""
+LAPLACE_DEVIATION = np.sqrt(3) / 2
+"""Along one axis, per mean distance."""
+SQUARE_DEVIATION = 1 / np.sqrt(12)
+"""Along one axis, per side."""
+
+
+@dataclass(frozen=True)
+class Attackers:
+    published: Published
+    regime: Regime | None
+    """None for a real background."""
+    released_share: float
+    seed: int
+
+    def standard(self) -> list[Informed]:
+        return [*self._matching_copies(), *self.default(), *self._by_habit()]
+
+    def default(self) -> list[Informed]:
+        return self.using(partial(make_attack, defaults.ATTACK, self.seed))
+
+    def using(self, new_attack: NewAttack) -> list[Informed]:
+        """One for each tactic."""
+        tactic = Tactic(adapt=self._adapt(), regime=self._blurred_regime())
+        return [
+            Informed(new_attack(), replace(tactic, restored=form, periods=periods))
+            for form, periods in product(self._forms(), self._periods())
+        ]
+
+    def _forms(self) -> list[Callable[[], Any] | None]:
+        published = self.published
+        if published.owner is None:
+            return [None]
+        return [lambda: published.visits, *([lambda: published.restored] if published.can_be_restored else [])]
+
+    def _periods(self) -> list[Callable[[Traces], Any] | None]:
+        """A pseudonym's own period singles it out if much is kept, and the habits of all periods do if little is."""
+        periods = self.published.briefing.periods
+        is_earlier = self.regime is not None and self.regime.source is Source.EARLIER
+        return [periods, None] if periods and not is_earlier else [None]
+
+    @property
+    def _sighting(self) -> tuple[float, float]:
+        """How far off the known records are, in metres and seconds."""
+        return (self.regime.noise_m[0], self.regime.delay_s[0]) if self.regime else (0.0, 0.0)
+
+    def _adapt(self) -> Callable[[Traces], Traces] | None:
+        briefing = self.published.briefing
+        if self.published.owner is None:
+            return None
+        if any(self._sighting):
+            # A sighting is too rough to put in one cell or bin, so it is only moved as the bin's middle would be.
+            return lambda known: known.shifted(-briefing.bin_s / 2)
+        return briefing.coarsened
+
+    def _blurred_regime(self) -> Regime | None:
+        """How the known records differ from released ones, once the protection is added."""
+        briefing, (noise_m, delay_s) = self.published.briefing, self._sighting
+        if self.regime is None or self.regime.source is not Source.COPIES:
+            return self.regime and replace(self.regime, coarse=bool(briefing.cell_m or briefing.bin_s))
+        cell_m = briefing.cell_m if noise_m else 0.0
+        noise_m = float(np.linalg.norm([noise_m, LAPLACE_DEVIATION * briefing.noise_m, SQUARE_DEVIATION * cell_m]))
+        delay_s += briefing.delay_s + (briefing.bin_s / 4 if delay_s else 0.0)  # the mean distance from its middle
+        source = Source.COPIES if self.released_share > 1 - LEAST_MISSING else Source.SOME_COPIES
+        return Regime(source, (noise_m, noise_m), (delay_s, delay_s), self.released_share)
+
+    def _matching_copies(self) -> Iterator[Informed]:
+        if self.regime is None or self.regime.source is not Source.COPIES:
+            return
+        briefing = self.published.briefing
+        # Where whole crowds were dropped, a record that anyone holds was released for the target too.
+        shares = [NEARLY_ALL, *([self.released_share] if briefing.drops_records else [])]
+        for (errors, tactic), share, periods in product(self._copy_models(), shares, self._periods()):
+            released = min(share * errors.released / NEARLY_ALL, NEARLY_ALL)
+            yield Informed(Copies(replace(errors, released=released)), replace(tactic, periods=periods))
+
+    def _copy_models(self) -> Iterator[tuple[Errors, Tactic]]:
+        """Known places are put into their cells or, where they or the release's are noisy, also left as they are."""
+        briefing, (noise_m, delay_s) = self.published.briefing, self._sighting
+        errors = Errors(noise_m, briefing.noise_m, delay_s + briefing.delay_s, briefing.bin_s if delay_s else 0.0)
+        times = None if delay_s else briefing.coarsen_times
+        tactic = Tactic(adapt=times, restored=self._forms()[0] if delay_s else None)
+        is_noisy = bool(noise_m or briefing.noise_m)
+        if is_noisy or not briefing.coarsen_places:
+            yield replace(errors, gaussian_m=float(np.hypot(noise_m, SQUARE_DEVIATION * briefing.cell_m))), tactic
+        if briefing.coarsen_places:
+            in_cells = replace(errors, gaussian_m=0.0, laplace_m=0.0, released=SAME_CELL if is_noisy else NEARLY_ALL)
+            yield in_cells, Tactic(adapt=replace(briefing, coarsen_times=times).coarsened)
+
+    def _by_habit(self) -> Iterator[Informed]:
+        briefing = self.published.briefing
+        # On a grid, all cells that are smaller than its own are the same.
+        finest, *others = GriddedAttack.cells
+        cells = [finest, *(cell for cell in others if Cell.parse(cell).side_m > briefing.cell_m)]
+        adapt = briefing.coarsened if self.published.owner is not None else None
+        for name, cell, form in product(BY_HABIT, cells, self._forms()):
+            yield Informed(make_attack(name, self.seed, Resolution(cell)), Tactic(form, adapt))

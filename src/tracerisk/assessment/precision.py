@@ -1,0 +1,59 @@
+"""The share linked by an attacker who does not know who is in the release, and speaks only when sure."""
+
+from dataclasses import asdict, replace
+from math import ceil
+
+import numpy as np
+
+from tracerisk.assessment.findings import Confident
+from tracerisk.assessment.runner import Attempt, Contest
+from tracerisk.draws import Draws
+from tracerisk.kernels import Array
+from tracerisk.linkage.attack import Assumptions
+from tracerisk.linkage.metrics import claimed_at_precision, confidence
+from tracerisk.stats import Rate
+from tracerisk.tasks import NOBODY
+
+PRECISION = 0.9
+MAYBE_ABSENT = Assumptions(joint=False, present=0.5)
+MOST_REMOVED = 0.2
+"""Absent people are taken out a few at a time, so that the crowd stays nearly whole."""
+
+
+def with_everyone_also_absent(contest: Contest, draws: Draws) -> Confident:
+    """Everyone is asked about twice: with them in the release, and with them really taken out."""
+    trial = contest.trial
+    people = len(trial.truth)
+    turn = np.argsort(np.argsort(draws.about("absent").uniform(trial.truth)))
+    rounds = min(ceil(people / (MOST_REMOVED * trial.candidates)), people)
+    half = np.tile(turn // rounds % 2, 2)
+    right, claimed = [], []
+    for attempt in contest.attempts:
+        present = attempt.assuming(MAYBE_ABSENT)
+        sure = np.concatenate([confidence(present.found), _when_absent(present, turn % rounds)])
+        right.append(np.concatenate([present.first, np.zeros(people)]))
+        claimed.append(claimed_at_precision(sure, right[-1], half, PRECISION))
+    twice = replace(contest, chosen=np.tile(contest.chosen, 2))
+    return _confident(twice.picked(right), twice.picked(claimed), np.repeat([True, False], people))
+
+
+def as_asked(contest: Contest, draws: Draws) -> Confident:
+    """For a real background, whose people without a match are the absent ones."""
+    half = draws.about("half").uniform(contest.trial.task.queries.fingerprint) < 0.5
+    right = [attempt.first for attempt in contest.attempts]
+    claimed = [claimed_at_precision(confidence(own.found), own.first, half, PRECISION) for own in contest.attempts]
+    return _confident(contest.picked(right), contest.picked(claimed), contest.trial.truth != NOBODY)
+
+
+def _when_absent(attempt: Attempt, round_of: Array) -> Array:
+    sure = np.empty(len(round_of))
+    for own in np.unique(round_of):
+        absent = np.flatnonzero(round_of == own)
+        trial = attempt.trial.asking(absent)
+        sure[absent] = confidence(trial.without(trial.truth).attempt(attempt.attack).found)
+    return sure
+
+
+def _confident(right: Array, claimed: Array, present: Array) -> Confident:
+    precision = round(float(right[claimed].mean()), 6) if claimed.any() else None
+    return Confident(**asdict(Rate.of((right * claimed)[present])), precision=precision)

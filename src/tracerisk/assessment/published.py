@@ -1,0 +1,91 @@
+"""A release, actual or simulated, in the forms that an attacker brings it into."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from tracerisk.assembly import build_traces
+from tracerisk.grids import Cell
+from tracerisk.kernels import Array
+from tracerisk.linkage.denoising import averaged, busiest_cells, smoothed
+from tracerisk.linkage.stitching import by_ends, by_places, chains
+from tracerisk.protection.briefing import Briefing
+from tracerisk.shards import Shards
+from tracerisk.stays import STAY_RADIUS_M, to_visits
+from tracerisk.traces import HOUR_S, Traces
+
+SLOT_S = 300.0
+"""A noisy track is averaged over so long. Bins of this length or more hide the order that stays are found by."""
+CELLS_PER_BIN = (2, 64)
+"""The least and the most that a binned track is thinned to. Between them, two per waypoint."""
+LEAST_STITCHING_CELL_M = 100.0
+
+
+@dataclass(frozen=True)
+class Published:
+    records: Shards
+    """As released, in local time. Those of a raw release are thinned to visits already."""
+    owner: Array | None = None
+    """Per id: its person in the original, which only scoring may see. None if the release is raw."""
+    briefing: Briefing = field(default_factory=Briefing)
+    dense: bool = False
+    """Whether the original has dense tracks."""
+    waypoint_s: float = HOUR_S
+
+    @property
+    def has_order(self) -> bool:
+        return self.briefing.bin_s < SLOT_S
+
+    @property
+    def can_be_restored(self) -> bool:
+        return bool(self.briefing.noise_m or self.briefing.periods)
+
+    def holds(self, persons: Array) -> Array:
+        return self.records.holds(persons) if self.owner is None else np.isin(persons, self.owner)
+
+    @cached_property
+    def visits(self) -> Shards:
+        if self.owner is None:
+            return self.records
+        return Shards.of(self._thinned(self.records.whole(), 0.0)).held()
+
+    @cached_property
+    def restored(self) -> Shards:
+        """With noise averaged and pseudonyms stitched. A chain has the number of its longest piece."""
+        if not self.briefing.periods:
+            return Shards.of(self._denoised).held()
+        pieces = self._denoised
+        longest = np.empty(pieces.people, np.int64)
+        ascending = np.argsort(pieces.counts, kind="stable")
+        longest[self.chain[ascending]] = pieces.person[ascending]
+        joined, numbers = build_traces(pieces.spread(self.chain), zoned=pieces.zoned, **pieces.columns())
+        joined = replace(joined, person=longest[numbers])
+        return Shards.of(averaged(joined, self.briefing.noise_m) if self.briefing.noise_m else joined).held()
+
+    @cached_property
+    def chain(self) -> Array:
+        """Per id: a number for the chain of pseudonyms that it seems to belong to."""
+        if not self.briefing.periods:
+            return np.arange(self.records.people)
+        pieces, blur_m = self._denoised, self.briefing.blur_m
+        period = self.briefing.periods(pieces)[0][pieces.offsets[:-1]]
+        ends = by_ends(pieces, period, blur_m) if self.dense and self.has_order else []
+        return chains(period, ends, by_places(pieces, max(LEAST_STITCHING_CELL_M, 3 * self.briefing.noise_m)))
+
+    @cached_property
+    def _denoised(self) -> Traces:
+        noise_m = self.briefing.noise_m
+        return self._thinned(self.records.whole(), noise_m) if noise_m else self.visits.whole()
+
+    def _thinned(self, records: Traces, noise_m: float) -> Traces:
+        """As visits, with so much noise averaged away."""
+        records = replace(records, row=None)
+        if self.dense and not self.has_order:
+            most = int(np.clip(2 * self.briefing.bin_s / self.waypoint_s, *CELLS_PER_BIN))
+            cells = busiest_cells(records, Cell(max(STAY_RADIUS_M, 2 * noise_m)), most)
+            return averaged(cells, noise_m) if noise_m else cells
+        if self.dense and noise_m:
+            records, fixes = smoothed(records, SLOT_S)
+            noise_m /= np.sqrt(fixes)
+        return to_visits(averaged(records, noise_m) if noise_m else records, self.waypoint_s)

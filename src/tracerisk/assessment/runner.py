@@ -1,0 +1,179 @@
+"""The one place where attacks are run and scored against a key."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from tracerisk.draws import Draws
+from tracerisk.kernels import Array
+from tracerisk.linkage.attack import Assumptions, Attack
+from tracerisk.linkage.informed import Informed
+from tracerisk.linkage.linking import Linking
+from tracerisk.linkage.metrics import Standing
+from tracerisk.linkage.shortlist import Shortlists, Wanted
+from tracerisk.tasks import NOBODY
+
+FOLDS = 5
+"""Each fifth of the people meets the attacker who did best on the other four."""
+TRYOUT_PEOPLE = 2_000
+TRYOUT_CROWD = 10_000
+"""Published attacks score every pair, so in a larger release the attackers are compared on a part of it."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A task with its key. An attack is given the task alone."""
+
+    task: Linking
+    truth: Array
+    """Per query: its person, or `NOBODY`."""
+    assumptions: Assumptions
+    owner: Array | None = None
+    """Per id of the release: its person. None if ids are people."""
+
+    @cached_property
+    def candidates(self) -> int:
+        """People, however many ids each has."""
+        crowd = self.task.candidates
+        return crowd.people if self.owner is None else len(np.unique(self.owner[crowd.persons()]))
+
+    def asking(self, queries: Array) -> "Trial":
+        task = replace(self.task, queries=self.task.queries.select(queries))
+        return replace(self, task=task, truth=self.truth[queries])
+
+    def without(self, persons: Array) -> "Trial":
+        ids = persons if self.owner is None else np.flatnonzero(np.isin(self.owner, persons))
+        return replace(self, task=replace(self.task, candidates=self.task.candidates.without(ids)))
+
+    def in_crowd_of(self, people: int, draws: Draws) -> "Trial":
+        """The people who are asked about, and others at random."""
+        crowd = self.task.candidates
+        if self.candidates <= people:
+            return self
+        others, _ = crowd.choose(people, draws)
+        persons = np.union1d(self.truth, others if self.owner is None else self.owner[others])
+        ids = persons if self.owner is None else np.flatnonzero(np.isin(self.owner, persons))
+        return replace(self, task=replace(self.task, candidates=crowd.only(ids).held()))
+
+    def attempt(self, attack: Attack[Any, Any], wanted: Wanted | None = None) -> "Attempt":
+        """The attack must be fitted."""
+        task = self.task
+        return Attempt(
+            self, attack, attack.score(task.candidates, task.queries, wanted or Wanted(self.assumptions.top))
+        )
+
+
+@dataclass(frozen=True)
+class Attempt:
+    trial: Trial
+    attack: Attack[Any, Any]
+    scored: Shortlists
+
+    def of_queries(self, queries: Array) -> "Attempt":
+        return Attempt(self.trial.asking(queries), self.attack, self.scored.rows(queries))
+
+    def assuming(self, assumptions: Assumptions) -> "Attempt":
+        return replace(self, trial=replace(self.trial, assumptions=assumptions))
+
+    @cached_property
+    def found(self) -> Shortlists:
+        """Ids of the release, best first."""
+        return self.attack.finish(self.scored, self.trial.task.candidates.people, self.trial.assumptions).ranked()
+
+    @cached_property
+    def standing(self) -> Standing:
+        """Any id of a person stands for them, at the place of their best."""
+        found, owner = self.found, self.trial.owner
+        if owner is not None:
+            person = np.where(found.listed, owner[found.person], NOBODY)
+            again = np.tril(person[:, :, None] == person[:, None], -1).any(axis=2)
+            found = replace(found, person=np.where(again, NOBODY, person), score=np.where(again, -np.inf, found.score))
+        return Standing.of(found, self.trial.truth, self.trial.candidates)
+
+    @property
+    def first(self) -> Array:
+        """Per query: the chance that its first pick is right."""
+        first: Array = self.standing.within(1) * (self.trial.truth != NOBODY)
+        return first
+
+
+@dataclass(frozen=True)
+class Contest:
+    """Several attackers on one trial."""
+
+    attempts: list[Attempt]
+    """Of those who were chosen for anyone."""
+    chosen: Array
+    """Per query: a place in `attempts`."""
+    tryouts: list[Attempt]
+
+    @classmethod
+    def of(
+        cls, trial: Trial, deciding: Array, standard: Sequence[Informed], own: Sequence[Informed], draws: Draws
+    ) -> "Contest":
+        """The attackers are compared on the `deciding` queries. The user's `own` count only if they raise the rate."""
+        lots = draws.about("tryout").uniform(trial.truth[deciding])
+        asked = np.sort(deciding[np.argsort(lots, kind="stable")[:TRYOUT_PEOPLE]])
+        tryout = trial if len(asked) == len(trial.truth) else trial.asking(asked)
+        tryout = tryout.in_crowd_of(TRYOUT_CROWD, draws.about("crowd"))
+        tryouts = _tried_in_turn(tryout, standard)
+        entered = len(tryouts)
+        tryouts += _tried_in_turn(tryout, own)
+
+        fold = folds(
+            np.where(trial.truth == NOBODY, trial.task.queries.fingerprint, trial.truth.astype(np.uint64)), draws
+        )
+        successes = np.array([attempt.first for attempt in tryouts])
+        choices = [best_on_others(successes[:count], fold[asked])[fold] for count in (entered, len(tryouts))]
+        winners, places = np.unique(choices, return_inverse=True)
+        attempts = [tryouts[n] if tryout is trial else trial.attempt(tryouts[n].attack) for n in winners]
+        contests = [cls(attempts, chosen, tryouts) for chosen in places.reshape(2, -1)]
+        return max(contests, key=lambda contest: contest.standing.within(1)[deciding].sum())
+
+    def of_queries(self, queries: Array) -> "Contest":
+        used, chosen = np.unique(self.chosen[queries], return_inverse=True)
+        return Contest([self.attempts[n].of_queries(queries) for n in used], chosen, self.tryouts)
+
+    @property
+    def trial(self) -> Trial:
+        return self.attempts[0].trial
+
+    @property
+    def leader(self) -> Attempt:
+        return self.attempts[int(np.bincount(self.chosen).argmax())]
+
+    def picked(self, per_attempt: Sequence[Array]) -> Array:
+        """Each query's value from the attempt that was chosen for it."""
+        picked: Array = np.array(per_attempt)[self.chosen, np.arange(len(self.chosen))]
+        return picked
+
+    @cached_property
+    def standing(self) -> Standing:
+        standings = [attempt.standing for attempt in self.attempts]
+        above, tied = self.picked([own.above for own in standings]), self.picked([own.tied for own in standings])
+        return Standing(above, tied, self.trial.candidates)
+
+
+def _tried_in_turn(tryout: Trial, attackers: Sequence[Informed]) -> list[Attempt]:
+    """Nobody is tried after one who finds everyone."""
+    attempts = []
+    for attacker in attackers:
+        tryout.task.fit(attacker)
+        attempts.append(tryout.attempt(attacker))
+        if attempts[-1].first.min() == 1:
+            break
+    return attempts
+
+
+def folds(people: Array, draws: Draws) -> Array:
+    return (draws.about("folds").uniform(people) * FOLDS).astype(np.int64)
+
+
+def best_on_others(successes: Array, fold: Array) -> Array:
+    """Per fold: the row of `successes` with the most among the people of all other folds. The first wins a tie."""
+    elsewhere = successes @ (fold[:, None] != np.arange(FOLDS)).astype(float)
+    best: Array = elsewhere.round(6).argmax(axis=0)
+    return best

@@ -1,0 +1,164 @@
+"""What is audited: a release, the original behind it, and a way to release a part of that original alike."""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from tracerisk.assembly import build_traces, in_time_order
+from tracerisk.assessment.published import Published
+from tracerisk.assessment.scenarios import Marks
+from tracerisk.assessment.setting import Setting
+from tracerisk.draws import Draws
+from tracerisk.inference.anchors import Anchors, find_anchors
+from tracerisk.io.release import Dataset, Release
+from tracerisk.kernels import Array
+from tracerisk.protection.briefing import Briefing
+from tracerisk.protection.mechanisms import apply_recipe, briefing_on
+from tracerisk.protection.pairing import SAME_M, SAME_S, paired
+from tracerisk.protection.protected import Protected
+from tracerisk.protection.recipe import Recipe
+from tracerisk.protection.secret import Secret
+from tracerisk.shards import Shards
+from tracerisk.stays import visit_of
+from tracerisk.traces import HOUR_S, Traces
+
+
+class Subject:
+    """A raw release: its recipe is empty, so it is its own original, and it can stay in its shards."""
+
+    briefing = Briefing()
+    released_share = 1.0
+    """Of the original's records."""
+
+    def __init__(self, original: Release) -> None:
+        self.original = original
+        self._visits = {float(HOUR_S): original.visits()}
+        self._actual: dict[float, Published] = {}
+
+    @property
+    def dense(self) -> bool:
+        return self._visits[HOUR_S].records < self.original.shards.records
+
+    def setting(self, known: int, sample: int, seed: int) -> Setting:
+        # A lone trip has two ends and no more.
+        return Setting(self.visits(), min(known, 2) if self.trips_stand_alone else known, sample, Draws(seed))
+
+    @property
+    def trips_stand_alone(self) -> bool:
+        return self.original.account.trips_stand_alone
+
+    @property
+    def unit(self) -> str:
+        return "trips" if self.trips_stand_alone else "people"
+
+    def visits(self, waypoint_s: float = HOUR_S) -> Shards:
+        """The original's."""
+        waypoint_s = waypoint_s if self.dense else HOUR_S
+        if waypoint_s not in self._visits:
+            self._visits[waypoint_s] = self.original.visits(waypoint_s)
+        return self._visits[waypoint_s]
+
+    @cached_property
+    def anchors(self) -> Anchors:
+        """The original's, per person number."""
+        parts = [(*own.home, *own.work) for own in self.visits().map(find_anchors)]
+        return Anchors(*np.hstack(parts)).of_people(np.argsort(self.visits().persons()))
+
+    def actual(self, waypoint_s: float = HOUR_S) -> Published:
+        return Published(self.visits(waypoint_s))
+
+    def simulated(self, released: Marks, waypoint_s: float, draws: Draws) -> Published:
+        """What would have been released, had the original held only those visits."""
+        return Published(self.visits(waypoint_s).keep(released).held())
+
+    def as_rows(self, visits: Traces) -> Traces:
+        """Some of the original's visits, as the holder's rows have them."""
+        return visits
+
+
+class _ProtectedSubject(Subject, ABC):
+    original: Dataset
+
+    def __init__(self, raw: Subject, briefing: Briefing, release: Traces, owner: Array) -> None:
+        assert isinstance(raw.original, Dataset)
+        self.original, self._visits, self._actual = raw.original, raw._visits, {}
+        self.anchors = raw.anchors
+        self.briefing, self.release, self.owner = briefing, release, owner
+        self.released_share = min(release.records / self.original.traces.records, 1.0)
+
+    def actual(self, waypoint_s: float = HOUR_S) -> Published:
+        waypoint_s = waypoint_s if self.dense else HOUR_S
+        if waypoint_s not in self._actual:
+            self._actual[waypoint_s] = self._published(self.release, self.owner, waypoint_s)
+        return self._actual[waypoint_s]
+
+    def simulated(self, released: Marks, waypoint_s: float, draws: Draws) -> Published:
+        visits = self.visits(waypoint_s).whole()
+        return self._published(*self._release_of(visits, released(visits), draws), waypoint_s)
+
+    @abstractmethod
+    def _release_of(self, visits: Traces, kept: Array, draws: Draws) -> tuple[Traces, Array]:
+        """The traces, and each one's person."""
+
+    def _published(self, release: Traces, owner: Array, waypoint_s: float) -> Published:
+        return Published(Shards.of(replace(release, row=None)).held(), owner, self.briefing, self.dense, waypoint_s)
+
+    def as_rows(self, visits: Traces) -> Traces:
+        """A stay is one of its fixes. Further columns are taken from the release, which may have changed them."""
+        if self.dense:
+            fixes = self.original.traces
+            fix = paired(replace(visits, end_s=None), fixes, fixes.find(visits.person)).counterpart
+            end_s = None if fixes.end_s is None else fixes.end_s[fix]
+            visits = replace(visits, lat=fixes.lat[fix], lon=fixes.lon[fix], end_s=end_s)
+        if self.release.attributes is None:
+            return replace(visits, attributes=None)
+        position = self._by_person.find(visits.person)
+        known = self.briefing.coarsened(visits)
+        copy = paired(known, self._by_person, position.clip(0), *self._scales).counterpart
+        assert self._by_person.attributes is not None
+        return replace(visits, attributes=self._by_person.attributes[copy])
+
+    @property
+    def _scales(self) -> tuple[float, float]:
+        return self.briefing.noise_m + SAME_M, self.briefing.delay_s + SAME_S
+
+    @cached_property
+    def _by_person(self) -> Traces:
+        release = replace(self.release, end_s=None)
+        traces, persons = build_traces(release.spread(self.owner), zoned=release.zoned, **release.columns())
+        return replace(traces, person=persons)
+
+
+class ByRecipe(_ProtectedSubject):
+    def __init__(self, raw: Subject, records: Protected, recipe: Recipe, release: Traces, owner: Array) -> None:
+        super().__init__(raw, briefing_on(recipe, records.timezone), release, owner)
+        self.records, self.recipe = records, recipe
+
+    @property
+    def unit(self) -> str:
+        return "trips" if self.recipe.unit == "trip" else super().unit
+
+    def _release_of(self, visits: Traces, kept: Array, draws: Draws) -> tuple[Traces, Array]:
+        fixes = self.records.before.keep(kept[visit_of(self.records.before, visits)])
+        # An evaluation's noise may come from the seed, because nothing of it is released.
+        secret = Secret(draws.about("secret").seed.to_bytes(8))
+        return apply_recipe(replace(self.records, before=fixes, after=fixes), self.recipe, secret).released()
+
+
+class ByOtherMeans(_ProtectedSubject):
+    """The protection cannot be run again, so the release loses the records that were made from withheld visits."""
+
+    def _release_of(self, visits: Traces, kept: Array, draws: Draws) -> tuple[Traces, Array]:
+        left = self.release.keep(kept[visit_of(self.original.traces, visits)][self._source])
+        return replace(left, person=np.arange(left.people)), self.owner[left.person]
+
+    @cached_property
+    def _source(self) -> Array:
+        """Per released record: the original's fix that it was made from."""
+        fixes = self.original.traces
+        coarse = in_time_order(replace(self.briefing.coarsened(fixes), row=np.arange(fixes.records)))
+        assert coarse.row is not None
+        pairs = paired(self.release, coarse, coarse.find(self.owner), *self._scales, each_once=True)
+        return coarse.row[pairs.counterpart]

@@ -1,0 +1,204 @@
+"""The attacker who holds copies of some of a person's records, and knows how far off the release's are.
+
+Under the stated errors its score is the likelihood ratio, so no attack does much better. It needs no training.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from tracerisk.draws import hashed
+from tracerisk.index import number, slots_among
+from tracerisk.kernels import Array, in_chunks, kernel
+from tracerisk.linkage.attack import Assumptions, Attack, Hints
+from tracerisk.linkage.joint import with_probabilities
+from tracerisk.linkage.shortlist import Shortlists, Wanted, offer
+from tracerisk.shards import Shards
+from tracerisk.traces import Traces
+
+NEARLY_ALL = 0.999
+"""Short of all, so that one record that fits nothing does not rule out the right person."""
+FIXED_POINT = 2**16
+"""Weights are summed as whole numbers, so that the order of the shards cannot change a sum."""
+REACH = float(np.log(FIXED_POINT))
+"""Beyond so many times an error's scale, a weight rounds to nothing."""
+
+
+@dataclass(frozen=True)
+class Errors:
+    """How a known record differs from its copy in the release. Zero means that they are equal."""
+
+    gaussian_m: float = 0.0
+    """The standard deviation along each axis."""
+    laplace_m: float = 0.0
+    """The mean distance."""
+    delay_s: float = 0.0
+    """The mean, of an exponential in either direction."""
+    bin_s: float = 0.0
+    """With a delay: each released time stands for so long a bin."""
+    released: float = NEARLY_ALL
+    """The chance that a known record is in the release at all."""
+
+
+@dataclass(frozen=True)
+class Known:
+    """A batch of queries. Records of one `slot` agree in everything that is known without error."""
+
+    traces: Traces
+    keys: Array
+    slot: Array
+    repeat: Array
+    """Per record: how many of the query's earlier records are just like it, and have used up a copy each."""
+
+
+class Copies(Attack[Known, Array]):
+    name = "copies"
+    least_listed = 48  # so that a tie among a few dozen is seen whole
+
+    def __init__(self, errors: Errors) -> None:
+        super().__init__()
+        self.errors = errors
+
+    def fit(self, release: Shards, background: Traces, hints: Hints) -> None:
+        """There is nothing to learn."""
+
+    def _keys(self, traces: Traces, like: Traces) -> Array:
+        """Of the fields that the queries, which are `like` this, have."""
+        columns = [np.zeros(traces.records)]
+        if not self.errors.gaussian_m and not self.errors.laplace_m:
+            columns += [np.rint(axis * 1e6) + 0.0 for axis in (traces.lat, traces.lon)]  # formats differ beyond that
+        if not self.errors.delay_s:
+            columns += [np.rint(time_s * 1e3) for time_s in (traces.time_s, traces.until_s)]
+        if like.attributes is not None and traces.attributes is not None:
+            columns.append(traces.attributes)
+        if like.arrival is not None and traces.arrival is not None:
+            columns.append(traces.arrival.astype(np.int64))
+        return hashed(columns)
+
+    def describe(self, queries: Traces) -> Known:
+        keys = self._keys(queries, queries)
+        slot, first = number(keys)
+        repeat = np.zeros(queries.records, np.int64)
+        if not (self.errors.gaussian_m or self.errors.laplace_m or self.errors.delay_s):
+            alike, _ = number(queries.owner, slot)
+            order = np.argsort(alike, kind="stable")
+            repeat[order] = np.arange(queries.records) - np.searchsorted(alike[order], alike[order])
+        return Known(queries, keys[first], slot, repeat)
+
+    def count(self, shard: Traces, queries: Known) -> Array:
+        """Per known record: the weight of all the records that it could be a copy of."""
+        totals = np.zeros(queries.traces.records, np.int64)
+        in_chunks(_total, len(totals), self._pairs(shard, queries), shard.people, totals)
+        return totals
+
+    def statistics(self, release: Shards, queries: Known) -> Array:
+        """Per known record: what one copy in a trace of one record is worth, against none. Zero if nobody has one."""
+        totals = release.sum(self.count, queries)
+        odds = self.errors.released / (1 - self.errors.released)
+        return np.where(totals > 0, odds * release.records / np.maximum(totals, 1), 0)
+
+    def search(self, shard: Traces, queries: Known, statistics: Array, wanted: Wanted) -> Shortlists:
+        positions, scores = wanted.blank(shard, queries.traces.people)
+        known = (queries.traces.offsets, queries.repeat * FIXED_POINT, statistics)
+        arguments = (self._pairs(shard, queries), *known, shard.counts, wanted.among is None, positions, scores)
+        in_chunks(_search, len(scores), *arguments)
+        return Shortlists.in_shard(shard, positions, scores)
+
+    def rescore(self, release: Shards, queries: Known, statistics: Array, found: Shortlists) -> Shortlists:
+        """As log-odds against "not in the release". So far, a score is the gain over someone who holds no copy."""
+        without_copies = queries.traces.total(statistics > 0) * np.log1p(-self.errors.released)
+        score = found.score + without_copies[:, None] - np.log(release.people)
+        return replace(found, score=score, unlisted=without_copies)
+
+    def finish(self, found: Shortlists, candidates: int, assumptions: Assumptions) -> Shortlists:
+        return with_probabilities(found, candidates, assumptions)
+
+    def _pairs(self, shard: Traces, queries: Known) -> tuple[Array | float, ...]:
+        """For `_add_weights`: the shard's records by slot and time, and the run of them that each known one needs."""
+        known, errors = queries.traces, self.errors
+        slot = slots_among(self._keys(shard, known), queries.keys)
+        records = np.flatnonzero(slot >= 0)
+        records = records[np.lexsort((shard.time_s[records], slot[records]))]
+        slot, start_s = slot[records], shard.time_s[records]
+        stop_s = np.maximum(shard.until_s[records], start_s + errors.bin_s)
+        first, last = (np.searchsorted(slot, queries.slot, side=side) for side in ("left", "right"))
+        longest_s = float(np.max(stop_s - start_s, initial=0))
+        # The weight is Gaussian near its centre and exponential in its tail: a hyperbola in the logarithm.
+        tail_m = max(errors.laplace_m / 2, errors.gaussian_m / 4)
+        core_m = errors.gaussian_m**2 / tail_m if tail_m else 0.0
+        ours = (known.xyz.T.astype(np.float64, order="C"), known.time_s.copy(), first, last)
+        theirs = (shard.owner[records], np.ascontiguousarray(shard.xyz.T[records]), start_s, stop_s)
+        return (*ours, *theirs, longest_s, float(errors.delay_s), float(core_m), float(tail_m))
+
+
+@kernel
+def _add_weights(i: int, pairs: tuple[Any, ...], weights: Array, touched: Array) -> int:
+    """Each candidate's weight for known record `i`. Returns how many have any; they are at the front of `touched`."""
+    ours, time_s, first, last, owner, theirs, start_s, stop_s, longest_s, delay_s, core_m, tail_m = pairs
+    low, high = first[i], last[i]
+    if delay_s:
+        run = start_s[low:high]
+        high = low + np.searchsorted(run, time_s[i] + REACH * delay_s)
+        low = low + np.searchsorted(run, time_s[i] - REACH * delay_s - longest_s)
+    reach_m2 = (core_m + REACH * tail_m) ** 2 - core_m**2
+    size = 0
+    for j in range(low, high):
+        exponent = 0.0
+        if tail_m:
+            apart_m2 = (ours[i, 0] - theirs[j, 0]) ** 2 + (ours[i, 1] - theirs[j, 1]) ** 2
+            apart_m2 += (ours[i, 2] - theirs[j, 2]) ** 2
+            if apart_m2 > reach_m2:
+                continue
+            exponent += (np.sqrt(apart_m2 + core_m**2) - core_m) / tail_m
+        if delay_s:
+            exponent += max(start_s[j] - time_s[i], time_s[i] - stop_s[j], 0) / delay_s
+        weight = np.int64(FIXED_POINT * np.exp(-exponent)) if exponent else FIXED_POINT
+        if weight and not weights[owner[j]]:
+            touched[size] = owner[j]
+            size += 1
+        weights[owner[j]] += weight
+    return size
+
+
+@kernel
+def _total(start: int, stop: int, pairs: tuple[Any, ...], people: int, totals: Array) -> None:
+    weights, touched = np.zeros(people, np.int64), np.empty(people, np.int64)
+    for i in range(start, stop):
+        for p in touched[: _add_weights(i, pairs, weights, touched)]:
+            totals[i] += weights[p]
+            weights[p] = 0
+
+
+@kernel
+def _search(
+    start: int,
+    stop: int,
+    pairs: tuple[Any, ...],
+    offsets: Array,
+    used_up: Array,
+    worth: Array,
+    lengths: Array,
+    choose: bool,
+    positions: Array,
+    scores: Array,
+) -> None:
+    people = len(lengths)
+    weights, touched = np.zeros(people, np.int64), np.empty(people, np.int64)
+    gain, gainers = np.zeros(people), np.empty(people, np.int64)
+    for q in range(start, stop):
+        size = 0
+        for i in range(offsets[q], offsets[q + 1]):
+            for p in touched[: _add_weights(i, pairs, weights, touched)]:
+                if weights[p] > used_up[i]:
+                    if not gain[p]:
+                        gainers[size] = p
+                        size += 1
+                    gain[p] += np.log1p(worth[i] * (weights[p] - used_up[i]) / lengths[p])
+                weights[p] = 0
+        for k in range(0 if choose else positions.shape[1]):
+            scores[q, k] = gain[positions[q, k]]
+        for p in gainers[:size]:
+            if choose:
+                offer(positions[q], scores[q], p, np.rint(gain[p] * 1e8) / 1e8)  # rounded, so that equals tie
+            gain[p] = 0

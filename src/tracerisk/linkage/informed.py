@@ -1,0 +1,85 @@
+"""Any attack, in the hands of someone who knows how the release was protected."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from tracerisk.assembly import build_traces
+from tracerisk.index import number
+from tracerisk.kernels import Array
+from tracerisk.linkage.attack import Assumptions, Attack, Hints
+from tracerisk.linkage.metrics import confidence
+from tracerisk.linkage.rehearsal.regimes import Regime
+from tracerisk.linkage.shortlist import Shortlists, Wanted
+from tracerisk.shards import Shards
+from tracerisk.traces import Traces
+
+
+@dataclass(frozen=True)
+class Tactic:
+    """What the attacker does about the protection. The default is nothing."""
+
+    restored: Callable[[], Shards] | None = None
+    """The release as it is attacked. Its people carry numbers of the release's own."""
+    adapt: Callable[[Traces], Traces] | None = None
+    """Makes known records like released ones."""
+    periods: Callable[[Traces], list[Array]] | None = None
+    """To ask about the known records of each pseudonym's period apart."""
+    regime: Regime | None = None
+
+
+class Informed(Attack[Any, Any]):
+    name = "informed"
+
+    def __init__(self, attack: Attack[Any, Any], tactic: Tactic) -> None:
+        super().__init__(attack.seed, attack.resolution)
+        self.attack, self.tactic = attack, tactic
+
+    def fit(self, release: Shards, background: Traces, hints: Hints) -> None:
+        self.everyone = release.people
+        questions, _ = self._questions(background)
+        self.attack.fit(self._crowd(release), questions, replace(hints, regime=self.tactic.regime or hints.regime))
+        self.offset_s = self.attack.offset_s
+
+    def describe(self, queries: Traces) -> Any:
+        return self.attack.describe(queries)
+
+    def count(self, shard: Traces, queries: Any) -> Any:
+        return self.attack.count(shard, queries)
+
+    def search(self, shard: Traces, queries: Any, statistics: Any, wanted: Wanted) -> Shortlists:
+        return self.attack.search(shard, queries, statistics, wanted)
+
+    def score(self, release: Shards, queries: Traces, wanted: Wanted) -> Shortlists:
+        """Each query takes the answer to its surest question."""
+        crowd = self._crowd(release)
+        questions, query = self._questions(queries)
+        scored = self.attack.score(crowd, questions, wanted.rows(query))
+        if questions.people == queries.people:
+            return scored.rows(np.argsort(query))
+        sure = confidence(self.attack.finish(scored, crowd.people, Assumptions(joint=False)))
+        surest = np.lexsort((-sure, query))
+        return scored.rows(surest[np.searchsorted(query[surest], np.arange(queries.people))])
+
+    def finish(self, found: Shortlists, candidates: int, assumptions: Assumptions) -> Shortlists:
+        return self.attack.finish(found, candidates, assumptions)
+
+    def _crowd(self, release: Shards) -> Shards:
+        """The release is restored once. Later it may be given with some of its people taken out."""
+        if self.tactic.restored is None:
+            return release
+        restored = self.tactic.restored()
+        fewer = restored.only(release.persons()) if release.people < self.everyone else restored
+        return fewer if fewer.people else release
+
+    def _questions(self, queries: Traces) -> tuple[Traces, Array]:
+        """What is asked, and the query that each question belongs to."""
+        if not self.tactic.adapt and not self.tactic.periods:
+            return queries, np.arange(queries.people)
+        known = self.tactic.adapt(queries) if self.tactic.adapt else queries
+        owner = queries.owner
+        question, first = number(owner, *(self.tactic.periods(queries) if self.tactic.periods else []))
+        questions, numbers = build_traces(question, zoned=known.zoned, **known.columns())
+        return questions, owner[first][numbers]

@@ -1,0 +1,69 @@
+"""Join the pseudonyms of one person again, by where their tracks break off and by the places that they share."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import chain as in_turn
+
+import numpy as np
+
+from tracerisk.kernels import Array
+from tracerisk.linkage.attack import Resolution
+from tracerisk.linkage.classic.lrcf import Lrcf
+from tracerisk.linkage.shortlist import Wanted
+from tracerisk.shards import Shards
+from tracerisk.traces import Traces
+
+NEIGHBOURS = 6
+LEAST_LIKENESS = 0.5
+"""A cosine. Below it, most pairs are different people."""
+PARKED_M = 200.0
+"""How far from where a recording stopped the next one may start, for the first fix that a receiver needs."""
+DRIVING_M = 1_500.0
+"""The same, for a track that runs on through the change of pseudonym: two minutes in a car."""
+RUNS_ON_S = 600.0
+NEXT_PERIOD_M = 1e8
+"""Further than any two places, so that a search in space and period finds only pieces of one period."""
+
+Pairs = Iterable[tuple[int, int]]
+
+
+def by_ends(pieces: Traces, period: Array, blur_m: float) -> Pairs:
+    """A piece that ends where one of the next period begins, if each is the other's nearest. The closest come first."""
+    from scipy.spatial import KDTree
+
+    last, first = pieces.offsets[1:] - 1, pieces.offsets[:-1]
+    turn = np.unique(period, return_inverse=True)[1]
+    ends = np.column_stack([pieces.xyz.T[last], (turn + 1) * NEXT_PERIOD_M])
+    starts = np.column_stack([pieces.xyz.T[first], turn * NEXT_PERIOD_M])
+    metres, successor = KDTree(starts).query(ends)
+    _, predecessor = KDTree(ends).query(starts)
+    gap_s = pieces.time_s[first[successor]] - pieces.until_s[last]
+    near = metres <= np.where(gap_s <= RUNS_ON_S, DRIVING_M, PARKED_M) + 2 * blur_m
+    joined = np.flatnonzero(near & (predecessor[successor] == np.arange(pieces.people)))
+    joined = joined[np.argsort(metres[joined], kind="stable")]
+    return zip(joined.tolist(), successor[joined].tolist(), strict=True)
+
+
+def by_places(pieces: Traces, cell_m: float) -> Pairs:
+    """Pieces that share their places, the most alike first. A piece with one place says too little."""
+    likeness = Lrcf(0, Resolution(f"{cell_m}m"))
+    telling = np.flatnonzero(np.diff(likeness.describe(pieces).offsets) >= 2)
+    if len(telling) < 2:
+        return []
+    some = replace(pieces.select(telling), person=telling)
+    found = likeness.score(Shards.of(some), some, Wanted(NEIGHBOURS))
+    row, place = np.nonzero(found.score >= LEAST_LIKENESS)
+    order = np.argsort(-found.score[row, place], kind="stable")
+    return zip(telling[row[order]].tolist(), found.person[row, place][order].tolist(), strict=True)
+
+
+def chains(period: Array, *evidence: Pairs) -> Array:
+    """Per piece: a number for its chain. Pairs join in turn, unless a chain would get two pieces in one period."""
+    chain = np.arange(len(period))
+    members = {piece: {own: piece} for piece, own in enumerate(period.tolist())}
+    for one, other in in_turn(*evidence):
+        small, large = sorted((chain[one], chain[other]), key=lambda own: len(members[own]))
+        if members[small].keys().isdisjoint(members[large]):
+            chain[list(members[small].values())] = large
+            members[large] |= members.pop(small)
+    return chain

@@ -1,0 +1,78 @@
+"""Whether a release, its original, a recipe and an id map belong together, judged by their content."""
+
+import numpy as np
+
+from tracerisk.assembly import in_time_order
+from tracerisk.errors import Refusal
+from tracerisk.kernels import Array
+from tracerisk.protection.mechanisms import apply_recipe, briefing_on, mechanisms_of
+from tracerisk.protection.mechanisms.mechanism import Alleged
+from tracerisk.protection.pairing import SAME_S, Pairs, paired, some_records
+from tracerisk.protection.protected import Protected
+from tracerisk.protection.recipe import Recipe, as_options
+from tracerisk.protection.secret import Secret
+from tracerisk.traces import Traces
+
+CHECKED_RECORDS = 20_000
+MARGIN = 0.2
+STANDARD_ERRORS = 6
+"""Under a random recipe, a figure differs from that of a new run only if it does so by both of these."""
+
+
+def check_recipe(original: Protected, recipe: Recipe, release: Traces, owner: Array, prices: Array | None) -> None:
+    """Refuse a release that the recipe cannot have made of the original. `owner` is each of its traces' person."""
+    if reason := misfit(original, recipe, release, owner, prices):
+        raise Refusal(
+            f"These files do not belong together: {reason}. Pass the original, recipe and id map of the run that wrote "
+            "the release, with that run's --timezone. For a file that was changed since, or that an earlier version "
+            "wrote, leave out --recipe."
+        )
+
+
+def misfit(original: Protected, recipe: Recipe, release: Traces, owner: Array, prices: Array | None) -> str | None:
+    rerun = apply_recipe(original, recipe, Secret(b"belonging"))
+    usual, usual_owner = rerun.released()
+    expected = in_time_order(briefing_on(recipe, original.timezone).coarsened(original.before))
+    sources = _sources(release, owner, expected)
+    usual_sources = _sources(usual, usual_owner, expected) if recipe.noise else sources
+    alleged = Alleged(original, release, owner, sources, usual_sources, prices)
+    for mechanism in mechanisms_of(recipe):
+        if reason := mechanism.check(alleged):
+            option = as_options({mechanism.setting: getattr(recipe, mechanism.setting)})
+            return f"the release cannot come from {option}, as {reason}"
+    if not recipe.rotate and len(np.unique(owner)) < len(owner):
+        return "one person has several ids in the release, and the recipe has no --rotate"
+    if _has_strangers(alleged, recipe):
+        return "the release has records that the recipe cannot have made from those of the person in the id map"
+    people = original.before.people
+    counts = np.bincount(owner, release.counts, people)
+    if _counts_differ(counts, np.bincount(usual_owner, usual.counts, people), recipe, rerun):
+        return f"the recipe keeps other records than the release has ({usual.records:,} against {release.records:,})"
+    return None
+
+
+def _sources(release: Traces, owner: Array, expected: Traces) -> Pairs:
+    if not release.records:
+        return Pairs(*np.zeros((3, 0)))
+    sample = some_records(release, CHECKED_RECORDS)
+    return paired(sample, expected, expected.find(owner[sample.person]))
+
+
+def _has_strangers(alleged: Alleged, recipe: Recipe) -> bool:
+    if not recipe.noise:
+        return not alleged.sources.same.all()
+    # Noise can carry a record into another time zone, whose bins start at other times.
+    seen, usual = (pairs.gap_s > SAME_S for pairs in (alleged.sources, alleged.usual_sources))
+    usual_share = usual.mean() if len(usual) else 0.0
+    error = np.sqrt((usual_share + 1 / len(seen)) / len(seen))
+    return bool(seen.mean() > (1 + MARGIN) * usual_share + STANDARD_ERRORS * error)
+
+
+def _counts_differ(counts: Array, usual: Array, recipe: Recipe, rerun: Protected) -> bool:
+    """Both per person."""
+    if not rerun.removed or not any(mechanism.random for mechanism in mechanisms_of(recipe)):
+        return not np.array_equal(counts, usual)
+    excess = counts - usual
+    # A crowd on the edge of its limit comes and goes as a whole.
+    error = np.sqrt(np.sum(excess**2) * (recipe.min_crowd or 1))
+    return bool(abs(excess.sum()) > max(MARGIN * usual.sum(), STANDARD_ERRORS * error))

@@ -1,0 +1,33 @@
+"""`--grid`: each place becomes its cell's centre."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tracerisk.geo import distance_m
+from tracerisk.protection.briefing import Briefing
+from tracerisk.protection.mechanisms.mechanism import Alleged, Mechanism
+from tracerisk.protection.pairing import SAME_M
+from tracerisk.protection.protected import Protected
+from tracerisk.protection.secret import Secret
+from tracerisk.traces import Traces
+
+
+class Grid(Mechanism):
+    setting = "grid"
+
+    def apply(self, records: Protected, secret: Secret) -> Protected:
+        return replace(records, after=self.centred(records.after))
+
+    def inform(self, briefing: Briefing) -> Briefing:
+        return replace(briefing, coarsen_places=self.centred, cell_m=self.recipe.cell.side_m)
+
+    def check(self, alleged: Alleged) -> str | None:
+        release, centred = alleged.release, self.centred(alleged.release)
+        if np.any(distance_m(release.lat, release.lon, centred.lat, centred.lon) > SAME_M):
+            return "its places are not the centres of such cells"
+        return None
+
+    def centred(self, traces: Traces) -> Traces:
+        lat, lon = self.recipe.cell.centres(traces.lat, traces.lon)
+        return replace(traces, lat=lat, lon=lon)

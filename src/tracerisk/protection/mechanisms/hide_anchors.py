@@ -1,0 +1,53 @@
+"""`--hide-anchors`: drop the records around each person's likeliest home and workplace."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tracerisk.geo import displace, distance_m
+from tracerisk.inference.anchors import find_anchors
+from tracerisk.io.zones import with_local_time
+from tracerisk.kernels import Array
+from tracerisk.protection.briefing import Briefing
+from tracerisk.protection.mechanisms.mechanism import Alleged, Mechanism
+from tracerisk.protection.protected import Protected
+from tracerisk.protection.secret import Secret
+from tracerisk.stays import to_visits
+
+MOST_INSIDE = 0.01
+"""Of the released records. A few may lie at an anchor that a processor's last digits moved since."""
+
+
+class HideAnchors(Mechanism):
+    """The hole is twice as wide as asked and off centre, because a hole around the place itself would point to it."""
+
+    setting = "hide_anchors"
+    random = True
+
+    def apply(self, records: Protected, secret: Secret) -> Protected:
+        traces, radius_m = records.before, self.recipe.hidden_m
+        hidden = np.zeros(traces.records, bool)
+        for name, (lat, lon) in _anchors(records).items():
+            metres = radius_m * np.sqrt(secret.uniform(f"{name} distance", traces.people))
+            bearing = 2 * np.pi * secret.uniform(f"{name} bearing", traces.people)
+            centre_lat, centre_lon = map(traces.spread, displace(lat, lon, metres, bearing))
+            hidden |= distance_m(traces.lat, traces.lon, centre_lat, centre_lon) <= 2 * radius_m
+        return records.keep(~hidden, "near a home or workplace")
+
+    def inform(self, briefing: Briefing) -> Briefing:
+        return replace(briefing, drops_records=True, holes_m=(2 * self.recipe.hidden_m,))
+
+    def check(self, alleged: Alleged) -> str | None:
+        if self.recipe.noise or self.recipe.grid:
+            return None  # a moved record can land in a hole; the number of records still tells
+        release, position = alleged.release, alleged.release.spread(alleged.original.before.find(alleged.owner))
+        for lat, lon in _anchors(alleged.original).values():
+            inside = distance_m(release.lat, release.lon, lat[position], lon[position]) < self.recipe.hidden_m
+            if inside.mean() > MOST_INSIDE:
+                return "it has records at homes or workplaces"
+        return None
+
+
+def _anchors(records: Protected) -> dict[str, tuple[Array, Array]]:
+    anchors = find_anchors(with_local_time(to_visits(records.before), records.timezone), sure=False)
+    return {"home": anchors.home, "work": anchors.work}

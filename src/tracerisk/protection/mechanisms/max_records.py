@@ -1,0 +1,33 @@
+"""`--max-records`: keep at most so many of each person's records, at random."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tracerisk.index import number
+from tracerisk.protection.briefing import Briefing
+from tracerisk.protection.mechanisms.mechanism import Alleged, Mechanism
+from tracerisk.protection.protected import Protected
+from tracerisk.protection.secret import Secret
+
+
+class MaxRecords(Mechanism):
+    setting = "max_records"
+    random = True
+
+    def apply(self, records: Protected, secret: Secret) -> Protected:
+        traces = records.before
+        lots = secret.uniform("cap", traces.records)
+        if traces.trip is not None:
+            trip, first = number(traces.trip)
+            lots = lots[first][trip]
+        turn = np.empty(traces.records, np.int64)
+        turn[np.argsort(traces.owner + lots / 2)] = np.arange(traces.records) - traces.spread(traces.offsets[:-1])
+        return records.keep(turn < (self.recipe.max_records or 0), "over a person's cap")
+
+    def inform(self, briefing: Briefing) -> Briefing:
+        return replace(briefing, drops_records=True)
+
+    def check(self, alleged: Alleged) -> str | None:
+        most = np.bincount(alleged.owner, alleged.release.counts).max()
+        return f"one person has {most:,.0f} records in it" if most > (self.recipe.max_records or 0) else None

@@ -1,0 +1,49 @@
+"""The interface that every mechanism shares."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+from tracerisk.kernels import Array
+from tracerisk.protection.briefing import Briefing
+from tracerisk.protection.pairing import Pairs
+from tracerisk.protection.protected import Protected
+from tracerisk.protection.recipe import Recipe
+from tracerisk.protection.secret import Secret
+from tracerisk.traces import Traces
+
+
+@dataclass(frozen=True)
+class Alleged:
+    """A release that is said to come from an original by a recipe."""
+
+    original: Protected
+    release: Traces
+    owner: Array
+    """Per trace of the release: its person in the original."""
+    sources: Pairs
+    """For a sample of the release: the nearest record of its person, once that is coarsened as the recipe says."""
+    usual_sources: Pairs
+    """The same, for a new run of the recipe."""
+    prices: Array | None = None
+    """The release's, where they are known."""
+
+
+@dataclass(frozen=True)
+class Mechanism(ABC):
+    recipe: Recipe
+
+    setting: ClassVar[str]
+    """The field of the recipe that turns it on."""
+    random: ClassVar[bool] = False
+
+    @abstractmethod
+    def apply(self, records: Protected, secret: Secret) -> Protected: ...
+
+    @abstractmethod
+    def inform(self, briefing: Briefing) -> Briefing:
+        """Add what an attacker does about this."""
+
+    @abstractmethod
+    def check(self, alleged: Alleged) -> str | None:
+        """Why the release cannot have come from this, if it cannot."""

@@ -1,0 +1,56 @@
+"""`--min-crowd`: drop the rows that too few people share."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tracerisk.draws import hashed
+from tracerisk.index import number
+from tracerisk.kernels import Array
+from tracerisk.protection.briefing import Briefing
+from tracerisk.protection.mechanisms.mechanism import Alleged, Mechanism
+from tracerisk.protection.protected import Protected
+from tracerisk.protection.secret import Secret
+from tracerisk.traces import Traces
+
+
+class MinCrowd(Mechanism):
+    """A row is all that is released of it but the pseudonym: both ends of a trip, a stay's end and the kept columns."""
+
+    setting = "min_crowd"
+
+    def apply(self, records: Protected, secret: Secret) -> Protected:
+        after = records.after
+        rows = _row_keys(after)
+        if records.columns is not None:
+            rows = hashed([rows, records.columns.hash_rows().to_numpy()[after.row]])
+        if records.placeless_s is not None:
+            rows = hashed([rows, np.nan_to_num(records.placeless_s[after.row])])
+        crowded = _crowds(rows, after.spread(after.person), records.same_person) >= (self.recipe.min_crowd or 0)
+        return records.keep(crowded, "in too small a crowd")
+
+    def inform(self, briefing: Briefing) -> Briefing:
+        return replace(briefing, drops_records=True)
+
+    def check(self, alleged: Alleged) -> str | None:
+        release = alleged.release
+        least = _crowds(_row_keys(release), release.spread(alleged.owner), alleged.original.same_person).min()
+        return f"one of its rows has a crowd of {least:,}" if least < (self.recipe.min_crowd or 0) else None
+
+
+def _row_keys(traces: Traces) -> Array:
+    """Per record: equal for rows with the same places and times."""
+    keys = hashed([traces.lat + 0.0, traces.lon + 0.0, traces.time_s, traces.until_s])  # minus zero becomes zero
+    if traces.trip is None or traces.arrival is None:
+        return keys
+    trip, first = number(traces.trip)
+    ends = np.zeros((2, len(first)), np.uint64)
+    ends[traces.arrival.astype(np.int64), trip] = keys
+    return hashed(list(ends))[trip]
+
+
+def _crowds(rows: Array, person: Array, same_person: Array | None) -> Array:
+    """Per record: how many people have such a row."""
+    row, _ = number(rows)
+    _, once = number(row, person if same_person is None else same_person[person])
+    return np.bincount(row[once])[row]

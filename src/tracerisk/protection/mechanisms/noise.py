@@ -1,0 +1,45 @@
+"""`--noise`: planar Laplace noise (Andrés et al. 2013)."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tracerisk.geo import displace
+from tracerisk.protection.briefing import Briefing
+from tracerisk.protection.mechanisms.mechanism import Alleged, Mechanism
+from tracerisk.protection.pairing import SAME_M
+from tracerisk.protection.protected import Protected
+from tracerisk.protection.secret import Secret
+
+LEAST_RATIO = 1.25
+STANDARD_ERRORS = 6
+"""The noise differs from that of a new run only if it does so by both of these."""
+
+
+class Noise(Mechanism):
+    """The distance is Gamma(2), so epsilon per metre is 2 over the mean distance."""
+
+    setting = "noise"
+    random = True
+
+    def apply(self, records: Protected, secret: Secret) -> Protected:
+        traces = records.after
+        one, other, turn = (secret.uniform(name, traces.records) for name in ("distance", "more distance", "bearing"))
+        metres = -self.recipe.noise_m / 2 * np.log(one * other)
+        lat, lon = displace(traces.lat, traces.lon, metres, 2 * np.pi * turn)
+        # Rounding drops the low bits of a float, which can betray the point that noise was added to.
+        return replace(records, after=replace(traces, lat=lat.round(5), lon=lon.round(5)))
+
+    def inform(self, briefing: Briefing) -> Briefing:
+        return replace(briefing, noise_m=self.recipe.noise_m)
+
+    def check(self, alleged: Alleged) -> str | None:
+        seen, usual = alleged.sources.metres + SAME_M, alleged.usual_sources.metres + SAME_M
+        if not len(usual):
+            return None
+        smaller, larger = sorted((seen.mean(), usual.mean()))
+        # The larger spread stands for both, because a sample in which no record changed its cell has none.
+        error = max(seen.std(), usual.std()) * np.sqrt(1 / len(seen) + 1 / len(usual))
+        if larger > LEAST_RATIO * smaller and larger - smaller > STANDARD_ERRORS * error:
+            return f"its records lie {seen.mean():,.0f} m from the original's, and not {usual.mean():,.0f} m"
+        return None

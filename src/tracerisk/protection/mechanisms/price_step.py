@@ -1,0 +1,37 @@
+"""`--price-step`: release trips' prices, rounded."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from tracerisk.io.trips import multiplier
+from tracerisk.protection.briefing import Briefing
+from tracerisk.protection.mechanisms.mechanism import Alleged, Mechanism
+from tracerisk.protection.protected import Protected
+from tracerisk.protection.secret import Secret
+
+DIGITS = 6
+"""Beyond these, a multiple of the step shows only the error of floating point."""
+
+
+class PriceStep(Mechanism):
+    setting = "price_step"
+
+    def apply(self, records: Protected, secret: Secret) -> Protected:
+        if records.columns is None or records.price is None:
+            return records
+        step = self.recipe.price_step or 1
+        rounded = ((multiplier(pl.col(records.price)) / step).round() * step).round(DIGITS)
+        return replace(records, columns=records.columns.with_columns(rounded.alias(records.price)))
+
+    def inform(self, briefing: Briefing) -> Briefing:
+        """The attacker knows every further column as it is released, so there is nothing to add."""
+        return briefing
+
+    def check(self, alleged: Alleged) -> str | None:
+        step = self.recipe.price_step or 1
+        prices = np.zeros(0) if alleged.prices is None else alleged.prices
+        if np.any(np.abs(prices - np.rint(prices / step) * step) > 10.0**-DIGITS):
+            return "its prices are not multiples of that step"
+        return None

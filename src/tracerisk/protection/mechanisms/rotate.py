@@ -1,0 +1,51 @@
+"""`--rotate`: a new pseudonym for each period."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tracerisk.grids import TimeBin
+from tracerisk.index import number
+from tracerisk.io.zones import with_local_time
+from tracerisk.kernels import Array
+from tracerisk.protection.briefing import Briefing
+from tracerisk.protection.mechanisms.mechanism import Alleged, Mechanism
+from tracerisk.protection.protected import Protected
+from tracerisk.protection.secret import Secret
+from tracerisk.traces import Traces
+
+
+class Rotate(Mechanism):
+    """Periods go by the released times and places, so that a pseudonym tells nothing finer than those."""
+
+    setting = "rotate"
+
+    def apply(self, records: Protected, secret: Secret) -> Protected:
+        return replace(records, period=self.periods(records.after, records.timezone)[0])
+
+    def inform(self, briefing: Briefing) -> Briefing:
+        def periods(traces: Traces) -> list[Array]:
+            return self.periods(briefing.coarsened(traces), briefing.timezone)
+
+        return replace(briefing, periods=periods)
+
+    def check(self, alleged: Alleged) -> str | None:
+        release = alleged.release
+        [period] = self.periods(release, alleged.original.timezone)
+        pieces = len(number(release.owner, period)[1])
+        if pieces > release.people:
+            return "one of its ids spans several such periods"
+        if len(number(release.spread(alleged.owner), period)[1]) < pieces:
+            return "one person has several ids in one such period"
+        return None
+
+    def periods(self, traces: Traces, timezone: str | None) -> list[Array]:
+        """A trip stays with its start."""
+        time_bin = TimeBin.parse(self.recipe.rotate or "none")
+        [period] = time_bin.keys(with_local_time(traces, timezone)) or [np.zeros(traces.records, np.int64)]
+        if traces.trip is None or traces.arrival is None:
+            return [period]
+        trip, leading = number(traces.trip)
+        departures = np.flatnonzero(~traces.arrival)
+        leading[trip[departures]] = departures
+        return [period[leading][trip]]

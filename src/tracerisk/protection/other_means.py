@@ -1,0 +1,161 @@
+"""A release that was protected without a recipe. What was done is read off the release and its original."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from tracerisk.assembly import in_time_order
+from tracerisk.draws import Draws
+from tracerisk.errors import Refusal
+from tracerisk.index import number
+from tracerisk.kernels import Array
+from tracerisk.protection.briefing import Briefing, Step
+from tracerisk.protection.mechanisms.rotate import Rotate
+from tracerisk.protection.pairing import SAME_M, SAME_S, Pairs, paired, some_records
+from tracerisk.protection.recipe import Recipe
+from tracerisk.traces import HOUR_S, Traces
+
+STUDIED_RECORDS = 3_000
+LEAST_EXPLAINED = 0.8
+"""A way of coarsening counts as found if it explains so much of the release."""
+ROTATIONS = ("1h", "1d", "1w", "1mo")
+HOLES_M = (200.0, 400.0, 500.0, 800.0, 1_000.0, 1_600.0)
+"""The usual radii of privacy zones."""
+FAR = 1e12
+"""A scale at which differences no longer count."""
+MOST_MISPLACED = 0.05
+STANDARD_ERRORS = 2
+
+
+@dataclass(frozen=True)
+class _Study:
+    sample: Traces
+    """Of the release."""
+    position: Array
+    """Per trace of the sample: its person's, in the original."""
+    original: Traces
+
+    def pairs(self, scale_m: float, scale_s: float, position: Array | None = None) -> Pairs:
+        return paired(self.sample, self.original, self.position if position is None else position, scale_m, scale_s)
+
+    def after(self, step: Step) -> "_Study":
+        changed = in_time_order(step(self.original))
+        return _Study(self.sample, changed.find(self.original.person[self.position]), changed)
+
+
+def briefing_from(original: Traces, release: Traces, owner: Array, timezone: str | None) -> Briefing:
+    """Refuses a release that cannot be shown to come from the original. `owner` is each of its traces' person."""
+    sample = some_records(release, STUDIED_RECORDS)
+    study = _Study(sample, original.find(owner[sample.person]), original)
+    briefing = Briefing(timezone, periods=_periods(release, owner, timezone))
+    if release.records < original.records:
+        briefing = replace(briefing, drops_records=True, holes_m=HOLES_M)
+    study, briefing = _with_cells(study, briefing, release)
+    study, briefing = _with_shift(study, briefing, release, owner)
+    study, briefing = _with_bins(study, briefing, release)
+
+    # Whichever of place and time was changed less tells which records belong together.
+    pairs = study.pairs(np.median(study.pairs(1, FAR).metres) + SAME_M, np.median(study.pairs(FAR, 1).gap_s) + SAME_S)
+    noise_m, delay_s = _usual(pairs.metres, SAME_M), _usual(pairs.gap_s, SAME_S)
+    _check_people(study, noise_m + SAME_M, delay_s + SAME_S)
+    return replace(briefing, noise_m=noise_m, delay_s=delay_s)
+
+
+def _usual(errors: Array, least: float) -> float:
+    """The mean, without the worst twentieth, which may be records that the original lacks."""
+    mean = float(np.minimum(errors, np.quantile(errors, 0.95)).mean())
+    return mean if mean > least else 0.0
+
+
+def _with_cells(study: _Study, briefing: Briefing, release: Traces) -> tuple[_Study, Briefing]:
+    """Whatever the grid or the zones, a place goes to the nearest that the release has."""
+    from scipy.spatial import KDTree
+
+    moved_m = study.pairs(1, FAR).metres
+    _, first = number(release.lat, release.lon)
+    if np.mean(moved_m <= SAME_M) >= LEAST_EXPLAINED or len(first) > LEAST_EXPLAINED * release.records:
+        return study, briefing
+    places = KDTree(release.xyz.T[first])
+
+    def to_nearest(traces: Traces) -> Traces:
+        nearest = first[places.query(traces.xyz.T, workers=-1)[1]]
+        return replace(traces, lat=release.lat[nearest], lon=release.lon[nearest])
+
+    coarse = study.after(to_nearest)
+    if np.mean(coarse.pairs(1, FAR).metres <= SAME_M) < LEAST_EXPLAINED:
+        return study, briefing
+    side_m = np.median(places.query(places.data, k=2)[0][:, 1]) if len(first) > 1 else 3 * moved_m.max()
+    return coarse, replace(briefing, coarsen_places=to_nearest, cell_m=float(side_m))
+
+
+def _with_shift(study: _Study, briefing: Briefing, release: Traces, owner: Array) -> tuple[_Study, Briefing]:
+    """One shift of all times is no secret: a single known record gives it away."""
+    first_s = np.full(study.original.person.max() + 1, np.inf)
+    np.minimum.at(first_s, owner, release.time_s[release.offsets[:-1]])
+    shifts_s = first_s[study.original.person] - study.original.time_s[study.original.offsets[:-1]]
+    values, counts = np.unique(shifts_s[np.isfinite(shifts_s)].round(3), return_counts=True)
+    shift = partial(Traces.shifted, seconds=values[counts.argmax()])
+    shifted = study.after(shift)
+    if values[counts.argmax()] and np.mean(shifted.pairs(FAR, 1).gap_s <= SAME_S) >= LEAST_EXPLAINED:
+        return shifted, replace(briefing, coarsen_times=shift)
+    return study, briefing
+
+
+def _with_bins(study: _Study, briefing: Briefing, release: Traces) -> tuple[_Study, Briefing]:
+    """Times may have been rounded down, to the nearest or up."""
+    moments = np.unique(release.time_s)
+    if (
+        np.mean(study.pairs(FAR, 1).gap_s <= SAME_S) >= LEAST_EXPLAINED
+        or len(moments) > LEAST_EXPLAINED * release.records
+    ):
+        return study, briefing
+    bin_s = float(np.quantile(np.diff(moments), 0.25)) if len(moments) > 1 else float(np.ptp(study.original.time_s))
+    scale_m = np.median(study.pairs(1, FAR).metres) + SAME_M
+    steps = [partial(_to_moments, moments, share * bin_s) for share in (0, 0.5, 1)]
+    studies = [study.after(step) for step in steps]
+    pairs = [own.pairs(scale_m, SAME_S) for own in studies]
+    best = int(np.argmin([np.mean(own.gap_s > SAME_S) + np.mean(own.metres > 3 * scale_m) for own in pairs]))
+    if np.mean(pairs[best].gap_s <= SAME_S) < LEAST_EXPLAINED:
+        return study, briefing
+    return studies[best], replace(briefing, coarsen_times=steps[best], bin_s=bin_s)
+
+
+def _to_moments(moments: Array, ahead_s: float, traces: Traces) -> Traces:
+    def latest(time_s: Array) -> Array:
+        return moments.take(np.searchsorted(moments, time_s + ahead_s, side="right") - 1, mode="clip")
+
+    return replace(traces, time_s=latest(traces.time_s), end_s=None if traces.end_s is None else latest(traces.end_s))
+
+
+def _periods(release: Traces, owner: Array, timezone: str | None) -> partial[list[Array]] | None:
+    """The shortest period that nearly every id keeps to; a day, if ids change by trip or by some other rule."""
+    if len(np.unique(owner)) == len(owner):
+        return None
+    for length in (*ROTATIONS, "1d"):
+        periods = partial(Rotate(Recipe(rotate=length)).periods, timezone=timezone)
+        if LEAST_EXPLAINED * len(number(release.owner, *periods(release))[1]) <= release.people:
+            break
+    return periods
+
+
+def _check_people(study: _Study, scale_m: float, scale_s: float) -> None:
+    """Each id must be more like its own person than like a stranger, as far as the protection lets that be seen."""
+    sample, people = study.sample, study.original.people
+    step = 1 + (Draws(0).about("stranger").uniform(sample.fingerprint) * (people - 1)).astype(np.int64)
+    own, strangers = (study.pairs(scale_m, scale_s, at) for at in (study.position, (study.position + step) % people))
+    own_cost, strangers_cost = (
+        sample.total(np.log1p(pairs.metres / scale_m + pairs.gap_s / scale_s)) / sample.counts
+        for pairs in (own, strangers)
+    )
+    wins, losses = int(np.sum(own_cost < strangers_cost)), int(np.sum(own_cost > strangers_cost))
+    no_better = wins - losses <= STANDARD_ERRORS * np.sqrt(wins + losses) and losses > 0
+    # Where most ids are exact copies, the others are no worse for the protection: they are someone else's.
+    misplaced = np.median(own_cost) < np.log(2) / 2 and losses > MOST_MISPLACED * sample.people
+    elsewhere = np.median(own.metres) > 100_000 and np.median(own.gap_s) > HOUR_S
+    if no_better or misplaced or elsewhere:
+        raise Refusal(
+            f"These files do not seem to belong together: {losses:,} of {sample.people:,} ids of the release are more "
+            "like a stranger in the original than like their own person. Pass the --original that the release was made "
+            "from and, if ids were replaced, the --id-map that was written with it."
+        )

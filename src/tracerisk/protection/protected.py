@@ -1,0 +1,79 @@
+"""Records on their way through a recipe."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+
+from tracerisk.assembly import build_traces
+from tracerisk.duplicates import same_person
+from tracerisk.index import number
+from tracerisk.io.release import Dataset
+from tracerisk.io.trips import further_columns
+from tracerisk.io.zones import with_local_time
+from tracerisk.kernels import Array
+from tracerisk.traces import Traces
+
+
+@dataclass(frozen=True)
+class Protected:
+    """Both traces hold the same records in the same order, still by their true person."""
+
+    before: Traces
+    after: Traces
+    timezone: str | None = None
+    period: Array | None = None
+    """Per record: the period of its pseudonym, if there are several."""
+    columns: pl.DataFrame | None = None
+    """Per source row: the further columns that are released."""
+    price: str | None = None
+    """Which of those is the price."""
+    placeless_s: Array | None = None
+    """Per source row: the time of a trip's end that has no place, or NaN."""
+    same_person: Array | None = None
+    """Per person number: equal for ids that hold the same records."""
+    removed: dict[str, int] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, data: Dataset, *, find_duplicates: bool = True) -> "Protected":
+        """Before any mechanism."""
+        kept = data.account.layout.kept
+        price_name = further_columns(list(kept.values())).get("price")
+        return cls(
+            data.traces,
+            data.traces,
+            data.timezone,
+            columns=data.kept,
+            price=next((alias for alias, name in kept.items() if name == price_name), None),
+            placeless_s=data.placeless_s,
+            same_person=same_person(data.shards) if find_duplicates else None,
+        )
+
+    def keep(self, records: Array, why_not: str) -> "Protected":
+        """Trips are kept or dropped whole."""
+        if self.before.trip is not None:
+            trip, _ = number(self.before.trip)
+            records = np.bincount(trip, ~records)[trip] == 0
+        before = self.before.keep(records)
+        return replace(
+            self,
+            before=before,
+            after=before if self.after is self.before else self.after.keep(records),
+            period=None if self.period is None else self.period[records],
+            removed={**self.removed, why_not: int(np.sum(~records))},
+        )
+
+    @property
+    def piece(self) -> Array:
+        """Per record: a number for its pseudonym."""
+        return self.after.owner if self.period is None else number(self.after.owner, self.period)[0]
+
+    def released(self) -> tuple[Traces, Array]:
+        """One trace per pseudonym, as the reader would give it in local time; and the true person of each."""
+        after, piece = replace(self.after, row=None, label=None, attributes=None), self.piece
+        if self.columns is not None:
+            after = replace(after, attributes=self.columns.hash_rows().to_numpy()[self.after.row])
+        traces, pieces = build_traces(piece, zoned=after.zoned, **after.columns())
+        owner = np.empty(piece.max(initial=-1) + 1, np.int64)
+        owner[piece] = after.spread(after.person)
+        return with_local_time(traces, self.timezone), owner[pieces]

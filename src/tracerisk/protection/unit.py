@@ -1,0 +1,53 @@
+"""Whom a promise is about. One about people needs ids that are people."""
+
+import numpy as np
+
+from tracerisk.errors import Refusal
+from tracerisk.io.names import ID, TRACK, words
+from tracerisk.io.release import Dataset
+from tracerisk.io.table import FILE_PERSON
+from tracerisk.traces import DAY_S, Traces
+
+NOT_PEOPLE = TRACK | {
+    "activity", "booking", "checkin", "entry", "event", "fid", "hire", "idx", "index", "journey", "leg", "line",
+    "object", "order", "point", "record", "rental", "ride", "route", "row", "segment", "seq", "sequence", "session",
+    "tour", "transaction", "trip", "trk", "unnamed",
+}  # fmt: skip
+TRIPS_ONLY = "The unit of protection is the trip. A person who made many trips is protected far less."
+LEAST_IDS = 5
+"""Fewer can look like row numbers by chance."""
+NEARLY_ALL = 0.95
+
+
+def check_unit(data: Dataset, unit: str | None, id_was_named: bool, promise: str) -> None:
+    if unit is None and (doubt := why_not_people(data, id_was_named)):
+        raise Refusal(
+            f"{promise} is a promise about people, and {doubt}. One person could then pass for a crowd. Name the "
+            "person with --id, or pass --unit trip to protect single trips only. If ids are people, pass --unit person."
+        )
+    if unit == "person" and data.account.layout.person is None and data.account.trips:
+        raise Refusal("No column names the rider, so --unit person cannot hold. Pass --id COLUMN, or --unit trip.")
+
+
+def why_not_people(data: Dataset, id_was_named: bool) -> str | None:
+    column = data.account.layout.person
+    if column is None:
+        return "no column names the rider" if data.account.trips else None
+    said = {word if word in NOT_PEOPLE | ID else word.removesuffix("id") for word in words(column)}
+    if said & NOT_PEOPLE and all(word in NOT_PEOPLE | ID or word.isdigit() for word in said):
+        return f"the column {column!r} is named like the number of a row, trip or track"
+    if id_was_named or (data.account.layout.names_people and column != FILE_PERSON) or data.traces.people < LEAST_IDS:
+        return None
+    what = "the file names" if column == FILE_PERSON else f"the ids in {column!r}"
+    if data.traces.people >= NEARLY_ALL * data.account.rows_used:
+        return f"{what} hardly ever repeat, like row numbers"
+    return f"{what} look like the numbers of tracks" if _are_tracks(data.traces) else None
+
+
+def _are_tracks(traces: Traces) -> bool:
+    """Tracks follow one another without overlapping, or each ends within a day though the data goes on for weeks."""
+    first_s, last_s = traces.time_s[traces.offsets[:-1]], traces.time_s[traces.offsets[1:] - 1]
+    order = np.argsort(first_s)
+    in_turn = np.mean(first_s[order][1:] >= np.maximum.accumulate(last_s[order])[:-1]) >= NEARLY_ALL
+    brief = np.mean(last_s - first_s < DAY_S) >= NEARLY_ALL and last_s.max() - first_s.min() > 7 * DAY_S
+    return bool(in_turn or brief)
