@@ -43,7 +43,10 @@ def advised(name, raw, max_risk, folder, with_table):
     if with_table:
         header("Settings", "Utility", "Informed attacker", "WYCI")
         for option in (own for own in advice.options if own.on_frontier and own.rates):
-            files = tracerisk.protect(raw, **option.settings, id_map=ids), pl.read_csv(ids, schema_overrides=text)
+            files = (
+                tracerisk.protect(raw, **option.settings, new_ids_only=True, id_map=ids),
+                pl.read_csv(ids, schema_overrides=text),
+            )
             rates = (option.utility, option.rates["exact"], plain_attack(raw, *files, "wyci"))
             row(Recipe(**option.settings).label, *(f"{rate:.2f}" for rate in rates))
 

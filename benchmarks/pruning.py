@@ -1,18 +1,20 @@
 """What the default attack's shortcuts cost: the budget of postings, and the length of the shortlist."""
 
 import argparse
+from dataclasses import replace
 from unittest.mock import patch
 
 from common import header, row
 from crowds import crowd
 
-from tracerisk.assessment.scenarios import SCENARIOS, Setting
-from tracerisk.draws import Draws
+from tracerisk.assessment.scenarios import SCENARIOS
+from tracerisk.assessment.subject import Subject
 from tracerisk.io.reader import read
 from tracerisk.linkage.attack import Assumptions, Hints
 from tracerisk.linkage.metrics import Standing
 from tracerisk.linkage.multiscale import search
 from tracerisk.linkage.registry import make_attack
+from tracerisk.tasks import Task
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--sizes", type=int, nargs="*", default=[100_000, 1_000_000])
@@ -22,9 +24,12 @@ options = parser.parse_args()
 
 header("People", "Scenario", "Default", "Every key for everyone", f"And the best {options.compared:,} compared")
 for people in options.sizes:
-    setting = Setting(read(crowd(people)).visits(), 4, options.sample, Draws(0), curve=False)
-    for scenario in SCENARIOS[1:]:
-        [(_, task)], attack, rates = scenario.stage(setting).tasks, make_attack("multiscale"), []
+    subject = Subject(read(crowd(people)))
+    setting = replace(subject.setting(4, options.sample, 0), details=False)
+    for scenario in SCENARIOS[1:4]:
+        [division], attack, rates = scenario.stage(setting).divisions, make_attack("multiscale"), []
+        release = setting.release.keep(division.released).held() if division.released else setting.release
+        task = Task.of(release, [division.known[4]])
         attack.fit(task.release, task.background, Hints(scenario.regime))
         for postings, top in ((search.LEAST_POSTINGS, 10), (float("inf"), 10), (float("inf"), options.compared)):
             with patch.object(search, "LEAST_POSTINGS", postings):

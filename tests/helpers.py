@@ -6,10 +6,17 @@ import polars as pl
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
+import tracerisk
 from tracerisk.assembly import build_traces
+from tracerisk.assessment.linkability import Linkability
+from tracerisk.assessment.scenarios import SCENARIOS
+from tracerisk.assessment.subject import ByRecipe, Subject
 from tracerisk.cli import app
 from tracerisk.io.options import ReadOptions
 from tracerisk.io.reader import read
+from tracerisk.protection.mechanisms import apply_recipe
+from tracerisk.protection.protected import Protected
+from tracerisk.protection.secret import Secret
 
 
 def traces_of(rows, **columns):
@@ -76,3 +83,51 @@ def saved(folder, content, name="data.csv"):
     text = content.write_csv() if isinstance(content, pl.DataFrame) else content
     path.write_bytes(text.encode() if isinstance(text, str) else text)
     return path
+
+
+MONDAY = np.datetime64("2024-03-04T00:00", "us")
+
+
+def after_monday(seconds):
+    return MONDAY + (np.asarray(seconds) * 1e6).astype("timedelta64[us]")
+
+
+def regulars(people, each, seed=0, days=60):
+    """Everyone returns to six of 400 venues."""
+    rng = np.random.default_rng(seed)
+    venues, own = rng.normal((52.5, 13.4), 0.04, (400, 2)).round(5), rng.integers(400, size=(people, 6))
+    person = np.arange(people).repeat(each)
+    lat, lon = venues[own[person, rng.integers(6, size=len(person))]].T
+    time = after_monday(rng.integers(days * 86_400, size=len(person)))
+    return pl.DataFrame({"user": person.astype(str), "time": time, "lat": lat, "lon": lon})
+
+
+def hires(count, riders, seed=0, days=2):
+    """Trips between 12 docks."""
+    rng = np.random.default_rng(seed)
+    docks = rng.normal((52.5, 13.4), 0.012, (12, 2)).round(5)
+    start_s, (origin, end) = rng.integers(days * 86_400, size=count), docks[rng.integers(12, size=(2, count))]
+    times = {"start_time": after_monday(start_s), "end_time": after_monday(start_s + 600)}
+    places = {"start_lat": origin[:, 0], "start_lon": origin[:, 1], "end_lat": end[:, 0], "end_lon": end[:, 1]}
+    return pl.DataFrame({"rider": rng.integers(riders, size=count).astype(str), **times, **places})
+
+
+def protected_by(raw, folder, **settings):
+    """The release, and the arguments that audit it."""
+    files = {"recipe": folder / "recipe.json", "id_map": folder / "ids.csv"}
+    files["recipe"].unlink(missing_ok=True)
+    return tracerisk.protect(raw, **settings, **files), {"original": raw, **files}
+
+
+def subject_of(raw, recipe=None):
+    data = read(raw)
+    if recipe is None:
+        return Subject(data)
+    records = Protected.of(data)
+    return ByRecipe(Subject(data), records, recipe, *apply_recipe(records, recipe, Secret(b"fixed")).released())
+
+
+def assessed(subject, scenario, known=4, sample=2_000, own_attack=None, seed=0):
+    """One scenario's rate alone, which is far quicker than an audit."""
+    setting = replace(subject.setting(known, sample, seed), details=False)
+    return Linkability(subject, setting, seed, own_attack).of_scenario(finding(SCENARIOS, scenario))

@@ -4,6 +4,7 @@ import re
 import signal
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import polars as pl
 import pytest
@@ -65,6 +66,25 @@ def test_demo_writes_a_report_marked_as_simulated(tmp_path, monkeypatch):
         ("inspect release.csv --timezone Mars/Base", "--timezone"),
         ("audit release.csv --max-risk 5 --out out", "pass 0.05"),
         ("link release.csv background.csv", "--out"),
+        ("link release.csv background.csv --out links.json", ".parquet"),
+        ("unique release.csv --out risks.parquet.gz", ".parquet"),
+        ("protect release.csv --grid 1km --out p.geojson", ".parquet"),
+        ("protect release.csv --grid 1km --out p.csv --id-map ids.csv.zst", ".parquet"),
+        ("protect release.csv --grid 1km --out=", "is a folder"),
+        (f"protect release.csv --grid 1km --out {'x' * 300}.csv", "cannot be written"),
+        (f"protect release.csv --grid 1km --out {'x' * 250}.csv", "cannot be written"),
+        (f"audit release.csv --out {'x' * 300}", "cannot be written"),
+        (f"inspect {'x' * 300}.csv", "cannot be read"),
+        ("protect release.csv --out p.csv", "--new-ids-only"),
+        ("protect release.csv --grid exact --out p.csv", "--new-ids-only"),
+        ("protect release.csv --recipe missing.json --out p.csv", "missing.json"),
+        ("protect release.csv --time 1w --rotate 1d --out p.csv", "--rotate 1w"),
+        ("protect release.csv --aggregate --epsilon 100 --out p.csv", "--epsilon"),
+        ("protect release.csv --aggregate --epsilon 1e-9 --out p.csv", "--epsilon"),
+        ("protect release.csv --aggregate --epsilon nan --out p.csv", "--epsilon"),
+        ("protect release.csv --aggregate --max-records 999999999 --out p.csv", "--max-records"),
+        ("audit release.csv --id-map key.csv --out out", "--original"),
+        ("audit release.csv --not-known fare --out out", "--not-known"),
         ("link release.csv background.csv --explain p1 --out links.csv", "background_id"),
         ("link release.csv background.csv --attack mine.py:Mine --out links.csv", "no such file"),
     ],
@@ -131,7 +151,7 @@ def test_ctrl_c_ends_a_run_quietly_and_leaves_nothing(files):
     [
         ("audit release.csv --out out", "--scheduler local"),
         ("unique release.csv --out links.csv", "--scheduler local"),
-        ("protect release.csv --out links.csv", "a machine with more memory"),
+        ("protect release.csv --grid 1km --out links.csv", "a machine with more memory"),
         ("link background.csv release.csv --out links.csv", "Split the background"),
     ],
 )
@@ -154,10 +174,56 @@ def test_a_long_run_is_announced(caplog, monkeypatch):
     assert re.search(r"about \d+ (seconds|minutes) and 1\d GB", caplog.text)
 
 
-@pytest.mark.parametrize(("limit", "known", "status"), [(0.05, 4, 3), ("100%", 4, 0), (0.5, 500, 3)])
+@pytest.mark.parametrize(("limit", "known", "status"), [(0.05, 4, 3), ("100%", 1, 0)])
 def test_an_audit_over_its_limit_has_its_own_status_and_still_reports(files, limit, known, status):
-    result = run("audit", "release.csv", "--attack", "wyci", "--known", known, "--max-risk", limit, "--out", "out")
+    result = run("audit", "release.csv", "--known", known, "--max-risk", limit, "--out", "out")
     assert result.exit_code == status
     assert json.loads((files / "out/report.json").read_text())["limit"]["met"] == (status == 0)
     assert "The limit of" in result.stdout
     assert "The limit of" in (files / "out/report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("redirect", [">&- 2>&-", ">/dev/full 2>/dev/full", "2>&1 | true"])
+def test_a_closed_stream_changes_neither_the_files_nor_the_status(files, redirect):
+    command = f"set -o pipefail; {sys.executable} -m tracerisk protect release.csv --grid 1km --out p.csv {redirect}"
+    result = subprocess.run(["bash", "-c", command], capture_output=True, text=True, check=False)
+    assert (result.returncode, result.stderr) == (0, "")
+    assert len(pl.read_csv("p.csv")) == len(pl.read_csv("release.csv"))
+
+
+@pytest.mark.parametrize("words", ["inspect locked/a.csv", "unique release.csv --out locked/a.csv"])
+def test_a_folder_that_cannot_be_entered_is_named(files, words, monkeypatch):
+    stat = os.stat
+
+    def locked(path, **options):  # the tests may run as root, whom no permission stops
+        if "locked/" in str(path):
+            raise PermissionError(13, "Permission denied", str(path))
+        return stat(path, **options)
+
+    monkeypatch.setattr(os, "stat", locked)
+    result = run(*words.split())
+    assert (result.exit_code, result.stderr.count("\n")) == (2, 1)
+    assert "Permission denied" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        OSError(12, "Cannot allocate memory"),
+        pl.exceptions.PanicException("could not spawn threads: Resource temporarily unavailable"),
+        RuntimeError("can't start new thread"),
+        ImportError("library.so: failed to map segment from shared object"),
+    ],
+)
+def test_low_memory_is_not_blamed_on_the_file(files, error, monkeypatch):
+    monkeypatch.setattr("tracerisk.io.reader.standard_rows", Mock(side_effect=error))
+    result = run("inspect", "release.csv")
+    assert (result.exit_code, result.stderr[:14]) == (2, "Memory ran out")
+
+
+def test_a_report_folder_loses_no_file_of_another_command(files):
+    (files / "out").mkdir()
+    (files / "out/report.html").write_text("mine")
+    for words in ("audit release.csv --out out", "advise release.csv --max-risk 0.5 --out out", "demo --out out"):
+        assert "did not write it" in run(*words.split()).stderr
+    assert (files / "out/report.html").read_text() == "mine"

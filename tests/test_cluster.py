@@ -173,7 +173,7 @@ def test_a_workers_refusal_reaches_the_user(client, checkins, tmp_path):
 
 def test_what_cannot_run_on_a_cluster_is_refused(task, tmp_path):
     out = tmp_path / "out.csv"
-    assert "one machine" in run("protect", task[0], "--scheduler", "local", "--out", out).stderr
+    assert "one machine" in run("protect", task[0], "--grid", "1km", "--scheduler", "local", "--out", out).stderr
     assert "Only location" in run("unique", task[0], "--attack", "sequence", "--scheduler", "x", "--out", out).stderr
     assert not out.exists()
 
@@ -182,3 +182,10 @@ def test_a_scheduler_that_cannot_be_reached_is_refused(client, task):
     result = run("inspect", task[0], "--scheduler", client.scheduler.address)  # without its TLS keys
     assert (result.exit_code, result.stderr.count("\n")) == (2, 1)
     assert "TLS settings" in result.stderr
+
+
+def test_a_worker_with_another_python_is_refused_before_any_code_is_sent(client, task, monkeypatch):
+    monkeypatch.setattr("platform.python_version", lambda: "3.99.0")
+    monkeypatch.setattr(client, "run", None)
+    with pytest.raises(Refusal, match=r"needs Python 3\.99"):
+        tracerisk.inspect(task[0], scheduler=client)

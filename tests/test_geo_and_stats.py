@@ -34,7 +34,11 @@ def test_calibration_error_is_the_mean_gap():
 
 
 def test_a_threshold_never_splits_a_tie():
-    confidence, right = np.array([3, 2, 2, 1.0]), np.array([1, 1, 0, 0])
+    confidence, right = np.repeat([3, 2, 2, 1.0], 50), np.repeat([1, 1, 0, 0], 50)
     assert threshold_for_precision(confidence, right, 0.9) == 3
-    assert threshold_for_precision(confidence, right, 0.6) == 2
+    assert threshold_for_precision(confidence, right, 0.55) == 2
     assert threshold_for_precision(confidence, 0 * right, 0.9) == np.inf
+
+
+def test_a_few_lucky_claims_do_not_show_a_precision():
+    assert threshold_for_precision(np.arange(10.0), np.ones(10), 0.9) == np.inf

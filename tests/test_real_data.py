@@ -7,8 +7,10 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from helpers import assessed, subject_of
 
 import tracerisk
+from tracerisk.protection.recipe import Recipe
 from tracerisk.stats import calibration_error
 
 
@@ -57,3 +59,10 @@ def test_singling_out_equals_fastmob(shared, attack, peer, settings):
         theirs = getattr(privacy, peer)(frame, points, h3_resolution=resolution, **settings)
         ours = tracerisk.unique(frame, attack, points, f"h3:{resolution}", **settings).sort(pl.col("id").cast(int))
         assert ours["risk"].to_list() == pytest.approx(theirs["risk"].to_list())
+
+
+def test_coarse_cells_and_weeks_do_not_fool_the_attackers(shared):
+    raw = pl.read_csv(shared / "data" / "checkins" / "foursquare-nyc.csv.gz").filter(pl.col("id") <= 200)
+    found = assessed(subject_of(raw, Recipe("1km", "1w")), "same-period")
+    assert found.rate > 0.6
+    assert found.by_attack[0].rate > 0.6  # the default attack by itself

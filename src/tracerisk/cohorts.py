@@ -15,7 +15,10 @@ LEAST_SPAN_S = DAY_S
 """A shorter trace has no two periods to speak of."""
 MIDDLE = (0.25, 0.75)
 """A cohort's cut lies between these quantiles of each member's records, so that both periods say something."""
-MOST_COHORTS = 200
+MOST_COHORTS = 100
+"""Each takes a pass over the release."""
+ENOUGH_PEOPLE = 500
+"""With so many split by one cut, more cohorts would cost time and tell the same."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class Cohorts:
         long_enough = (records >= LEAST_RECORDS) & (last_s - first_s >= LEAST_SPAN_S)
         is_split = (first_s < earlier.stop_s) & (last_s >= later.start_s)
         waiting = np.flatnonzero(long_enough & ~is_split & (early_s < late_s))
-        one_cut_serves = 2 * np.sum(long_enough & is_split) >= np.sum(long_enough)
+        one_cut_serves = np.sum(long_enough & is_split) >= min(np.sum(long_enough) / 2, ENOUGH_PEOPLE)
         while not one_cut_serves and len(waiting) and len(cuts) < MOST_COHORTS:
             joining = _largest_overlap(early_s[waiting], late_s[waiting])
             members, waiting = waiting[joining], waiting[~joining]
@@ -63,6 +66,14 @@ class Cohorts:
         start_s = traces.spread(self.later_start_s[self.cohort[traces.person]])
         inside: Array = (traces.time_s >= start_s) & (traces.time_s < self.last_s)
         return inside
+
+    def release_start_s(self, known: Traces) -> Array:
+        """Per person, from their earlier records alone: when the first later period after those starts."""
+        order = np.argsort(self.earlier_stop_s)
+        last_s = known.time_s[known.offsets[1:] - 1]
+        following = np.searchsorted(self.earlier_stop_s[order], last_s).clip(max=len(order) - 1)
+        start_s: Array = self.later_start_s[order][following]
+        return start_s
 
     def in_both(self, traces: Traces) -> Array:
         """Per person."""

@@ -33,8 +33,8 @@ def same_person(release: Shards) -> Array:
 
 
 def duplicate_ids(group: Array) -> int:
-    """How many ids share their person with another."""
-    return int(np.sum(np.bincount(group)[group] > 1))
+    """How many more ids there are than people."""
+    return int(np.sum(group != np.arange(len(group))))
 
 
 def record_hashes(traces: Traces) -> Array:

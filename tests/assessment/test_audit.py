@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -8,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tracerisk
-from tracerisk.assessment.scenarios import SCENARIOS, Setting
+from tracerisk.assessment.scenarios import SCENARIOS
+from tracerisk.assessment.setting import Setting
 from tracerisk.draws import Draws
 from tracerisk.io.reader import read
 from tracerisk.shards import Shards
@@ -26,6 +28,7 @@ def test_every_rate_has_its_people_interval_and_chance(report):
         "sightings",
         "same-period",
         "other-period",
+        "earlier-release",
         "background",
     ]
     assert "bounds" not in document["input"]
@@ -41,17 +44,29 @@ def test_every_rate_has_its_people_interval_and_chance(report):
         assert one["by_known"][2]["rate"] == one["rate"]
 
 
+def test_a_report_holds_all_that_format_1_held(report):
+    def keys(value, path=""):
+        if isinstance(value, dict):
+            return {f"{path}/{name}" for name in value}.union(*(keys(own, f"{path}/{n}") for n, own in value.items()))
+        return set().union(*(keys(own, path) for own in value)) if isinstance(value, list) else set()
+
+    stored = (Path(__file__).parent / "report-format-1.keys").read_text().split()
+    assert report.format == 1
+    assert set(stored) <= keys(json.loads(report.to_json()))
+
+
 def test_risk_follows_knowledge_and_activity(report):
     assert finding(report.linkage, "exact").rate == 1
     same = finding(report.linkage, "same-period")
     assert same.by_known[0].high < same.by_known[3].low
     assert same.by_activity[0].high < same.by_activity[-1].rate
-    assert same.at_90_precision.precision == pytest.approx(0.9, abs=0.06)
+    assert same.at_90_precision.precision > 0.9
+    assert finding(report.linkage, "earlier-release").low > finding(report.linkage, "other-period").rate
 
 
 def test_with_ids_shuffled_across_rows_linkage_falls_to_chance(checkins):
     report = tracerisk.audit(checkins.with_columns(pl.col("id").shuffle(seed=0)))
-    for name in ("same-period", "other-period"):
+    for name in ("same-period", "other-period", "earlier-release"):
         result = finding(report.linkage, name)
         assert result.low <= 2 * result.chance
         assert result.at_90_precision.rate < 0.01
@@ -72,13 +87,13 @@ def test_results_do_not_change_with_row_order_id_spelling_or_format(tmp_path, se
 @pytest.mark.parametrize("scenario", SCENARIOS[2:], ids=lambda scenario: scenario.name)
 def test_withheld_visits_are_in_no_release_that_an_attack_sees(checkins, scenario):
     doubled = read(pl.concat([checkins, checkins])).traces
-    for _, task in scenario.stage(Setting(Shards.of(doubled), 4, 100, Draws(0))).tasks:
-        release = task.release.whole()
+    for division in scenario.stage(Setting(Shards.of(doubled), 4, 100, Draws(0))).divisions:
+        release = doubled.keep(division.released(doubled))
         left = set(zip(release.spread(release.person), release.time_s, release.lat, strict=True))
-        known = zip(task.background.spread(task.truth), task.background.time_s, task.background.lat, strict=True)
-        assert left.isdisjoint(known)
-        if scenario.name == "other-period":
-            assert release.time_s.min() - task.background.time_s.max() > 10 * 86_400
+        for known in division.known.values():
+            assert left.isdisjoint(zip(known.spread(known.person), known.time_s, known.lat, strict=True))
+            if scenario.name != "same-period":
+                assert release.time_s.min() - known.time_s.max() > 10 * 86_400
 
 
 def test_a_sample_is_tested_against_everyone_and_says_so(checkins):
@@ -101,16 +116,17 @@ def test_people_who_cannot_be_told_apart_are_found_by_chance_alone(checkins):
 
 
 def test_what_the_data_cannot_support_is_not_assessed(checkins):
-    two_each = tracerisk.audit(checkins.group_by("id").head(2))
-    assert "--known" in finding(two_each.linkage, "same-period").not_assessed
-    assert "anonymous" in two_each.to_html()
+    one_each = tracerisk.audit(checkins.group_by("id").head(1))
+    assert "two separate visits" in finding(one_each.linkage, "same-period").not_assessed
+    assert "anonymous" in one_each.to_html()
     alone = tracerisk.audit(checkins.filter(id="p1"))
     assert finding(alone.linkage, "exact").not_assessed == "there is only one person"
 
 
-def test_a_background_is_measured_with_a_key_and_only_claimed_without(checkins):
+def test_a_background_is_measured_with_a_key_and_only_claimed_without(checkins, monkeypatch):
     release, background = held_out(checkins)
-    quick = {"background": background, "known": 500}
+    monkeypatch.setattr("tracerisk.assessment.audit.SCENARIOS", ())
+    quick = {"background": background}
     measured = finding(tracerisk.audit(release, key=key_of(background), **quick).linkage, "background")
     report = tracerisk.audit(release, **quick)
     claimed = finding(report.linkage, "background")

@@ -58,9 +58,13 @@ def test_a_wrong_key_scores_at_chance_in_a_lineup(checkins):
     assert all(entry.metrics["top1"].low < 1 / 32 for entry in result.entries)
 
 
-def test_an_audit_takes_a_published_attack(checkins, report):
-    weaker = tracerisk.audit(checkins, attack="wyci", cell="200m")
-    assert 0.3 < finding(weaker.linkage, "same-period").rate < finding(report.linkage, "same-period").rate
-    assert "--attack wyci --cell 200m" in weaker.command
+def test_an_audit_takes_a_published_attack_which_cannot_lower_a_rate(checkins, report):
+    both = tracerisk.audit(checkins, attack="nflx", cell="200m")
+    for ours, standard in zip(both.linkage[:5], report.linkage[:5], strict=True):
+        assert ours.rate >= standard.rate
+    same = finding(both.linkage, "same-period")
+    assert 0.2 < same.by_attack[-1].rate < same.rate
+    assert same.by_attack[-1].attack == "nflx"
+    assert "--attack nflx --cell 200m" in both.command
     with pytest.raises(tracerisk.Refusal, match="no --cell"):
         tracerisk.audit(checkins, cell="200m")

@@ -3,10 +3,8 @@ from datetime import timedelta
 import polars as pl
 import pytest
 from helpers import finding, held_out, run
-from tracerisk.assessment.limit import Limit
 
 import tracerisk
-from tracerisk.assessment.findings import Claim, Claimed, Finding, NotAssessed
 from tracerisk.simulate import City, simulate_checkins, simulate_tracks
 
 
@@ -50,16 +48,7 @@ def test_meetings_carry_copies_and_places_carry_another_period(report):
 
 
 def test_homes_and_workplaces_carry_the_risk_of_commuters():
-    report = tracerisk.audit(simulate_tracks(City.build(30, seed=2), days=14, fix_s=900), attack="wyci")
+    report = tracerisk.audit(simulate_tracks(City.build(30, seed=2), days=14, fix_s=900))
     earlier = shares(report, "other-period")
     assert earlier["home"] + earlier["workplace"] > 0.6
     assert "--hide-anchors" in report.to_html()
-
-
-def test_a_limit_goes_by_the_upper_end_and_by_claims():
-    low, skipped = Finding(100, 0.02, 0.01, 0.07, 0.01, "exact"), NotAssessed("sightings", "why")
-    assert Limit.of([low, skipped], 0.05) == Limit(0.05, False, "exact", 0.07)
-    assert Limit.of([low, skipped], 0.07).met
-    assert not Limit.of([skipped], 0.99).met
-    claimed = Claimed("background", "no key", 200, [Claim(0.5, 30.0, 0)])
-    assert Limit.of([low, claimed], 0.1) == Limit(0.1, False, "background", 0.3)

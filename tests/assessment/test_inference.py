@@ -1,13 +1,15 @@
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 import numpy as np
 import polars as pl
 import pytest
 from helpers import finding
-from tracerisk.assessment.profiling import assess_inference
 
 import tracerisk
-from tracerisk.assessment.scenarios import Setting
+from tracerisk.assessment.homes import assess_homes
+from tracerisk.assessment.sensitive_visits import assess_sensitive_visits
+from tracerisk.assessment.subject import Subject
 from tracerisk.draws import Draws
 from tracerisk.geo import distance_m
 from tracerisk.inference.anchors import find_anchors
@@ -74,8 +76,11 @@ def test_commuting_trips_give_home_and_workplace():
 
 
 def test_home_work_pairs_blend_in_as_cells_grow_and_shards_change_nothing():
-    visits = to_visits(read(simulate_tracks(TOKYO, 7, 900)).local)
-    one, two = (assess_inference(Setting(Shards.of(visits, n), 4, 100, Draws(0)), TOKYO.pois()) for n in (1, 2))
+    data = read(simulate_tracks(TOKYO, 7, 900))
+    one, two = (
+        assess_homes(subject, subject.setting(4, 100, 0)) + assess_sensitive_visits(subject, TOKYO.pois(), Draws(0))
+        for subject in (Subject(replace(data, shards=Shards.of(data.traces, n))) for n in (1, 2))
+    )
     assert one == two
     by_cell = finding(one, "home-work").by_cell
     assert by_cell[0].rate > 0.97 > 0.3 > by_cell[-1].rate

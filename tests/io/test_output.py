@@ -45,3 +45,8 @@ def test_a_key_may_name_someone_whose_rows_were_all_excluded(caplog):
     assert "1 pairs" in caplog.text
     with pytest.raises(Refusal, match="several release ids"):
         read_pairs(pl.DataFrame({"background_id": "u1", "release_id": ["u1", "u2"]}), data, data)
+
+
+def test_no_header_is_a_formula(tmp_path):
+    write_table(pl.DataFrame({"=cmd": [1], "@x": ["a"], "plain": [2]}), tmp_path / "a.csv")
+    assert pl.read_csv(tmp_path / "a.csv").columns == ["'=cmd", "'@x", "plain"]

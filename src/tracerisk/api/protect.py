@@ -114,7 +114,7 @@ def _records(data: Dataset, recipe: Recipe, secret: Secret) -> tuple[pl.DataFram
     notice(f"Ids were replaced. Removed: {'; '.join(removed) or 'nothing'}.")
     if protected.same_person is not None:
         duplicates = duplicate_ids(protected.same_person)
-        copies = f" {duplicates:,} ids hold the same records as another, and count once." if duplicates else ""
+        copies = f" {duplicates:,} ids repeat the records of another, and count with it." if duplicates else ""
         unit = "trips" if recipe.unit == "trip" else "people"
         notice(f"Each row is shared by {recipe.min_crowd:,} or more {unit}.{copies}")
     if recipe.unit == "trip":

@@ -10,6 +10,7 @@ import numpy as np
 
 from tracerisk import defaults
 from tracerisk.assessment.published import Published
+from tracerisk.cohorts import Cohorts
 from tracerisk.grids import Cell
 from tracerisk.linkage.attack import Attack, Resolution
 from tracerisk.linkage.copies import NEARLY_ALL, Copies, Errors
@@ -25,6 +26,12 @@ BY_HABIT = ("wyci", "lrcf", "hist")
 """They need no training, so they hold up where the default learns the wrong thing. Each enters at every cell size."""
 LEAST_MISSING = 0.03
 """With fewer records missing from the release, the default learns best from whole copies."""
+LONGEST_BIN = 1.05
+"""Against the usual one: a long month, or a day on which the clocks change."""
+THINNING_M, THINNING_S = 100.0, 600.0
+"""A known fix is about so far from the visit that a protected track is thinned to."""
+PIECE_HAS_IT = 0.97
+"""Less than nearly all, so that habits can outweigh a second copy in a crowded cell."""
 SAME_CELL = 0.8
 """Roughly how often a sighting falls in the right cell, where cells are large enough for that to be tried."""
 LAPLACE_DEVIATION = np.sqrt(3) / 2
@@ -40,20 +47,32 @@ class Attackers:
     """None for a real background."""
     released_share: float
     seed: int
+    cohorts: Cohorts | None = None
 
     def standard(self) -> list[Informed]:
-        return [*self._matching_copies(), *self.default(), *self._by_habit()]
+        by_copies = list(self._matching_copies())
+        # Habits add nothing to copies, unless the times of those were moved by unknown amounts.
+        by_habit = self._by_habit() if not by_copies or self.published.briefing.delay_s else []
+        return [*by_copies, *self.default(), *by_habit]
 
     def default(self) -> list[Informed]:
         return self.using(partial(make_attack, defaults.ATTACK, self.seed))
 
     def using(self, new_attack: NewAttack) -> list[Informed]:
         """One for each tactic."""
-        tactic = Tactic(adapt=self._adapt(), regime=self._blurred_regime())
+        tactic = Tactic(adapt=self._adapt(), regime=self._blurred_regime(), cohorts=self._cohorts_as_released())
         return [
             Informed(new_attack(), replace(tactic, restored=form, periods=periods))
             for form, periods in product(self._forms(), self._periods())
         ]
+
+    def _cohorts_as_released(self) -> Cohorts | None:
+        """A later record's bin can start before its period does. Where times were moved, the periods are unknown."""
+        briefing = self.published.briefing
+        is_shifted = briefing.coarsen_times and not briefing.bin_s
+        if self.cohorts is None or is_shifted or briefing.delay_s:
+            return None
+        return replace(self.cohorts, later_start_s=self.cohorts.later_start_s - LONGEST_BIN * briefing.bin_s)
 
     def _forms(self) -> list[Callable[[], Any] | None]:
         published = self.published
@@ -89,6 +108,8 @@ class Attackers:
         cell_m = briefing.cell_m if noise_m else 0.0
         noise_m = float(np.linalg.norm([noise_m, LAPLACE_DEVIATION * briefing.noise_m, SQUARE_DEVIATION * cell_m]))
         delay_s += briefing.delay_s + (briefing.bin_s / 4 if delay_s else 0.0)  # the mean distance from its middle
+        if self.published.dense and self.published.owner is not None:
+            noise_m, delay_s = max(noise_m, THINNING_M), max(delay_s, THINNING_S)
         source = Source.COPIES if self.released_share > 1 - LEAST_MISSING else Source.SOME_COPIES
         return Regime(source, (noise_m, noise_m), (delay_s, delay_s), self.released_share)
 
@@ -101,6 +122,13 @@ class Attackers:
         for (errors, tactic), share, periods in product(self._copy_models(), shares, self._periods()):
             released = min(share * errors.released / NEARLY_ALL, NEARLY_ALL)
             yield Informed(Copies(replace(errors, released=released)), replace(tactic, periods=periods))
+        if briefing.periods:
+            errors, tactic = list(self._copy_models())[-1]
+            if not errors.gaussian_m and not errors.laplace_m:
+                for form in self._forms():
+                    yield Informed(
+                        Copies(replace(errors, released=PIECE_HAS_IT), habits=True), replace(tactic, restored=form)
+                    )
 
     def _copy_models(self) -> Iterator[tuple[Errors, Tactic]]:
         """Known places are put into their cells or, where they or the release's are noisy, also left as they are."""

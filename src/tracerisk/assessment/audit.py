@@ -110,7 +110,7 @@ def run_audit(data: Release, subject: Subject, context: Context, settings: Audit
     duplicates = 0 if subject.trips_stand_alone else duplicate_ids(same_person(subject.original.shards))
     if duplicates:
         notice(
-            f"{duplicates:,} ids hold the same records as another id, wholly or mostly. They stay separate candidates, "
+            f"{duplicates:,} ids repeat the records of another id, wholly or mostly. They stay separate candidates, "
             "so an attacker who finds the wrong copy of a person is counted as failing."
         )
     linkability = Linkability(subject, setting, seed, settings.own_attack(seed))

@@ -74,7 +74,8 @@ def assess_homes(subject: Subject, setting: Setting) -> list[Finding | NotAssess
         reason = "fewer than two people have both a home and a workplace that could be found"
         return [*findings, NotAssessed("home-work", reason)]
     known = _as_released(truth.of_people(with_both), published)
-    unique = {name: best([_unique_pairs(own, known, with_both, Cell.parse(name)) for own in methods]) for name in CELLS}
+    pairs = [_pairs_guessed(own, with_both, published) for own in methods]
+    unique = {name: best([_unique_pairs(own, known, with_both, Cell.parse(name)) for own in pairs]) for name in CELLS}
     rates = {name: asdict(Rate.of(alone[with_both & tested])) for name, alone in unique.items()}
     by_cell = [PairsAt(**rate, cell=name) for name, rate in rates.items()]
     of_everyone = Rate.of(unique[HEADLINE][tested])
@@ -120,7 +121,7 @@ def _located(person: Array, guess: tuple[Array, Array], truth: tuple[Array, Arra
 def _as_released(anchors: Anchors, published: Published) -> Anchors:
     """Someone who knows a home and a workplace puts them into the release's cells."""
     coarsen = published.briefing.coarsen_places
-    if coarsen is None:
+    if coarsen is None or not len(anchors.home_lat):
         return anchors
     each = np.arange(len(anchors.home_lat) + 1)
     home, work = (
@@ -129,10 +130,14 @@ def _as_released(anchors: Anchors, published: Published) -> Anchors:
     return Anchors(home.lat, home.lon, work.lat, work.lon)
 
 
+def _pairs_guessed(guesses: _Guesses, with_both: Array, published: Published) -> _Guesses:
+    counted = with_both[guesses.person] & guesses.anchors.has_home & guesses.anchors.has_work
+    return _Guesses(guesses.person[counted], _as_released(guesses.anchors.of_people(counted), published))
+
+
 def _unique_pairs(guesses: _Guesses, known: Anchors, with_both: Array, cell: Cell) -> Array:
     """Per person: whether their true pair of cells is guessed for one of their ids, and for nobody else's."""
-    counted = with_both[guesses.person] & guesses.anchors.has_home & guesses.anchors.has_work
-    person, guessed = guesses.person[counted], guesses.anchors.of_people(counted)
+    person, guessed = guesses.person, guesses.anchors
     home, work = (
         np.concatenate([cell.keys(*ours)[0], cell.keys(*theirs)[0]])
         for ours, theirs in ((guessed.home, known.home), (guessed.work, known.work))

@@ -103,7 +103,7 @@ class Linkability:
         if trial.candidates < 2:
             return
         deciding = amounts.index(setting.known) if setting.known in amounts else 0
-        attackers = Attackers(published, scenario.regime, subject.released_share, self.seed)
+        attackers = Attackers(published, scenario.regime, subject.released_share, self.seed, division.cohorts)
         contest = self._contest(trial, np.flatnonzero(task.part == deciding), attackers)
         for part, amount in enumerate(amounts):
             yield _Outcome(amount, published, contest.of_queries(np.flatnonzero(task.part == part)))

@@ -70,7 +70,8 @@ class Published:
             return np.arange(self.records.people)
         pieces, blur_m = self._denoised, self.briefing.blur_m
         period = self.briefing.periods(pieces)[0][pieces.offsets[:-1]]
-        ends = by_ends(pieces, period, blur_m) if self.dense and self.has_order else []
+        tracks = pieces if self.briefing.noise_m else self.records.whole()
+        ends = by_ends(tracks, period, blur_m) if self.dense and self.has_order else []
         return chains(period, ends, by_places(pieces, max(LEAST_STITCHING_CELL_M, 3 * self.briefing.noise_m)))
 
     @cached_property

@@ -18,6 +18,8 @@ from tracerisk.tasks import NOBODY
 
 FOLDS = 5
 """Each fifth of the people meets the attacker who did best on the other four."""
+AS_GOOD = 0.5
+"""In standard errors. On resampled real data, this lost less against the truly best attacker than 0 or 1 did."""
 TRYOUT_PEOPLE = 2_000
 TRYOUT_CROWD = 10_000
 """Published attacks score every pair, so in a larger release the attackers are compared on a part of it."""
@@ -173,7 +175,11 @@ def folds(people: Array, draws: Draws) -> Array:
 
 
 def best_on_others(successes: Array, fold: Array) -> Array:
-    """Per fold: the row of `successes` with the most among the people of all other folds. The first wins a tie."""
-    elsewhere = successes @ (fold[:, None] != np.arange(FOLDS)).astype(float)
-    best: Array = elsewhere.round(6).argmax(axis=0)
-    return best
+    """Per fold: the first row of `successes` that is as good as any, among the people of all other folds."""
+    chosen = np.zeros(FOLDS, np.int64)
+    for own in np.arange(FOLDS):
+        others = successes[:, fold != own].astype(np.float32)
+        behind = others[others.sum(axis=1).argmax()] - others
+        error = np.sqrt(np.sum(behind**2, axis=1))
+        chosen[own] = np.argmax(behind.sum(axis=1) <= AS_GOOD * error)
+    return chosen

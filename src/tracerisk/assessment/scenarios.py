@@ -30,6 +30,8 @@ class Division:
     """By the most visits that are known, or None for all: those of each tested person."""
     released: Marks | None = None
     """None if the release is the actual one."""
+    cohorts: Cohorts | None = None
+    """If there are several. The attacker knows when each one's later period starts."""
 
 
 @dataclass(frozen=True)
@@ -106,11 +108,12 @@ def _earlier_period(setting: Setting, whole: bool) -> Staging | str:
     if not eligible:
         return "nobody has visits in both an earlier and a later period"
     earlier = tested.keep(cohorts.earlier(tested))
-    if whole:
-        return Staging([Division({None: earlier}, cohorts.later)], tested, eligible)
-    order = VisitOrder.of(earlier, setting.draws, grouped=True)
-    known: dict[int | None, Traces] = {amount: order.known(amount) for amount in setting.amounts}
-    return Staging([Division(known, cohorts.later)], tested, eligible)
+    known: dict[int | None, Traces] = {None: earlier}
+    if not whole:
+        order = VisitOrder.of(earlier, setting.draws, grouped=True)
+        known = {amount: order.known(amount) for amount in setting.amounts}
+    several = len(cohorts.later_start_s) > 1
+    return Staging([Division(known, cohorts.later, cohorts if several else None)], tested, eligible)
 
 
 SCENARIOS = (

@@ -23,6 +23,8 @@ FIXED_POINT = 2**16
 """Weights are summed as whole numbers, so that the order of the shards cannot change a sum."""
 REACH = float(np.log(FIXED_POINT))
 """Beyond so many times an error's scale, a weight rounds to nothing."""
+HABIT_PRIOR = 4.0
+"""A trace's places count as if so many records of everyone's were added. From 1 to 12 did about as well."""
 
 
 @dataclass(frozen=True)
@@ -56,9 +58,13 @@ class Copies(Attack[Known, Array]):
     name = "copies"
     least_listed = 48  # so that a tie among a few dozen is seen whole
 
-    def __init__(self, errors: Errors) -> None:
+    def __init__(self, errors: Errors, *, habits: bool = False) -> None:
+        """With `habits`, the candidates who hold a copy are also judged by how often they visit each known place.
+
+        That pays where an id is a short piece of its person, and so holds only one of the known records.
+        """
         super().__init__()
-        self.errors = errors
+        self.errors, self.habits = errors, habits
 
     def fit(self, release: Shards, background: Traces, hints: Hints) -> None:
         """There is nothing to learn."""
@@ -67,7 +73,7 @@ class Copies(Attack[Known, Array]):
         """Of the fields that the queries, which are `like` this, have."""
         columns = [np.zeros(traces.records)]
         if not self.errors.gaussian_m and not self.errors.laplace_m:
-            columns += [np.rint(axis * 1e6) + 0.0 for axis in (traces.lat, traces.lon)]  # formats differ beyond that
+            columns += _place(traces)
         if not self.errors.delay_s:
             columns += [np.rint(time_s * 1e3) for time_s in (traces.time_s, traces.until_s)]
         if like.attributes is not None and traces.attributes is not None:
@@ -87,27 +93,40 @@ class Copies(Attack[Known, Array]):
         return Known(queries, keys[first], slot, repeat)
 
     def count(self, shard: Traces, queries: Known) -> Array:
-        """Per known record: the weight of all the records that it could be a copy of."""
+        """Per known record: the weight of all the records that it could be a copy of, and the records at its place."""
         totals = np.zeros(queries.traces.records, np.int64)
         in_chunks(_total, len(totals), self._pairs(shard, queries), shard.people, totals)
-        return totals
+        ours, theirs = self._places(shard, queries)
+        return np.array([totals, np.bincount(theirs[theirs >= 0], minlength=len(ours))[ours]])
 
     def statistics(self, release: Shards, queries: Known) -> Array:
-        """Per known record: what one copy in a trace of one record is worth, against none. Zero if nobody has one."""
+        """For both counts: how much likelier one such record makes the known one. Zero where nobody has any."""
         totals = release.sum(self.count, queries)
-        odds = self.errors.released / (1 - self.errors.released)
-        return np.where(totals > 0, odds * release.records / np.maximum(totals, 1), 0)
+        worth: Array = np.where(totals > 0, release.records / np.maximum(totals, 1), 0)
+        worth[0] *= self.errors.released / (1 - self.errors.released)
+        return worth
 
     def search(self, shard: Traces, queries: Known, statistics: Array, wanted: Wanted) -> Shortlists:
         positions, scores = wanted.blank(shard, queries.traces.people)
-        known = (queries.traces.offsets, queries.repeat * FIXED_POINT, statistics)
-        arguments = (self._pairs(shard, queries), *known, shard.counts, wanted.among is None, positions, scores)
+        ours, theirs = self._places(shard, queries)
+        in_order = theirs[np.lexsort((theirs, shard.owner))] if self.habits else theirs
+        habits = (ours, statistics[1], shard.offsets, in_order)
+        known = (queries.traces.offsets, queries.repeat * FIXED_POINT, statistics[0])
+        arguments = (self._pairs(shard, queries), habits, *known, shard.counts, wanted.among is None, positions, scores)
         in_chunks(_search, len(scores), *arguments)
         return Shortlists.in_shard(shard, positions, scores)
 
+    def _places(self, shard: Traces, queries: Known) -> tuple[Array, Array]:
+        """A number for each known record's place, and for those of the shard's records that are at one; or -1."""
+        if not self.habits:
+            return np.zeros(queries.traces.records, np.int64), np.zeros(0, np.int32)
+        keys = hashed(_place(queries.traces))
+        ours, first = number(keys)
+        return ours, slots_among(hashed(_place(shard)), keys[first])
+
     def rescore(self, release: Shards, queries: Known, statistics: Array, found: Shortlists) -> Shortlists:
         """As log-odds against "not in the release". So far, a score is the gain over someone who holds no copy."""
-        without_copies = queries.traces.total(statistics > 0) * np.log1p(-self.errors.released)
+        without_copies = queries.traces.total(statistics[0] > 0) * np.log1p(-self.errors.released)
         score = found.score + without_copies[:, None] - np.log(release.people)
         return replace(found, score=score, unlisted=without_copies)
 
@@ -130,6 +149,22 @@ class Copies(Attack[Known, Array]):
         ours = (known.xyz.T.astype(np.float64, order="C"), known.time_s.copy(), first, last)
         theirs = (shard.owner[records], np.ascontiguousarray(shard.xyz.T[records]), start_s, stop_s)
         return (*ours, *theirs, longest_s, float(errors.delay_s), float(core_m), float(tail_m))
+
+
+def _place(traces: Traces) -> list[Array]:
+    return [np.rint(axis * 1e6) + 0.0 for axis in (traces.lat, traces.lon)]  # formats differ beyond that
+
+
+@kernel
+def _habit(first: int, last: int, p: int, habits: tuple[Any, ...]) -> float:
+    """The log of how much likelier known records `first:last` are at candidate `p`'s places than at everyone's."""
+    place, worth, offsets, in_order = habits
+    own, total = in_order[offsets[p] : offsets[p + 1]], 0.0
+    for i in range(first, last):
+        if worth[i]:
+            visits = np.searchsorted(own, place[i] + 1) - np.searchsorted(own, place[i])
+            total += np.log((HABIT_PRIOR + visits * worth[i]) / (HABIT_PRIOR + len(own)))
+    return total
 
 
 @kernel
@@ -175,6 +210,7 @@ def _search(
     start: int,
     stop: int,
     pairs: tuple[Any, ...],
+    habits: tuple[Any, ...],
     offsets: Array,
     used_up: Array,
     worth: Array,
@@ -196,6 +232,8 @@ def _search(
                         size += 1
                     gain[p] += np.log1p(worth[i] * (weights[p] - used_up[i]) / lengths[p])
                 weights[p] = 0
+        for p in gainers[:size]:
+            gain[p] += _habit(offsets[q], offsets[q + 1], p, habits)
         for k in range(0 if choose else positions.shape[1]):
             scores[q, k] = gain[positions[q, k]]
         for p in gainers[:size]:

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 
 from tracerisk.assembly import build_traces
+from tracerisk.cohorts import Cohorts
 from tracerisk.index import number
 from tracerisk.kernels import Array
 from tracerisk.linkage.attack import Assumptions, Attack, Hints
 from tracerisk.linkage.metrics import confidence
 from tracerisk.linkage.rehearsal.regimes import Regime
 from tracerisk.linkage.shortlist import Shortlists, Wanted
+from tracerisk.periods import Period
 from tracerisk.shards import Shards
 from tracerisk.traces import Traces
 
@@ -28,6 +30,8 @@ class Tactic:
     periods: Callable[[Traces], list[Array]] | None = None
     """To ask about the known records of each pseudonym's period apart."""
     regime: Regime | None = None
+    cohorts: Cohorts | None = None
+    """To ask about each cohort in the part of the release that follows what is known of it."""
 
 
 class Informed(Attack[Any, Any]):
@@ -39,8 +43,13 @@ class Informed(Attack[Any, Any]):
 
     def fit(self, release: Shards, background: Traces, hints: Hints) -> None:
         self.everyone = release.people
-        questions, _ = self._questions(background)
-        self.attack.fit(self._crowd(release), questions, replace(hints, regime=self.tactic.regime or hints.regime))
+        crowd, (questions, _) = self._crowd(release), self._questions(background)
+        if cohorts := self.tactic.cohorts:
+            # One cohort's task stands for all, with everyone's known records moved to just before it.
+            start_s = cohorts.later_start_s[0]
+            questions = questions.shifted(questions.spread(start_s - cohorts.release_start_s(questions)))
+            crowd = _from(crowd, start_s)
+        self.attack.fit(crowd, questions, replace(hints, regime=self.tactic.regime or hints.regime))
         self.offset_s = self.attack.offset_s
 
     def describe(self, queries: Traces) -> Any:
@@ -56,7 +65,7 @@ class Informed(Attack[Any, Any]):
         """Each query takes the answer to its surest question."""
         crowd = self._crowd(release)
         questions, query = self._questions(queries)
-        scored = self.attack.score(crowd, questions, wanted.rows(query))
+        scored = self._by_cohort(crowd, questions, wanted.rows(query))
         if questions.people == queries.people:
             return scored.rows(np.argsort(query))
         sure = confidence(self.attack.finish(scored, crowd.people, Assumptions(joint=False)))
@@ -65,6 +74,17 @@ class Informed(Attack[Any, Any]):
 
     def finish(self, found: Shortlists, candidates: int, assumptions: Assumptions) -> Shortlists:
         return self.attack.finish(found, candidates, assumptions)
+
+    def _by_cohort(self, crowd: Shards, questions: Traces, wanted: Wanted) -> Shortlists:
+        if self.tactic.cohorts is None:
+            return self.attack.score(crowd, questions, wanted)
+        starts_s, cohort = np.unique(self.tactic.cohorts.release_start_s(questions), return_inverse=True)
+        members = [np.flatnonzero(cohort == n) for n in range(len(starts_s))]
+        parts = [
+            self.attack.score(_from(crowd, start_s), questions.select(own), wanted.rows(own))
+            for start_s, own in zip(starts_s, members, strict=True)
+        ]
+        return Shortlists.stack(parts).rows(np.argsort(np.concatenate(members)))
 
     def _crowd(self, release: Shards) -> Shards:
         """The release is restored once. Later it may be given with some of its people taken out."""
@@ -83,3 +103,8 @@ class Informed(Attack[Any, Any]):
         question, first = number(owner, *(self.tactic.periods(queries) if self.tactic.periods else []))
         questions, numbers = build_traces(question, zoned=known.zoned, **known.columns())
         return questions, owner[first][numbers]
+
+
+def _from(crowd: Shards, start_s: float) -> Shards:
+    later = crowd.transform(Period(start_s, np.inf).cut).held()
+    return later if later.people else crowd

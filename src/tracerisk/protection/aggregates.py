@@ -48,8 +48,8 @@ def aggregate(raw: Traces, recipe: Recipe) -> pl.DataFrame:
     records = pl.DataFrame({"time_s": coarse.time_s if timed else 0.0, "lat": coarse.lat, "lon": coarse.lon})
     start, end = moves_of(raw, raw.owner)
     tables = {
-        "visit": (records, np.arange(raw.records)),
-        "flow": (records[start].hstack(records[end].select(end_lat="lat", end_lon="lon")), start),
+        "visit": (records, np.arange(raw.records)[None]),
+        "flow": (records[start].hstack(records[end].select(end_lat="lat", end_lon="lon")), np.array([start, end])),
     }
     parts = [_private_counts(*table, raw, recipe).with_columns(kind=pl.lit(kind)) for kind, table in tables.items()]
     counts = pl.concat(parts, how="diagonal").select("kind", "time_s", "lat", "lon", "end_lat", "end_lon", "people")
@@ -57,13 +57,13 @@ def aggregate(raw: Traces, recipe: Recipe) -> pl.DataFrame:
 
 
 def _private_counts(keys: pl.DataFrame, record: Array, raw: Traces, recipe: Recipe) -> pl.DataFrame:
-    """Each person counts once in at most `max_records` keys. `record` is the one in `raw` behind each key."""
+    """Each person counts once in at most `max_records` keys. `record` has a row for each end of the keys."""
     most = recipe.max_records or 1
     key, first = number(*(column.to_numpy() for column in keys))
-    owner = raw.owner[record]
+    owner = raw.owner[record[0]]
     entry, entries = number(owner, key)
     owner, key = owner[entries], key[entries]
-    signature = hashed([key, _signatures(raw, record, entry, owner)])
+    signature = hashed([key, _signatures(raw, record.ravel(), np.tile(entry, len(record)), owner)])
     # Lots go by signature, so that ids with the same records choose the same keys.
     kind, kinds = number(signature)
     order = np.lexsort((Secret().bits("bound", len(kinds))[kind], owner))

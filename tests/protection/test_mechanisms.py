@@ -1,0 +1,138 @@
+"""What every mechanism must do."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import polars as pl
+import pytest
+from helpers import hires
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tracerisk.io.further import FurtherColumns
+from tracerisk.io.reader import read
+from tracerisk.protection.belonging import misfit
+from tracerisk.protection.briefing import Briefing
+from tracerisk.protection.mechanisms import MECHANISMS, apply_recipe, briefing_on
+from tracerisk.protection.protected import Protected
+from tracerisk.protection.recipe import Recipe
+from tracerisk.protection.secret import Secret
+from tracerisk.simulate import City, simulate_checkins, simulate_rides, simulate_tracks
+
+EXAMPLES = {
+    "hide_anchors": "400m",
+    "max_records": 6,
+    "noise": "500m",
+    "grid": "3km",
+    "time": "1d",
+    "price_step": 0.5,
+    "min_crowd": 2,
+    "rotate": "1d",
+}
+COARSE = {"grid": "20km", "time": "1d"}
+SHAPES = ("check-ins", "tracks", "trips", "stays")
+each_mechanism = pytest.mark.parametrize("setting", [kind.setting for kind in MECHANISMS])
+each_shape = pytest.mark.parametrize("shape", SHAPES)
+
+
+@cache
+def frame_of(shape):
+    city = City.build(60)
+    if shape == "trips":
+        return simulate_rides(city, 1_500, days=5)[0]
+    frame = simulate_tracks(city, 3, 900) if shape == "tracks" else simulate_checkins(city, 40, days=240)
+    frame = frame.with_columns(multiplier=1 + pl.col("lat").hash() % 13 / 10)
+    return frame.with_columns(end_time=pl.col("time") + pl.duration(hours=5)) if shape == "stays" else frame
+
+
+def original(frame, recipe):
+    return Protected.of(read(frame, further=FurtherColumns(keep_price=bool(recipe.price_step))))
+
+
+def recipe_with(setting):
+    return Recipe(**{setting: EXAMPLES[setting]}, **(COARSE if setting == "min_crowd" else {}))
+
+
+def run(frame, recipe, key=b"fixed"):
+    return apply_recipe(original(frame, recipe), recipe, Secret(key))
+
+
+def why_not(frame, protected, recipe):
+    prices = None if protected.columns is None else protected.columns[protected.price].cast(float).to_numpy()
+    return misfit(original(frame, recipe), recipe, *protected.released(), prices)
+
+
+@each_mechanism
+@each_shape
+def test_records_stay_with_their_person_and_trips_stay_whole(setting, shape):
+    protected = run(frame_of(shape), recipe_with(setting))
+    assert protected.after.records
+    for name in ("offsets", "person", "row"):
+        assert np.array_equal(getattr(protected.before, name), getattr(protected.after, name))
+    assert sum(protected.removed.values()) == read(frame_of(shape)).traces.records - protected.after.records
+    if shape == "trips":
+        assert set(np.unique(protected.after.trip, return_counts=True)[1]) == {2}
+
+
+@each_mechanism
+def test_only_the_secret_decides_what_is_random(setting):
+    frame, recipe = frame_of("tracks"), recipe_with(setting)
+    one, reordered, other = (
+        run(*given).released()[0].fingerprint
+        for given in ((frame, recipe), (frame.reverse(), recipe), (frame, recipe, b"2"))
+    )
+    assert np.array_equal(one, reordered)
+    assert np.array_equal(one, other) != next(kind.random for kind in MECHANISMS if kind.setting == setting)
+
+
+@each_mechanism
+@each_shape
+def test_the_attacker_is_told_of_every_change(setting, shape):
+    recipe = recipe_with(setting)
+    protected, briefing = run(frame_of(shape), recipe), briefing_on(recipe, None)
+    known = briefing.coarsened(protected.before)
+    assert np.array_equal(known.time_s, protected.after.time_s)
+    assert np.array_equal(known.until_s, protected.after.until_s)
+    assert np.array_equal(known.lat, protected.after.lat) != bool(briefing.noise_m)
+    assert briefing.drops_records == bool(protected.removed)
+    assert bool(briefing.periods) == (protected.period is not None)
+    assert (briefing == Briefing()) == (setting == "price_step")
+
+
+@each_mechanism
+@each_shape
+def test_a_release_fits_its_recipe_and_none_with_a_mechanism_more_or_less(setting, shape):
+    frame, recipe = frame_of(shape), recipe_with(setting)
+    without = replace(recipe, **{setting: None})
+    assert why_not(frame, run(frame, recipe), recipe) is None
+    unprotected = apply_recipe(original(frame, recipe), without, Secret(b"fixed"))
+    if shape != "tracks" or setting != "min_crowd":  # whole days of tracks always share a cell
+        assert setting.replace("_", "-") in why_not(frame, unprotected, recipe)
+    if setting != "price_step" and (shape != "tracks" or setting != "min_crowd"):
+        assert why_not(frame, run(frame, recipe), without)
+
+
+@settings(max_examples=30)
+@given(st.sampled_from(SHAPES), st.sets(st.sampled_from(list(EXAMPLES))), st.binary(min_size=1, max_size=2))
+def test_any_recipe_fits_its_own_release(shape, chosen, key):
+    recipe = Recipe(**{setting: EXAMPLES[setting] for setting in chosen})
+    protected = run(frame_of(shape), recipe, key)
+    assert not protected.after.records or why_not(frame_of(shape), protected, recipe) is None
+
+
+@pytest.mark.parametrize(
+    ("true", "claimed"),
+    [
+        ({"grid": "100m"}, {"grid": "20km"}),
+        ({"time": "1d"}, {"time": "1h"}),
+        ({"noise": "100m"}, {"noise": "200m"}),
+        ({"noise": "2km", "time": "1d"}, {"noise": "200m", "time": "1d"}),
+        ({"rotate": "1h"}, {"rotate": "1d"}),
+        ({"max_records": 4}, {"max_records": 20}),
+        ({**COARSE, "grid": "1km", "min_crowd": 9}, {**COARSE, "grid": "1km", "min_crowd": 3}),
+    ],
+)
+def test_another_strength_does_not_fit(true, claimed):
+    frame = hires(1_500, 60)
+    assert why_not(frame, run(frame, Recipe(**true)), Recipe(**claimed))
