@@ -9,7 +9,7 @@ demo: $(READY)
 	$(BIN)/tracerisk demo --out demo
 
 test: $(READY)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -34,6 +34,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/posts.py $(DATA)
 	$(BIN)/python benchmarks/purposes.py $(DATA)
 	$(BIN)/python benchmarks/protection.py $(DATA)
+	$(BIN)/python benchmarks/protected_audits.py $(DATA)
 
 clean:
 	rm -rf .venv demo

@@ -227,3 +227,12 @@ def test_a_report_folder_loses_no_file_of_another_command(files):
     for words in ("audit release.csv --out out", "advise release.csv --max-risk 0.5 --out out", "demo --out out"):
         assert "did not write it" in run(*words.split()).stderr
     assert (files / "out/report.html").read_text() == "mine"
+
+
+@pytest.mark.parametrize(("gigabytes", "status"), [(1, 2), (40, 0)])
+def test_a_limit_on_address_space_ends_in_a_report_or_a_refusal(files, gigabytes, status):
+    pl.read_csv("release.csv").head(9).write_csv("few.csv")
+    command = f"ulimit -v {gigabytes}000000; {sys.executable} -m tracerisk audit few.csv --out out"
+    result = subprocess.run(["bash", "-c", command], capture_output=True, text=True, check=False)
+    assert result.returncode == status
+    assert "ulimit -v" in (result.stderr if status else (files / "out/report.html").read_text(encoding="utf-8"))

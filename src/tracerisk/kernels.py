@@ -73,6 +73,10 @@ def ones_in(word: np.uint64) -> np.uint64:
 
 def from_threads(work: Callable[[Item], Result], items: Iterable[Item], threads: int = THREADS) -> Iterator[Result]:
     """`work(item)` for every item, in order, each as soon as it is there."""
+    items = list(items)
+    if len(items) == 1:  # starting a thread costs more than many a small job
+        yield work(items[0])
+        return
     pool = ThreadPoolExecutor(threads)
     try:
         yield from pool.map(work, items)

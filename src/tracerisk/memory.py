@@ -9,6 +9,7 @@ import psutil
 from tracerisk.errors import Refusal
 
 OVERRIDE = "TRACERISK_MEMORY_GB"
+LEAST_ADDRESS_SPACE_BYTES = 2e9
 CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -24,6 +25,20 @@ def free_bytes() -> float:
     for path in CONTAINER_LIMITS:
         with suppress(OSError, ValueError):  # no container, or one without a limit
             free.append(int(Path(path).read_text()) - used.rss)
-    if hasattr(process, "rlimit") and (most := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
-        free.append(most - used.vms)
-    return max(min(free), 0)
+    return max(min(*free, address_space_bytes() - used.vms), 0)
+
+
+def address_space_bytes() -> float:
+    """What `ulimit -v` allows."""
+    process = psutil.Process()
+    most = process.rlimit(psutil.RLIMIT_AS)[0] if hasattr(process, "rlimit") else -1
+    return float(most) if most > 0 else float("inf")
+
+
+def check_address_space() -> None:
+    """Before the libraries load, because some of them hang or abort where they cannot."""
+    if (most := address_space_bytes()) < LEAST_ADDRESS_SPACE_BYTES:
+        raise Refusal(
+            f"This process may address {most / 1e9:.1f} GB of memory, and the libraries alone need "
+            f"{LEAST_ADDRESS_SPACE_BYTES / 1e9:.0f} GB. Raise the limit with ulimit -v."
+        )

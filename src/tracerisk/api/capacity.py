@@ -13,6 +13,9 @@ from tracerisk.messages import duration, progress
 
 LONG_S = 20
 """A shorter run is not worth an estimate."""
+TRAINING_GB = 0.7
+FULL_TRAINING_RECORDS = 100_000
+"""Training takes more memory with every record up to so many, and no more beyond."""
 
 
 @dataclass(frozen=True)
@@ -23,14 +26,15 @@ class Cost:
     gigabytes: float
     on_cluster: bool = True
     """Whether the command takes `--scheduler`."""
+    trains: bool = False
 
 
 INSPECT = Cost(0.3, 0.105)
 UNIQUE = Cost(0.5, 0.105)
-LINK = Cost(0.7, 0.105)
-AUDIT = Cost(7.0, 0.105)
+LINK = Cost(0.7, 0.105, trains=True)
+AUDIT = Cost(7.0, 0.105, trains=True)
 PROTECT = Cost(0.6, 0.13, on_cluster=False)
-ADVISE = Cost(1_000.0, 0.3, on_cluster=False)
+ADVISE = Cost(1_000.0, 0.3, on_cluster=False, trains=True)
 BACKGROUND = Cost(85.0, 0.6)
 
 
@@ -44,7 +48,8 @@ def expected_records(tables: list[Table], options: ReadOptions) -> int:
 def check_capacity(cost: Cost, records: int, background_records: int = 0) -> None:
     """Refuse a run that cannot fit in memory, and announce a long one."""
     release_gb, background_gb = cost.gigabytes * records / 1e6, BACKGROUND.gigabytes * background_records / 1e6
-    needed_gb, free_gb = release_gb + background_gb, free_bytes() / 1e9
+    training_gb = cost.trains * TRAINING_GB * min(records / FULL_TRAINING_RECORDS, 1)
+    needed_gb, free_gb = release_gb + background_gb + training_gb, free_bytes() / 1e9
     if needed_gb > free_gb:
         remedy = "Use a machine with more memory"
         if background_gb > free_gb:
@@ -52,8 +57,8 @@ def check_capacity(cost: Cost, records: int, background_records: int = 0) -> Non
         elif cost.on_cluster:
             remedy = "Pass --scheduler local to work from disk, or use a machine with more memory"
         raise Refusal(
-            f"About {records + background_records:,} records need about {needed_gb:,.1f} GB of memory, and "
-            f"{free_gb:,.1f} GB is free. {remedy}; a sample of the people would overstate the risk. "
+            f"About {records + background_records:,} records need about {needed_gb:,.2f} GB of memory, and "
+            f"{free_gb:,.2f} GB is free. {remedy}; a sample of the people would overstate the risk. "
             f"If more memory is there, say so in {OVERRIDE}."
         )
     seconds = (cost.seconds * records + BACKGROUND.seconds * background_records) / 1e6 * (2 / THREADS) ** 0.7

@@ -13,7 +13,7 @@ from tracerisk.io.release import Dataset, Release
 from tracerisk.io.trips import multiplier
 from tracerisk.io.zones import with_local_time
 from tracerisk.kernels import Array
-from tracerisk.messages import notice, progress
+from tracerisk.messages import notice
 from tracerisk.protection.belonging import check_recipe
 from tracerisk.protection.briefing import Briefing
 from tracerisk.protection.other_means import briefing_from
@@ -36,7 +36,6 @@ def protected_subject(
     release, _ = on_one_clock({"release": release, "original": raw}, stays="original")
     owner = _owners(release, raw, id_map, options, strict=recipe is not None)
     traces = with_local_time(release.shards.whole(), release.timezone)
-    progress("Checking that the files belong together")
     if recipe is None:
         briefing = briefing_from(raw.traces, traces, owner, raw.timezone)
         notice(f"There is no recipe, so the attacker knows what the files show: {_described(briefing)}. {BY_PSEUDONYM}")

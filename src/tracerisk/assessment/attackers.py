@@ -51,6 +51,8 @@ class Attackers:
 
     def standard(self) -> list[Informed]:
         by_copies = list(self._matching_copies())
+        if by_copies and self.published.owner is None:
+            return by_copies  # the errors are just as they assume, so nothing can be learnt beyond them
         # Habits add nothing to copies, unless the times of those were moved by unknown amounts.
         by_habit = self._by_habit() if not by_copies or self.published.briefing.delay_s else []
         return [*by_copies, *self.default(), *by_habit]

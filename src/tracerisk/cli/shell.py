@@ -13,6 +13,7 @@ from typing import Annotated, Any
 import typer
 
 from tracerisk.errors import Refusal, is_lack_of_memory
+from tracerisk.memory import check_address_space
 from tracerisk.messages import LOGGER
 
 REFUSED = 2
@@ -46,6 +47,7 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
         try:
             if arguments.pop("one_machine", None):
                 raise Refusal(f"{function.__name__} runs on one machine. Leave out --scheduler.")
+            check_address_space()
             function(**arguments)
         except BaseException as error:  # a panic in Polars is no Exception
             if (message := _message_for(error)) is None:

@@ -11,10 +11,13 @@ from tracerisk.assessment.advice import Advice
 from tracerisk.assessment.comparison import Entry
 from tracerisk.assessment.findings import Coarseness, Finding, HomeWork, Linkage, Unicity
 from tracerisk.assessment.trip_purpose import PurposeFinding
+from tracerisk.memory import address_space_bytes
 from tracerisk.report.wording import TITLES, band_label, length, percent
 from tracerisk.stats import Rate
 
 WIDTH = 340
+RENDERER_ADDRESS_SPACE_BYTES = 75e9
+"""Its JavaScript engine reserves 64 GiB at the start, uses hardly any, and aborts the process if it cannot."""
 COLOURS = {
     "exact": "#a52a1f",
     "sightings": "#c77700",
@@ -40,6 +43,10 @@ SHARE_AXIS = alt.Axis(format="%", values=[0, 0.25, 0.5, 0.75, 1])
 
 
 def to_svg(chart: Any, label: str, height: int) -> Markup:
+    if address_space_bytes() < RENDERER_ADDRESS_SPACE_BYTES:
+        return Markup('<p class="soft">{}: this chart cannot be drawn under a limit set by ulimit -v.</p>').format(
+            label
+        )
     spec = chart.properties(width=WIDTH, height=height).to_dict(validate=False)
     spec |= {"config": THEME, "autosize": {"type": "fit-x", "contains": "padding"}}
     svg = vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
