@@ -3,7 +3,7 @@
 import numpy as np
 
 from tracerisk.assembly import content_hashes
-from tracerisk.draws import hashed
+from tracerisk.draws import hashed, scramble
 from tracerisk.index import Visitors, number
 from tracerisk.kernels import Array, kernel, offsets_of, ranges
 from tracerisk.shards import Shards
@@ -71,7 +71,7 @@ def _mostly_shared(release: Shards) -> Array:
 
 def _sketches(shard: Traces) -> tuple[Array, Array, Array]:
     keys = record_hashes(shard)
-    lowest = _lowest_distinct(shard.offsets, keys)
+    lowest = _lowest_distinct(shard.offsets, scramble(keys))  # low keys themselves would crowd a hash table
     lowest = lowest[lowest[:, LEAST_RECORDS - 1] >= 0]
     records = lowest[lowest >= 0]
     return shard.spread(shard.person)[records], keys[records], has_precise_time(shard)[records]

@@ -41,6 +41,7 @@ def test_copies_are_scored_by_the_likelihood_ratio(release_rows, query_rows, noi
             weight = (np.exp(-2 * metres / noise_m) if noise_m else metres == 0) * (
                 np.exp(-gap_s / delay_s) if delay_s else gap_s == 0
             )
+            weight = weight * (weight > np.exp(-7))
             used_up = 0 if noise_m or delay_s else seen.count((queries.time_s[i], queries.lat[i]))
             seen.append((queries.time_s[i], queries.lat[i]))
             if weight.any():

@@ -64,7 +64,10 @@ class Linkability:
         if isinstance(staging, str):
             return NotAssessed(scenario.name, staging)
         with stage(f"Scenario {scenario.name}"):
-            outcomes = [own for division in staging.divisions for own in self._attack(scenario, division, setting)]
+            deciding, *further = staging.divisions
+            # Only the rates of the others are kept, so that one simulated release is in memory at a time.
+            beyond = {own.amount: own.rate for division in further for own in self._attack(scenario, division, setting)}
+            outcomes = list(self._attack(scenario, deciding, setting))
             headline = [own for own in outcomes if own.amount is None or own.amount <= setting.known]
             if not headline:
                 kind = NotAssessed if self.subject.actual().owner is None else Blocked
@@ -80,7 +83,7 @@ class Linkability:
             eligible=round(staging.eligible * len(truth) / staging.tested.people),
             too_few_records=visits.people - staging.eligible,
             at_90_precision=at_precision,
-            by_known=_curve(outcomes) if setting.details else [],
+            by_known=_curve({own.amount: own.rate for own in outcomes} | beyond) if setting.details else [],
         )
 
     def _attack(self, scenario: Scenario, division: Division, setting: Setting) -> Iterator[_Outcome]:
@@ -173,12 +176,12 @@ def _name_of(attacker: object) -> str:
     return attacker.attack.name
 
 
-def _curve(outcomes: list[_Outcome]) -> list[Point]:
-    rates = [outcome.rate for outcome in outcomes]
+def _curve(by_amount: dict[int | None, Rate]) -> list[Point]:
+    rates = list(by_amount.values())
     return [
-        Point(**asdict(max(reversed(rates[: n + 1]), key=lambda rate: rate.rate)), known=outcome.amount)
-        for n, outcome in enumerate(outcomes)
-        if outcome.amount is not None
+        Point(**asdict(max(reversed(rates[: n + 1]), key=lambda rate: rate.rate)), known=amount)
+        for n, amount in enumerate(by_amount)
+        if amount is not None
     ]
 
 

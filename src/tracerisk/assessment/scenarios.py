@@ -39,6 +39,7 @@ class Staging:
     """One scenario, ready to attack. The same people are asked about at every amount of knowledge."""
 
     divisions: list[Division]
+    """The first has the amount of knowledge that was asked for."""
     tested: Traces
     eligible: int
 

@@ -13,8 +13,9 @@ LEAST_FIXES = 50
 BREAK_S = 240.0
 BREAK_STEPS = 2.5
 """A break is longer than the first, and than so many of the track's usual steps."""
-MOST_HOURS = 14.0
-"""A longer break is a receiver that was left off, and says no more than a night at home."""
+MOST_HOURS = 24.0
+LEFT_OFF_HOURS = 2.0
+"""A longer break than the first is a receiver that was left off, and counts only as the second."""
 SPOT_M = 20.0
 """Fixes this close count as one, and the circle is found to about this."""
 MOST_EDGES = 400
@@ -69,7 +70,8 @@ def _breaks(xyz: Array, time_s: Array) -> tuple[Array, Array, Array]:
     breaks = np.flatnonzero(gap_s > max(BREAK_S, BREAK_STEPS * usual_s))
     edges = np.concatenate([breaks[:-1], breaks[1:] - 1])
     beside = np.concatenate([breaks[:-1] + 1, breaks[1:] - 2]).clip(0, len(xyz) - 1)
-    hours = np.minimum(gap_s[np.concatenate([breaks[:-1], breaks[1:]])] / HOUR_S, MOST_HOURS)
+    hours = gap_s[np.concatenate([breaks[:-1], breaks[1:]])] / HOUR_S
+    hours[hours > MOST_HOURS] = LEFT_OFF_HOURS
     return edges, hours, np.linalg.norm(xyz[edges] - xyz[beside], axis=1)
 
 

@@ -4,13 +4,14 @@ Under the stated errors its score is the likelihood ratio, so no attack does muc
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from tracerisk.draws import hashed
+from tracerisk.draws import Draws, hashed
 from tracerisk.index import number, slots_among
-from tracerisk.kernels import Array, in_chunks, kernel
+from tracerisk.kernels import Array, in_chunks, kernel, log32
 from tracerisk.linkage.attack import Assumptions, Attack, Hints
 from tracerisk.linkage.joint import with_probabilities
 from tracerisk.linkage.shortlist import Shortlists, Wanted, offer
@@ -21,8 +22,17 @@ NEARLY_ALL = 0.999
 """Short of all, so that one record that fits nothing does not rule out the right person."""
 FIXED_POINT = 2**16
 """Weights are summed as whole numbers, so that the order of the shards cannot change a sum."""
-REACH = float(np.log(FIXED_POINT))
-"""Beyond so many times an error's scale, a weight rounds to nothing."""
+REACH = 7.0
+"""Beyond so many times an error's scale, a weight is under a thousandth, like that of a record that fits nothing."""
+STEPS = 64
+WEIGHTS = (FIXED_POINT * np.exp(-np.arange(REACH * STEPS) / STEPS)).astype(np.int64)
+"""By exponent, to within 2%. Looking one up is several times faster than working it out."""
+COUNTED_RECORDS = 500_000
+"""With errors, how crowded a known record's surroundings are is judged from about so many."""
+LEAST_GAIN = 1e-12
+"""So that a gain of zero means no copy at all."""
+BLOCK = 1_024
+"""Records that are sifted at a time, within the processor's cache."""
 HABIT_PRIOR = 4.0
 """A trace's places count as if so many records of everyone's were added. From 1 to 12 did about as well."""
 
@@ -41,6 +51,10 @@ class Errors:
     """With a delay: each released time stands for so long a bin."""
     released: float = NEARLY_ALL
     """The chance that a known record is in the release at all."""
+
+    @property
+    def any(self) -> bool:
+        return bool(self.gaussian_m or self.laplace_m or self.delay_s)
 
 
 @dataclass(frozen=True)
@@ -86,7 +100,7 @@ class Copies(Attack[Known, Array]):
         keys = self._keys(queries, queries)
         slot, first = number(keys)
         repeat = np.zeros(queries.records, np.int64)
-        if not (self.errors.gaussian_m or self.errors.laplace_m or self.errors.delay_s):
+        if not self.errors.any:
             alike, _ = number(queries.owner, slot)
             order = np.argsort(alike, kind="stable")
             repeat[order] = np.arange(queries.records) - np.searchsorted(alike[order], alike[order])
@@ -101,7 +115,12 @@ class Copies(Attack[Known, Array]):
 
     def statistics(self, release: Shards, queries: Known) -> Array:
         """For both counts: how much likelier one such record makes the known one. Zero where nobody has any."""
-        totals = release.sum(self.count, queries)
+        share = COUNTED_RECORDS / release.records
+        if self.errors.any and share < 1:
+            some = release.keep(partial(_some_records, share))
+            totals = some.sum(self.count, queries) / share + [[FIXED_POINT], [1]]  # the sample may miss the true copy
+        else:
+            totals = release.sum(self.count, queries)
         worth: Array = np.where(totals > 0, release.records / np.maximum(totals, 1), 0)
         worth[0] *= self.errors.released / (1 - self.errors.released)
         return worth
@@ -146,9 +165,13 @@ class Copies(Attack[Known, Array]):
         # The weight is Gaussian near its centre and exponential in its tail: a hyperbola in the logarithm.
         tail_m = max(errors.laplace_m / 2, errors.gaussian_m / 4)
         core_m = errors.gaussian_m**2 / tail_m if tail_m else 0.0
-        ours = (known.xyz.T.astype(np.float64, order="C"), known.time_s.copy(), first, last)
-        theirs = (shard.owner[records], np.ascontiguousarray(shard.xyz.T[records]), start_s, stop_s)
+        ours = (known.xyz, known.time_s.copy(), first, last)
+        theirs = (shard.owner[records], shard.xyz.take(records, axis=1), start_s, stop_s)
         return (*ours, *theirs, longest_s, float(errors.delay_s), float(core_m), float(tail_m))
+
+
+def _some_records(share: float, shard: Traces) -> Array:
+    return Draws(0).about("copies").uniform(shard.record_keys) < share
 
 
 def _place(traces: Traces) -> list[Array]:
@@ -168,7 +191,7 @@ def _habit(first: int, last: int, p: int, habits: tuple[Any, ...]) -> float:
 
 
 @kernel
-def _add_weights(i: int, pairs: tuple[Any, ...], weights: Array, touched: Array) -> int:
+def _add_weights(i: int, pairs: tuple[Any, ...], weights: Array, touched: Array, scratch: tuple[Array, Array]) -> int:
     """Each candidate's weight for known record `i`. Returns how many have any; they are at the front of `touched`."""
     ours, time_s, first, last, owner, theirs, start_s, stop_s, longest_s, delay_s, core_m, tail_m = pairs
     low, high = first[i], last[i]
@@ -176,31 +199,38 @@ def _add_weights(i: int, pairs: tuple[Any, ...], weights: Array, touched: Array)
         run = start_s[low:high]
         high = low + np.searchsorted(run, time_s[i] + REACH * delay_s)
         low = low + np.searchsorted(run, time_s[i] - REACH * delay_s - longest_s)
-    reach_m2 = (core_m + REACH * tail_m) ** 2 - core_m**2
+    reach_m2 = np.float32((core_m + REACH * tail_m) ** 2 - core_m**2 if tail_m else np.inf)
+    x, y, z, when_s = ours[0, i], ours[1, i], ours[2, i], time_s[i]
+    per_m, per_s = 1 / tail_m if tail_m else 0.0, 1 / delay_s if delay_s else 0.0
+    apart_m2, near = scratch
     size = 0
-    for j in range(low, high):
-        exponent = 0.0
-        if tail_m:
-            apart_m2 = (ours[i, 0] - theirs[j, 0]) ** 2 + (ours[i, 1] - theirs[j, 1]) ** 2
-            apart_m2 += (ours[i, 2] - theirs[j, 2]) ** 2
-            if apart_m2 > reach_m2:
-                continue
-            exponent += (np.sqrt(apart_m2 + core_m**2) - core_m) / tail_m
-        if delay_s:
-            exponent += max(start_s[j] - time_s[i], time_s[i] - stop_s[j], 0) / delay_s
-        weight = np.int64(FIXED_POINT * np.exp(-exponent)) if exponent else FIXED_POINT
-        if weight and not weights[owner[j]]:
-            touched[size] = owner[j]
-            size += 1
-        weights[owner[j]] += weight
+    for block in range(low, high, BLOCK):
+        # Most records are too far away. Two loops without a branch pass over them several times faster than one with.
+        first_record, records, count = np.uint64(block), np.uint64(min(BLOCK, high - block)), np.uint64(0)
+        for n in range(records):
+            j = first_record + n
+            apart_m2[n] = (theirs[0, j] - x) ** 2 + (theirs[1, j] - y) ** 2 + (theirs[2, j] - z) ** 2
+        for n in range(records):
+            near[count] = n
+            count += np.uint64(apart_m2[n] <= reach_m2)
+        for k in range(count):
+            j = first_record + near[k]
+            exponent = (np.sqrt(apart_m2[near[k]] + core_m**2) - core_m) * per_m
+            exponent += max(start_s[j] - when_s, when_s - stop_s[j], 0) * per_s
+            if exponent < REACH:
+                p = np.uint64(owner[j])
+                touched[size] = p
+                size += weights[p] == 0
+                weights[p] += WEIGHTS[np.uint64(max(exponent, 0) * STEPS)]
     return size
 
 
 @kernel
 def _total(start: int, stop: int, pairs: tuple[Any, ...], people: int, totals: Array) -> None:
-    weights, touched = np.zeros(people, np.int64), np.empty(people, np.int64)
+    weights, touched = np.zeros(people, np.int64), np.empty(people + 1, np.int64)
+    scratch = np.empty(BLOCK, np.float32), np.empty(BLOCK, np.uint64)
     for i in range(start, stop):
-        for p in touched[: _add_weights(i, pairs, weights, touched)]:
+        for p in touched[: _add_weights(i, pairs, weights, touched, scratch)]:
             totals[i] += weights[p]
             weights[p] = 0
 
@@ -220,17 +250,18 @@ def _search(
     scores: Array,
 ) -> None:
     people = len(lengths)
-    weights, touched = np.zeros(people, np.int64), np.empty(people, np.int64)
+    weights, touched = np.zeros(people, np.int64), np.empty(people + 1, np.int64)
+    scratch = np.empty(BLOCK, np.float32), np.empty(BLOCK, np.uint64)
     gain, gainers = np.zeros(people), np.empty(people, np.int64)
     for q in range(start, stop):
         size = 0
         for i in range(offsets[q], offsets[q + 1]):
-            for p in touched[: _add_weights(i, pairs, weights, touched)]:
+            for p in touched[: _add_weights(i, pairs, weights, touched, scratch)]:
                 if weights[p] > used_up[i]:
                     if not gain[p]:
                         gainers[size] = p
                         size += 1
-                    gain[p] += np.log1p(worth[i] * (weights[p] - used_up[i]) / lengths[p])
+                    gain[p] += log32(np.float32(1 + worth[i] * (weights[p] - used_up[i]) / lengths[p])) + LEAST_GAIN
                 weights[p] = 0
         for p in gainers[:size]:
             gain[p] += _habit(offsets[q], offsets[q + 1], p, habits)
