@@ -41,7 +41,7 @@ def test_an_upgrade_or_a_changed_helper_compiles_anew(package):
 
 def test_a_damaged_cache_is_rebuilt(package):
     answer_and_hits(package)
-    for ending, damaged in ((".nbi", lambda old: old[:30]), (".nbc", lambda old: old[:900] + bytes(8) + old[908:])):
+    for ending, damaged in ((".nbi", lambda old: old[:30]), (".nbc", lambda old: old[:900] + b"damaged!" + old[908:])):
         for file in package.rglob(f"*{ending}"):
             file.write_bytes(damaged(file.read_bytes()))
         assert answer_and_hits(package) == ["2", "0"]
