@@ -2,12 +2,14 @@
 
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
 from common import arguments, header, row, run_command, timed
 
 import tracerisk
+from tracerisk.inference.purposes import models
 from tracerisk.inference.purposes.features import Sources, prices, table_three
 from tracerisk.io.options import ReadOptions
 from tracerisk.io.trips import read_quotes, read_trips
@@ -26,15 +28,18 @@ def santiago(options):
     test, train = (pl.read_csv(folder / f"santiago-{part}.csv.gz") for part in ("test", "train"))
     context = {"pois": folder / "santiago-pois.csv.gz", "transit": folder / "santiago-gtfs"}
     header("Model", "Riders", "Accuracy", "Macro-F1", "Seconds")
-    for model, hidden in (("boosted", []), ("boosted", ["rider"]), ("ann", []), ("crossed", [])):
-        found, seconds = timed(lambda: evaluated(test.drop(hidden), train.drop(hidden), model=model, **context))  # noqa: B023
-        row(
-            model,
-            "no" if hidden or model != "boosted" else "yes",
-            f"{found.rate:.3f}",
-            f"{found.macro_f1:.3f}",
-            f"{seconds:.0f}",
-        )
+
+    def measure(label, model, hidden=()):
+        found, seconds = timed(lambda: evaluated(test.drop(hidden), train.drop(hidden), model=model, **context))
+        riders = "no" if hidden or model != "boosted" else "yes"
+        row(label, riders, f"{found.rate:.3f}", f"{found.macro_f1:.3f}", f"{seconds:.0f}")
+
+    measure("`boosted`", "boosted")
+    measure("`boosted`", "boosted", ["rider"])
+    measure("`ann`", "ann")
+    measure("`crossed`", "crossed")
+    with patch.object(models, "CROSSED", models.CROSSED_AS_PUBLISHED):
+        measure("`crossed`, on the paper's schedule", "crossed")
 
 
 def names(options):
@@ -58,19 +63,18 @@ def names(options):
 
 
 def leakage(options):
-    header(
-        "Price effect", "Against", "Mean gain", "Seeds whose interval is above zero", "Seeds whose interval covers zero"
-    )
+    header("Price effect", "Case", "Against", "Mean gain", "Seeds whose interval is above zero", "Or covers zero")
     for effect, seeds in ((1, 5), (0, options.seeds)):
         runs = []
         for seed in range(seeds):
-            trips, _ = simulate_rides(City.build(3_000, seed), 8_000, price_effect=effect)
+            trips, quotes = simulate_rides(City.build(3_000, seed), 8_000, 200_000, days=4, price_effect=effect)
             asked = pl.col("rider").str.slice(1).cast(int) % 2 == 0
-            runs.append(evaluated(trips.filter(asked), trips.filter(~asked), seed=seed).price_leakage)
+            runs.append(evaluated(trips.filter(asked), trips.filter(~asked), prices=quotes, seed=seed).price_leakage)
         for leaks in zip(*runs, strict=True):
             gain, low, high = np.array([list(vars(leak.overall).values()) for leak in leaks]).T
             row(
                 "planted" if effect else "none",
+                leaks[0].case,
                 leaks[0].against,
                 f"{gain.mean():+.3f}",
                 f"{np.sum(low > 0)} of {seeds}",

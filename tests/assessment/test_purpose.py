@@ -1,5 +1,6 @@
 import json
 import shutil
+from itertools import combinations
 
 import numpy as np
 import polars as pl
@@ -7,11 +8,12 @@ import pytest
 from helpers import finding, run, saved
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.linear_model import LogisticRegression
 
 import tracerisk
 from tracerisk.geo import distance_m, to_space
 from tracerisk.inference.purposes.features import Sources, prices, table_three
-from tracerisk.inference.purposes.models import Examples, crossed, network
+from tracerisk.inference.purposes.models import PENALTY, Examples, Schedule, crossed, network, z_scorer
 from tracerisk.inference.purposes.surroundings import within
 from tracerisk.io.codes import read_pois
 from tracerisk.io.options import ReadOptions
@@ -100,7 +102,8 @@ def test_pois_come_from_openstreetmap(tmp_path):
 
 
 @pytest.mark.parametrize("model", [network, crossed])
-def test_the_papers_models_learn_an_interaction(model):
+def test_the_papers_models_learn_an_interaction(model, monkeypatch):
+    monkeypatch.setattr("tracerisk.inference.purposes.models.NETWORK", Schedule(0.001, 200, 1))
     rng = np.random.default_rng(0)
     table = rng.choice([-1, 1], (3_000, 4)).astype(np.float32)
     examples = Examples(table, (table[:, 0] * table[:, 2] > 0).astype(int))
@@ -108,6 +111,44 @@ def test_the_papers_models_learn_an_interaction(model):
     assert np.array_equal(fitted.predict(table).argmax(axis=1), examples.label)
     if model is crossed:
         assert np.unravel_index(fitted.crossed[1].argmax(), (5, 5)) == (0, 2)
+
+
+def test_features_become_z_scores_and_one_hot_columns_stay():
+    table = np.array([[1, 1], [2, 0], [90, 0]], np.float32)
+    scaled = z_scorer(Examples(table, np.zeros(3), np.array([False, True])))(table)
+    assert scaled[:, 0] == pytest.approx((table[:, 0] - 31) / table[:, 0].std())
+    assert scaled[:, 1:].tolist() == [[1, 1], [0, 1], [0, 1]]
+
+
+def test_the_crossed_model_is_a_logistic_regression_on_all_products_with_one_penalty(monkeypatch):
+    monkeypatch.setattr("tracerisk.inference.purposes.models.PENALTY", penalty := 100 * PENALTY)
+    monkeypatch.setattr("tracerisk.inference.purposes.models.CROSSED", Schedule(0.01, 600, 3_000))
+    rng = np.random.default_rng(0)
+    table = rng.normal(3, 2, (600, 4)).astype(np.float32)
+    z = (table - table.mean(axis=0)) / table.std(axis=0)
+    label = (z[:, 0] * z[:, 1] + z[:, 2] + rng.normal(size=600) > 0).astype(int)
+    products = np.column_stack([np.ones(600), z, *(z[:, i] * z[:, j] for i, j in combinations(range(4), 2))])
+    literal = LogisticRegression(C=1 / (2 * penalty * 600), fit_intercept=False).fit(products, label)
+    fitted = crossed(Examples(table, label), Examples(table, label), 2, rng, 1)
+    assert fitted.predict(table)[:, 1] == pytest.approx(literal.predict_proba(products)[:, 1], abs=0.02)
+
+
+def test_a_trips_own_price_is_in_none_of_its_means():
+    trips = read_trips(pl.concat([TRIP] * 3).with_columns(multiplier=pl.Series([1.0, 2.0, 6.0])), PLAIN)
+    assert prices(trips, trips, np.arange(3))["price", "origin hour"].tolist() == [4, 3.5, 1.5]
+    assert prices(trips, trips.head(1))["price", "origin hour"].tolist() == [1, 1, 1]
+
+
+def test_own_prices_are_seen_only_where_the_release_is_said_to_hold_them(rides):
+    """Here a trip's price gives its purpose away, and the quotes say nothing."""
+    trips = rides.with_columns(multiplier=1 + pl.col("purpose").rank("dense") / 10)
+    quotes = rides.select(time="start_time", lat="start_lat", lon="start_lon", multiplier=1.0)
+    by_means = evaluated(trips, prices=quotes)[1]
+    by_own = evaluated(trips, prices=quotes, release_holds_prices=True)[1]
+    assert (by_means.release_holds_prices, by_own.release_holds_prices) == (False, True)
+    assert by_means.rate < 0.8 < 0.95 < by_own.rate
+    gains = {leak.case: leak.overall for leak in by_means.price_leakage if leak.against == "exact place and time"}
+    assert gains["hourly means"].high < 0.05 < 0.2 < gains["the release holds prices"].low
 
 
 def test_labels_ids_and_row_order_do_not_reach_the_prediction(rides):

@@ -12,7 +12,7 @@ from tracerisk.assessment.trip_purpose import predict_and_evaluate
 from tracerisk.draws import Draws
 from tracerisk.errors import Refusal
 from tracerisk.inference.purposes.models import MODELS
-from tracerisk.inference.purposes.study import Study, in_fixed_order
+from tracerisk.inference.purposes.study import OWN_PRICE, Study, in_fixed_order
 from tracerisk.io.options import Reading, ReadOptions, Source
 from tracerisk.io.output import check_writable, tables_at, write_table
 from tracerisk.io.trips import read_trips
@@ -27,6 +27,7 @@ def purpose(
     pois: Source | None = None,
     transit: Source | None = None,
     prices: Source | None = None,
+    release_holds_prices: bool = False,
     model: str = "boosted",
     names: Source | None = None,
     text_model: str | None = None,
@@ -41,6 +42,8 @@ def purpose(
     Labels come from a purpose column, or else from destination text: by keywords, or by a classifier trained on `names`
     (`name, category`), which `text_model` makes a fine-tuned language model. The evaluation is written into the folder
     `report`, and passed to `evaluated`.
+
+    The model sees hourly mean prices and, with `release_holds_prices`, each trip's own.
     """
     options, draws = ReadOptions(**reading), Draws(seed).about("purpose")
     if model not in MODELS:
@@ -55,7 +58,11 @@ def purpose(
     both, from_text = labelled(pl.concat([known, asked]), names, text_model, options, seed)
     asked = in_fixed_order(both.slice(len(known)).with_row_index("row"), draws)
     study = Study.of(in_fixed_order(both.head(len(known)), draws), asked.drop("row"), sources, draws)
-    predicted, finding = predict_and_evaluate(study, model, from_text)
+    if release_holds_prices and OWN_PRICE not in study.features:
+        raise Refusal(
+            "--release-holds-prices needs a price column in both trip files. Add it, or leave the option out."
+        )
+    predicted, finding = predict_and_evaluate(study, model, from_text, release_holds_prices)
     table = asked.select("row", "trip").hstack(predicted).sort("row").drop("row")
     result = PurposeReport(finding, on_given_trips=bool(asked["purpose"].count()))
     if out:

@@ -10,7 +10,7 @@ from tracerisk.draws import Draws
 from tracerisk.errors import Refusal
 from tracerisk.inference.purposes.features import Sources
 from tracerisk.inference.purposes.models import Fitted
-from tracerisk.inference.purposes.study import Study, in_fixed_order
+from tracerisk.inference.purposes.study import OWN_PRICE, Study, in_fixed_order
 from tracerisk.kernels import Array
 from tracerisk.messages import progress
 from tracerisk.stats import Z_95, Rate
@@ -18,6 +18,7 @@ from tracerisk.stats import Z_95, Rate
 TESTED_SHARE = 0.25
 LEAKAGE_EFFORT = 0.25
 MOST_COMPARED = 100_000
+MEANS, OWN_PRICES = "hourly means", "the release holds prices"
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,8 @@ class Leakage:
     overall: Gain
     by_purpose: dict[str, Gain]
     """In telling that purpose from all others."""
+    case: str = MEANS
+    """What the attacker sees of prices: `MEANS`, as in the paper, or also each trip's own."""
 
 
 @dataclass(frozen=True)
@@ -70,12 +73,16 @@ class PurposeFinding(Finding):
     """True purposes down, picked ones across."""
     price_leakage: list[Leakage]
     labels_from_text: bool
+    release_holds_prices: bool = False
+    """Whether the model saw each trip's own price."""
 
 
-def predict_and_evaluate(study: Study, model: str, from_text: bool) -> tuple[pl.DataFrame, PurposeFinding]:
+def predict_and_evaluate(
+    study: Study, model: str, from_text: bool, own_price: bool
+) -> tuple[pl.DataFrame, PurposeFinding]:
     """The asked trips' purposes. They are evaluated on their own labels or, if they have none, on held-out riders."""
     progress("Learning purposes")
-    names = study.names(paper=model != "boosted")
+    names = study.names(paper=model != "boosted", own_price=own_price)
     fitted = study.fit(model, names)
     chances = fitted.predict(study.table(names, study.asked))
     picks, labelled = study.picks(chances, model), study.label[study.asked] >= 0
@@ -104,6 +111,7 @@ def predict_and_evaluate(study: Study, model: str, from_text: bool) -> tuple[pl.
         macro_f1=round(float(scores[2, actual > 0].mean()), 4),
         confusion=confusion.tolist(),
         labels_from_text=from_text,
+        release_holds_prices=OWN_PRICE in names,
         by_purpose=[
             PerPurpose(name, int(actual[n]), *scores[:, n].tolist(), binary[n])  # type: ignore[call-arg]
             for n, name in enumerate(study.purposes)
@@ -147,20 +155,27 @@ def _one_against_all(
 
 
 def price_leakage(study: Study, model: str, rows: Array) -> list[Leakage]:
-    """The paper's comparison, and two stricter ones on boosted trees. Prices alone also say where and when."""
+    """The paper's comparison, and two stricter ones on boosted trees. Prices alone also say where and when.
+
+    Where the trips have prices, the last comparison is for an attacker who sees those too.
+    """
     progress("Measuring what prices add")
 
-    def picks(own: Study, kind: str, paper: bool, priced: bool) -> Array:
-        names = own.names(paper=paper, priced=priced)
+    def picks(own: Study, kind: str, paper: bool, priced: bool, own_price: bool = False) -> Array:
+        names = own.names(paper=paper, priced=priced, own_price=own_price)
         picked: Array = own.fit(kind, names, LEAKAGE_EFFORT).predict(own.table(names, rows)).argmax(axis=1)
         return picked
 
-    truth, rider, full = study.label[rows], study.trips["person"].to_numpy()[rows], picks(study, "boosted", False, True)
+    truth, rider = study.label[rows], study.trips["person"].to_numpy()[rows]
+    with_means, unpriced = picks(study, "boosted", False, True), picks(study, "boosted", False, False)
+    shuffled = picks(replace(study, features=study.shuffled_prices()), "boosted", False, True)
     comparisons = {
-        "the paper's features": (picks(study, model, True, True), picks(study, model, True, False)),
-        "exact place and time": (full, picks(study, "boosted", False, False)),
-        "shuffled prices": (full, picks(replace(study, features=study.shuffled_prices()), "boosted", False, True)),
+        (MEANS, "the paper's features"): (picks(study, model, True, True), picks(study, model, True, False)),
+        (MEANS, "exact place and time"): (with_means, unpriced),
+        (MEANS, "shuffled prices"): (with_means, shuffled),
     }
+    if OWN_PRICE in study.features:
+        comparisons[OWN_PRICES, "exact place and time"] = (picks(study, "boosted", False, True, True), unpriced)
 
     def gain(better: Array, worse: Array) -> Gain:
         difference = better.astype(float) - worse
@@ -175,8 +190,9 @@ def price_leakage(study: Study, model: str, rows: Array) -> list[Leakage]:
                 name: gain((one == n) == (truth == n), (other == n) == (truth == n))
                 for n, name in enumerate(study.purposes)
             },
+            case,
         )
-        for against, (one, other) in comparisons.items()
+        for (case, against), (one, other) in comparisons.items()
     ]
 
 
@@ -185,11 +201,11 @@ def _standard_error(values: Array, rider: Array) -> float:
 
 
 def assess_purpose(trips: pl.DataFrame, sources: Sources, from_text: bool, draws: Draws) -> Finding | NotAssessed:
-    """Learn from three quarters of the riders and predict the rest."""
+    """Learn from three quarters of the riders and predict the rest. Prices in the release are there for all to see."""
     trips = in_fixed_order(trips, draws)
     tested = pl.col("person") < TESTED_SHARE * (pl.col("person").max() + 1)
     try:
         study = Study.of(trips.filter(~tested), trips.filter(tested), sources, draws)
     except Refusal:
         return NotAssessed("purpose", "too few riders have a purpose, or the purposes are too many or all alike")
-    return predict_and_evaluate(study, "boosted", from_text)[1]
+    return predict_and_evaluate(study, "boosted", from_text, own_price=True)[1]

@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from tracerisk.assessment.trip_purpose import PurposeFinding
+from tracerisk.assessment.trip_purpose import MEANS, PurposeFinding
 from tracerisk.io.drafts import write_files
 from tracerisk.report.pages import render
 
@@ -41,5 +41,6 @@ class PurposeReport:
                 )
         for leak in found.price_leakage:
             gain = leak.overall
-            lines.append(f"Prices add {gain.gain:+.3f} ({gain.low:+.3f} to {gain.high:+.3f}) against {leak.against}.")
+            prices = "Hourly mean prices" if leak.case == MEANS else "If the release holds prices, they"
+            lines.append(f"{prices} add {gain.gain:+.3f} ({gain.low:+.3f} to {gain.high:+.3f}) against {leak.against}.")
         return "\n".join(lines)

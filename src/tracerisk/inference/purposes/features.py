@@ -88,28 +88,36 @@ def _pois(points: Array, pois: pl.DataFrame) -> dict[str, Array]:
     return {f"{name} {measure}": table[:, n] for measure, table in measures.items() for n, name in enumerate(names)}
 
 
-def prices(trips: pl.DataFrame, quotes: pl.DataFrame) -> Features:
+def prices(trips: pl.DataFrame, quotes: pl.DataFrame, quoted: Array | None = None) -> Features:
     """The mean multiplier in each end's cell, in the hour before, of and after.
 
-    An hour without quotes takes the cell's usual price at that time of day. A trip's own price stands for its start.
+    An hour without quotes takes the cell's usual price at that time of day. Where the quotes are the prices of trips,
+    `quoted` gives each trip's own, or -1, and that one is left out of the trip's means.
     """
-    price, hour = quotes["price"].to_numpy(), (quotes["local_s"].to_numpy() // HOUR_S).astype(np.int64)
-    means = []
+    price, hour = quotes["price"].to_numpy(), _hours_of(quotes, "")
+    own = np.full(len(trips), -1) if quoted is None else quoted
+    groups = []
     for when in (hour % 24, hour):
         keys = hashed([cells_of(quotes, ""), when])
-        which, first = number(keys)
-        means.append((keys[first], np.bincount(which, price) / np.bincount(which)))
+        group, first = number(keys)
+        groups.append((keys[first], group, np.bincount(group, price), np.bincount(group)))
     features = {}
     for side, end in ENDS.items():
-        cell, own_hour = cells_of(trips, end), (trips[f"{end}local_s"].to_numpy() // HOUR_S).astype(np.int64)
+        cell, own_hour = cells_of(trips, end), _hours_of(trips, end)
         for lag, name in ((-1, "hour before"), (0, "hour"), (1, "hour after")):
-            value = np.full(len(trips), price.mean())
-            for when, (keys, mean) in zip(((own_hour + lag) % 24, own_hour + lag), means, strict=True):
+            mean = np.full(len(trips), price.mean())
+            for when, (keys, group, sums, counts) in zip(((own_hour + lag) % 24, own_hour + lag), groups, strict=True):
                 slot = slots_among(hashed([cell, when]), keys)
-                value = np.where(slot >= 0, mean[slot], value)
-            features["price", f"{side} {name}"] = value
-    features["price", "origin hour"] = trips["price"].fill_null(pl.Series(features["price", "origin hour"])).to_numpy()
+                has_own = (own >= 0) & (group[own] == slot)
+                count = (counts[slot] - has_own) * (slot >= 0)
+                mean = np.where(count > 0, (sums[slot] - has_own * price[own]) / count.clip(1), mean)
+            features["price", f"{side} {name}"] = mean
     return features
+
+
+def _hours_of(table: pl.DataFrame, end: str) -> Array:
+    hours: Array = (table[f"{end}local_s"].to_numpy() // HOUR_S).astype(np.int64)
+    return hours
 
 
 def cells_of(table: pl.DataFrame, end: str) -> Array:

@@ -12,14 +12,36 @@ from tracerisk.kernels import Array
 PENALTY = 1e-4
 HIDDEN = (96, 448)
 DROPOUT = 0.1
-BATCH = 512
+"""These three are the paper's."""
 ROWS_AT_ONCE = 20_000
+LEAST_STEPS = 400
+"""With few trips, the epochs alone would be too few steps to converge."""
 
 
 @dataclass(frozen=True)
 class Examples:
     table: Array
     label: Array
+    one_hot: Array | bool = False
+    """Per column."""
+
+
+@dataclass(frozen=True)
+class Schedule:
+    rate: float
+    batch: int
+    epochs: int
+
+    def batches(self, examples: int, effort: float, rng: np.random.Generator) -> Array:
+        size = min(self.batch, examples)
+        steps = max(int(effort * self.epochs * examples / size), LEAST_STEPS)
+        return rng.integers(examples, size=(steps, size), dtype=np.int32)
+
+
+NETWORK = Schedule(rate=0.001, batch=8_000, epochs=300)
+CROSSED_AS_PUBLISHED = Schedule(rate=0.001, batch=10_000, epochs=50)
+CROSSED = Schedule(rate=0.003, batch=2_000, epochs=20)
+"""The paper's schedule is for half a million trips, and stops short of the optimum on fewer."""
 
 
 @dataclass(frozen=True)
@@ -50,18 +72,12 @@ def boosted(train: Examples, check: Examples, purposes: int, rng: np.random.Gene
     return Fitted(lambda table: np.asarray(model.predict(table)))
 
 
-def _scaler(train: Array) -> Callable[[Array], Array]:
-    """Counts and distances are heavy-tailed, so they are taken on a log scale. Fitted on training trips only."""
-
-    def squashed(table: Array) -> Array:
-        logs: Array = np.sign(table) * np.log1p(np.abs(table))
-        return logs
-
-    sample = squashed(train[:: 1 + len(train) // 100_000])
-    centre, spread = sample.mean(axis=0), sample.std(axis=0) + 1e-3
-    return lambda table: np.column_stack(
-        [np.clip((squashed(table) - centre) / spread, -5, 5), np.ones(len(table), np.float32)]
-    )
+def z_scorer(train: Examples) -> Callable[[Array], Array]:
+    """By the training trips' means and deviations. One-hot columns stay as they are, and a column of ones is added."""
+    mean, deviation = train.table.mean(axis=0, dtype=float), train.table.std(axis=0, dtype=float)
+    centre = np.where(train.one_hot, 0, mean).astype(np.float32)
+    spread = np.where(train.one_hot | (deviation < 1e-6), 1, deviation).astype(np.float32)
+    return lambda table: np.column_stack([(table - centre) / spread, np.ones(len(table), np.float32)])
 
 
 def _in_blocks(predict: Callable[[Array], Array]) -> Callable[[Array], Array]:
@@ -70,12 +86,8 @@ def _in_blocks(predict: Callable[[Array], Array]) -> Callable[[Array], Array]:
     )
 
 
-def _batches(examples: int, epochs: float, most: float, rng: np.random.Generator) -> Array:
-    return rng.integers(examples, size=(int(np.clip(epochs * examples / BATCH, 400, most)), min(BATCH, examples)))
-
-
 def network(train: Examples, check: Examples, purposes: int, rng: np.random.Generator, effort: float) -> Fitted:
-    scaled, sizes = _scaler(train.table), (train.table.shape[1] + 1, *HIDDEN, purposes)
+    scaled, sizes = z_scorer(train), (train.table.shape[1] + 1, *HIDDEN, purposes)
     start = {f"w{n}": rng.normal(0, (1 / sizes[n]) ** 0.5, sizes[n : n + 2]).astype(np.float32) for n in range(3)}
     start |= {f"b{n}": np.zeros(sizes[n + 1], np.float32) for n in (1, 2)}
 
@@ -103,19 +115,19 @@ def network(train: Examples, check: Examples, purposes: int, rng: np.random.Gene
         }
         return {name: slope + 2 * PENALTY * weights[name] for name, slope in found.items()}
 
-    weights = descend(start, slopes, _batches(len(train.label), 12, 6_000 * effort, rng), 0.003, 0)
+    weights = descend(start, slopes, NETWORK.batches(len(train.label), effort, rng), NETWORK.rate, 0)
     return Fitted(_in_blocks(lambda table: forward(weights, scaled(table))[2]))
 
 
 def crossed(train: Examples, check: Examples, purposes: int, rng: np.random.Generator, effort: float) -> Fitted:
     """A logistic model on every product of two features is the quadratic form `x W x`, with no crossed matrix."""
-    scaled, size = _scaler(train.table), train.table.shape[1] + 1
+    scaled, size = z_scorer(train), train.table.shape[1] + 1
     start = np.zeros((size, purposes, size), np.float32)
     prior = (np.bincount(train.label, minlength=purposes) + 1) / (len(train.label) + 2)
     start[-1, :, -1] = np.log(prior / (1 - prior))
-    # There are far more products than plain features, so products move more slowly.
-    pace = np.full(size, 0.25, np.float32)
-    pace[-1] = 1
+    # One weight for each pair of different features, or of a feature and the constant, and one for the constant alone.
+    used = np.triu(np.ones((size, size), np.float32), 1)
+    used[-1, -1] = 1
 
     def chances(form: Array, inputs: Array) -> Array:
         chance: Array = expit(
@@ -124,15 +136,13 @@ def crossed(train: Examples, check: Examples, purposes: int, rng: np.random.Gene
         return chance
 
     def slopes(weights: Weights, batch: Array) -> Weights:
-        inputs = scaled(train.table[batch]) * pace
+        inputs = scaled(train.table[batch])
         error = (chances(weights["form"], inputs) - (train.label[batch, None] == np.arange(purposes))) / len(batch)
         slope = inputs.T @ (error[..., None] * inputs[:, None]).reshape(len(batch), -1)
-        return {"form": slope.reshape(start.shape) + 2 * PENALTY * (weights["form"] - start)}
+        return {"form": slope.reshape(start.shape) * used[:, None] + 2 * PENALTY * weights["form"]}
 
-    form = descend({"form": start}, slopes, _batches(len(train.label), 10, 4_000 * effort, rng), 0.01, 0)["form"]
-    both_orders = (form * pace[:, None, None] * pace).transpose(1, 0, 2)
-    pairs = np.triu(both_orders) + np.tril(both_orders, -1).transpose(0, 2, 1)
-    return Fitted(_in_blocks(lambda table: chances(form, scaled(table) * pace)), pairs)
+    form = descend({"form": start}, slopes, CROSSED.batches(len(train.label), effort, rng), CROSSED.rate, 0)["form"]
+    return Fitted(_in_blocks(lambda table: chances(form, scaled(table))), form.transpose(1, 0, 2))
 
 
 MODELS = {"boosted": boosted, "ann": network, "crossed": crossed}

@@ -23,6 +23,8 @@ from tracerisk.kernels import Array
 from tracerisk.messages import progress
 from tracerisk.traces import HOUR_S
 
+OWN_PRICE = ("own price", "multiplier")
+"""The paper's attacker cannot see it. One who is given a release with prices can."""
 MOST_PURPOSES = 30
 LEAST_RIDERS = 10
 MOST_TRAINED = 250_000
@@ -48,6 +50,21 @@ def in_fixed_order(trips: pl.DataFrame, draws: Draws) -> pl.DataFrame:
     return ordered.sort("lot", "person", "local_s", "end_local_s", "content").with_columns(
         pl.col("person").rle_id().cast(pl.Int64)
     )
+
+
+def _price_features(trips: pl.DataFrame, labelled: int, quotes: pl.DataFrame | None) -> Features:
+    """Without quotes, the means are those of the first `labelled` trips. Own prices need both files to have them."""
+    is_priced = trips["price"].is_not_null().to_numpy()
+    is_quote = is_priced & (np.arange(len(trips)) < labelled)
+    if quotes is not None and len(quotes):
+        features = prices(trips, quotes)
+    elif is_quote.any():
+        features = prices(trips, trips.filter(is_quote), np.where(is_quote, is_quote.cumsum() - 1, -1))
+    else:
+        return {}
+    if is_quote.any() and is_priced[labelled:].any():
+        features[OWN_PRICE] = np.where(is_priced, trips["price"].to_numpy(), features["price", "origin hour"])
+    return features
 
 
 @dataclass(frozen=True)
@@ -89,8 +106,7 @@ class Study:
         features = table_three(trips, sources) | exact(trips) | precedents(trips, usable, len(names))
         if min(len(part) - part["person"].n_unique() for part in (labelled, asked) if len(part)) > 0:
             features |= rider_context(trips)
-        quotes = labelled.drop_nulls("price") if sources.quotes is None else sources.quotes
-        features |= prices(trips, quotes) if len(quotes) else {}
+        features |= _price_features(trips, len(labelled), sources.quotes)
         return cls(
             trips,
             names["purpose"].to_list(),
@@ -102,8 +118,10 @@ class Study:
             draws,
         )
 
-    def names(self, *, paper: bool, priced: bool = True) -> list[tuple[str, str]]:
-        left_out = ({"exact", "precedent", "rider"} if paper else set()) | (set() if priced else {"price"})
+    def names(self, *, paper: bool, priced: bool = True, own_price: bool = False) -> list[tuple[str, str]]:
+        left_out = {"exact", "precedent", "rider"} if paper else set()
+        left_out |= set() if priced else {"price"}
+        left_out |= set() if own_price else {OWN_PRICE[0]}
         return [name for name in self.features if name[0] not in left_out]
 
     def table(self, names: list[tuple[str, str]], rows: Array) -> Array:
@@ -114,7 +132,8 @@ class Study:
 
     def fit(self, model: str, names: list[tuple[str, str]], effort: float = 1.0) -> Fitted:
         rows = (self.train[: int(MOST_TRAINED * effort)], self.check)
-        train, check = (Examples(self.table(names, own), self.label[own]) for own in rows)
+        one_hot = np.array([self.features[name].dtype == bool for name in names])
+        train, check = (Examples(self.table(names, own), self.label[own], one_hot) for own in rows)
         return MODELS[model](train, check, len(self.purposes), self.draws.about("fit").generator(), effort)
 
     def picks(self, chances: Array, model: str) -> Array:
