@@ -3,7 +3,7 @@ DATA ?= ../shared/data
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test lint papers bench clean
 
 demo: $(READY)
 	$(BIN)/tracerisk demo --out demo
@@ -18,7 +18,13 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(READY)
+papers: $(READY)
+	$(BIN)/python benchmarks/murakami.py $(DATA)
+	$(BIN)/python benchmarks/ohka.py $(DATA)
+	$(BIN)/python benchmarks/purposes.py $(DATA)
+	$(BIN)/python benchmarks/dplink.py $(DATA)
+
+bench: papers
 	$(BIN)/python benchmarks/linkage_tasks.py $(DATA)
 	$(BIN)/python benchmarks/strength.py $(DATA)
 	$(BIN)/python benchmarks/scale.py
@@ -29,11 +35,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/reading.py
 	$(BIN)/python benchmarks/singling_out.py $(DATA)
 	$(BIN)/python benchmarks/inference.py $(DATA)
-	$(BIN)/python benchmarks/murakami.py $(DATA)
-	$(BIN)/python benchmarks/ohka.py $(DATA)
-	$(BIN)/python benchmarks/dplink.py $(DATA)
 	$(BIN)/python benchmarks/posts.py $(DATA)
-	$(BIN)/python benchmarks/purposes.py $(DATA)
 	$(BIN)/python benchmarks/protection.py $(DATA)
 	$(BIN)/python benchmarks/protected_audits.py $(DATA)
 

@@ -1,13 +1,17 @@
-"""DPLink's experiments on twitter-foursquare: the table of ten methods under three protocols, and its studies.
+"""DPLink's experiments on twitter-foursquare: its table of methods under three protocols, and its studies.
 
 A piece is one person's day with three or more records. Each Twitter piece of a person who has pieces in both
-services is a trial, and 70% of the people or pieces are known pairs, for training and validation.
+services is a trial. A seed splits the people, or the pieces, into three folds, and tests each after training on the
+other two. Every trial meets several draws of its true piece and of its rivals.
 """
 
+import logging
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-import polars as pl
 import torch
 from common import arguments, header, row, timed
 
@@ -19,225 +23,258 @@ from tracerisk.linkage.attack import Hints
 from tracerisk.linkage.dplink.attack import Dplink
 from tracerisk.linkage.lineup import lineups
 from tracerisk.linkage.metrics import Standing
-from tracerisk.linkage.neural.settings import DEFAULT, PARTS
+from tracerisk.linkage.neural.settings import DPLINK, DPLINK_AS_PUBLISHED, PARTS
 from tracerisk.linkage.registry import make_attack
 from tracerisk.linkage.shortlist import Wanted
-from tracerisk.periods import Timeline
 from tracerisk.shards import Shards
-from tracerisk.simulate import City, simulate_checkins
 from tracerisk.tasks import NOBODY, Task
 from tracerisk.traces import DAY_S, Traces
 
-PAPER = {"hist": 0.166, "msq": 0.170, "pois": 0.165, "lrcf": 0.157, "nflx": 0.197, "gkr-kde": 0.226, "wyci": 0.307,
-         "t2vec": 0.189, "tuler": 0.324, "dplink": 0.449}  # fmt: skip
+PUBLISHED = {
+    "hist": 0.166, "msq": 0.170, "pois": 0.165, "lrcf": 0.157, "nflx": 0.197, "gkr-kde": 0.226, "wyci": 0.307,
+    "t2vec": 0.189, "tuler": 0.324, "dplink, as published": 0.449,
+}  # fmt: skip
+MAIN = {"dplink, as published": DPLINK_AS_PUBLISHED, "dplink": DPLINK}
+STUDIES = {
+    "No warm-up": {"carried": ()},
+    **{
+        f"Warm-up without the {part.replace('_', ' ')}": {"carried": tuple(own for own in PARTS if own != part)}
+        for part in PARTS
+        if part != "selector"  # with dot attention, it has no weights
+    },
+    "With the matcher": {"matcher": True},
+    "No coarser cells": {"coarser_cells": False},
+    "No likeness in the comparator": {"likeness": False},
+    "No embedding dropout": {"embedding_dropout": 0},
+    "Width 50": {"width": 50},
+    "LSTM": {"recurrent": "lstm"},
+    "General attention": {"attention": "general"},
+    "MLP attention": {"attention": "mlp"},
+}
+SETTINGS = MAIN | {label: replace(DPLINK, **changes) for label, changes in STUDIES.items()}
 PROTOCOLS = ("paper", "public code", "clean")
-PLAIN = replace(DEFAULT, matcher=False, longest=32, epochs=20)
-"""The published figure is without the matcher."""
+FOLDS, DRAWS, CANDIDATES = 3, 5, 32
 
 
-@dataclass
-class Trials:
-    release: Shards
-    everything: Traces
-    known: Task
-    warm_up: Traces
-    queries: Traces
-    truth: np.ndarray
-    wanted: Wanted
-    pois: pl.DataFrame = None
+@dataclass(frozen=True)
+class Service:
+    people: Traces
+    least: int = 3
+
+    @cached_property
+    def _cut(self):
+        traces = self.people
+        day, first = number(traces.owner, traces.local_s // DAY_S)
+        long = np.bincount(day)[day] >= self.least
+        pieces, days = build_traces(day[long], **traces.keep(long).columns())
+        return pieces, traces.spread(traces.person)[first[days]]
+
+    @property
+    def pieces(self):
+        return self._cut[0]
+
+    @property
+    def person(self):
+        """Per piece."""
+        return self._cut[1]
 
 
-def pieces(traces):
-    """The pieces as traces, and the person of each."""
-    day, first = number(traces.owner, traces.time_s // DAY_S)
-    long = traces.keep(np.bincount(day)[day] >= 3)
-    cut, days = build_traces(day[np.bincount(day)[day] >= 3], **long.columns())
-    return cut, traces.spread(traces.person)[first[days]]
+@dataclass(frozen=True)
+class Data:
+    foursquare: Service
+    twitter: Service
+    key: np.ndarray
+
+    @cached_property
+    def trials(self):
+        return np.flatnonzero(np.isin(self.key[self.twitter.person], self.foursquare.person))
+
+    def draw(self, rng):
+        """A release in which each linked person has one piece, and that piece for every Twitter piece."""
+        pieces, person = self.foursquare.pieces, self.foursquare.person
+        order = rng.permutation(pieces.people)
+        piece_of = np.full(self.foursquare.people.people + 1, NOBODY)
+        piece_of[person[order]] = order
+        kept = ~np.isin(person, self.key) | np.isin(pieces.person, piece_of)
+        return Shards.of(pieces.select(np.flatnonzero(kept))), piece_of[self.key[self.twitter.person]]
 
 
-def trials(people, background, key, protocol, seed):
-    rng = np.random.default_rng(seed)
-    (theirs, their_person), (ours, our_person) = pieces(people), pieces(background)
-    # A linked person keeps one piece in the release, so that each trial has one right answer.
-    order = rng.permutation(theirs.people)
-    piece_of = np.full(people.people + 1, NOBODY)
-    piece_of[their_person[order]] = order
-    truth = piece_of[key[our_person]]
-    release = theirs.select(np.flatnonzero(~np.isin(their_person, key) | np.isin(theirs.person, truth)))
-    if protocol == "clean":
-        release, truth = people, np.where(truth != NOBODY, key[our_person], NOBODY)
-    lots = (
-        rng.random(ours.people)
-        if protocol == "public code"
-        else (rng.permutation(background.people) / background.people)[our_person]
-    )
-    linked = truth != NOBODY
-    cut = np.quantile(lots[linked] if protocol == "public code" else np.unique(lots[linked]), 0.7)
-    known, tested = np.flatnonzero(linked & (lots < cut)), np.flatnonzero(linked & (lots >= cut))
-    unseen = [] if protocol == "public code" else our_person[tested]
-    warm_up = background.select(np.flatnonzero(~np.isin(background.person, unseen)))
-    shards, queries = Shards.of(release), ours.select(tested)
-    wanted = Wanted(100) if protocol == "clean" else Wanted(32, lineups(shards, queries, truth[tested], 32, seed))
-    return Trials(
-        shards,
-        ours,
-        Task.of(shards, [replace(ours.select(known), person=truth[known])]),
-        warm_up,
-        queries,
-        truth[tested],
-        wanted,
-    )
+@dataclass(frozen=True)
+class Fold:
+    data: Data
+    protocol: str
+    seed: int
+    number: int
+
+    @cached_property
+    def tested(self):
+        data = self.data
+        unit = data.trials if self.protocol == "public code" else data.twitter.person[data.trials]
+        units, which = np.unique(unit, return_inverse=True)
+        return data.trials[np.random.default_rng(self.seed).permutation(len(units))[which] % FOLDS == self.number]
+
+    @cached_property
+    def training(self):
+        """The Twitter accounts, without the tested people or, in the public code, without the tested days."""
+        twitter = self.data.twitter
+        people = twitter.people
+        if self.protocol != "public code":
+            return people.select(np.flatnonzero(~np.isin(people.person, twitter.person[self.tested])))
+        tested = twitter.pieces.select(self.tested)
+        return people.keep(~np.isin(people.time_s, tested.time_s))
+
+    @property
+    def known(self):
+        match = self.data.key[self.training.person]
+        linked = replace(self.training.select(np.flatnonzero(match != NOBODY)), person=match[match != NOBODY])
+        return Task.of(Shards.of(self.data.foursquare.people), [linked])
+
+    def standings(self, attack, noisy=False):
+        data, rng = self.data, np.random.default_rng([self.seed, self.number])
+        queries = data.twitter.pieces.select(self.tested)
+        queries = with_noise(queries, np.random.default_rng(self.seed)) if noisy else queries
+        if self.protocol == "clean":
+            release, truth = Shards.of(data.foursquare.people), data.key[data.twitter.person[self.tested]]
+            yield Standing.of(attack.score(release, queries, Wanted(100)), truth, release.people)
+            return
+        for draw in range(DRAWS):
+            release, truth = data.draw(rng)
+            among = lineups(release, data.twitter.pieces.select(self.tested), truth[self.tested], CANDIDATES, draw)
+            yield Standing.of(attack.score(release, queries, Wanted(CANDIDATES, among)), truth[self.tested], CANDIDATES)
+
+    def metrics(self, attack, noisy=False):
+        """By metric and trial."""
+        draws = [
+            (own.hit_precision(5), own.hit_precision(10), own.ndcg(), own.reciprocal_rank())
+            for own in self.standings(attack, noisy)
+        ]
+        return np.mean(draws, axis=0)
 
 
-def fitted(method, task, seed, settings=PLAIN):
-    attack = make_attack(method, seed)
-    if attack.trained:
-        attack.settings = settings
-    if isinstance(attack, Dplink):
-        attack.warm_up_source = task.warm_up
-    attack.fit(task.release, task.everything, Hints(known_pairs=task.known, pois=task.pois))
-    return attack
+class OnFold(Dplink):
+    """It has a token for everyone's cells, but learns from the fold's training data alone."""
+
+    fold: Fold
+
+    def teach(self, release, background, hints, draws):
+        is_leaky = self.fold.protocol == "public code"
+        self.warm_up(background if is_leaky else self.fold.training, draws)
+        self.fine_tune([self.fold.known], draws)
 
 
-def standing(attack, task, queries=None):
-    found = attack.score(task.release, queries or task.queries, task.wanted)
-    return Standing.of(found, task.truth, task.release.people if task.wanted.among is None else 32)
-
-
-def main_table(source, seeds):
-    methods = {name: (name, PLAIN) for name in ("multiscale", *PAPER)} | {
-        "dplink + matcher": ("dplink", replace(PLAIN, matcher=True))
-    }
-    for protocol in PROTOCOLS:
-        tasks = [trials(*source, protocol, seed) for seed in range(seeds)]
-        print(f"\n{protocol}: {np.mean([task.queries.people for task in tasks]):.0f} trials a seed\n")
-        header("Method", "HP@5", "Spread over seeds", "HP@10", "nDCG", "MRR", "Published HP@5", "Training, s")
-        for label, (method, settings) in methods.items():
-            runs = []
-            for seed, task in enumerate(tasks):
-                attack, seconds = timed(lambda: fitted(method, task, seed, settings))  # noqa: B023
-                own = standing(attack, task)
-                runs.append(
-                    [
-                        *(
-                            m.mean()
-                            for m in (own.hit_precision(5), own.hit_precision(10), own.ndcg(), own.reciprocal_rank())
-                        ),
-                        seconds,
-                    ]
-                )
-            (first, *others, seconds), spread = np.mean(runs, axis=0), np.std(runs, axis=0)[0]
-            row(
-                label,
-                f"{first:.3f}",
-                f"{spread:.3f}",
-                *(f"{one:.3f}" for one in others),
-                PAPER.get(label, ""),
-                f"{seconds:.0f}",
-            )
-
-
-def with_noise(queries, share, rng):
-    """That share of the queries have one record moved to another record's place; and which records."""
-    moved = (queries.offsets[:-1] + rng.integers(queries.counts))[rng.random(queries.people) < share]
+def with_noise(queries, rng):
+    """One record of each query moves to another record's place."""
     source = np.arange(queries.records)
-    source[moved] = rng.integers(queries.records, size=len(moved))
-    return replace(queries, lat=queries.lat[source], lon=queries.lon[source]), np.isin(
-        np.arange(queries.records), moved
-    )
+    source[queries.offsets[:-1] + rng.integers(queries.counts)] = rng.integers(queries.records, size=queries.people)
+    return replace(queries, lat=queries.lat[source], lon=queries.lon[source])
 
 
 @torch.no_grad()
-def attention(attack, task, rng):
-    """The selector's weight on each kind of query record in true pairs, where an even spread would be 1."""
-    queries, noisy = with_noise(task.queries, 1, rng)
-    matches = task.release.gather(task.truth)
+def attention(attack, fold):
+    """The selector's mean weight on shared, other and noisy records of true pairs, where an even spread is 1."""
+    rng = np.random.default_rng(fold.seed)
+    clean = fold.data.twitter.pieces.select(fold.tested)
+    queries, (release, truth) = with_noise(clean, rng), fold.data.draw(rng)
+    matches = release.gather(truth[fold.tested])
     ours = attack.vocabulary.encode(queries).padded(attack.device)
-    theirs = attack.vocabulary.encode(matches.select(matches.find(task.truth))).padded(attack.device)
+    theirs = attack.vocabulary.encode(matches.select(matches.find(truth[fold.tested]))).padded(attack.device)
     weights = attack.model.selector(attack.model.encode(*ours), attack.model.encode(*theirs))[1][ours[1]].cpu().numpy()
-    shared = (ours[0][:, :, None, 0] == theirs[0][:, None, :, 0]).any(dim=2)[ours[1]].cpu().numpy()
     weights *= queries.spread(queries.counts)
-    kinds = {"shared place": shared & ~noisy, "other": ~shared & ~noisy, "noisy": noisy}
-    return {name: weights[kind].mean() if kind.any() else np.nan for name, kind in kinds.items()}
+    shared = (ours[0][:, :, None, 0] == theirs[0][:, None, :, 0]).any(dim=2)[ours[1]].cpu().numpy()
+    noisy = queries.lat != clean.lat
+    return [(weights[kind].sum(), kind.sum()) for kind in (shared & ~noisy, ~shared & ~noisy, noisy)]
 
 
-def studies(source, seeds):
-    variants = {
-        "Default": {},
-        "No warm-up": {"carried": ()},
-        **{
-            f"Warm-up without the {part.replace('_', ' ')}": {
-                "carried": tuple(set(PARTS) - {part}),
-                "attention": "general",
-            }
-            for part in PARTS
-        },
-        **{f"Embedding dropout {rate}": {"embedding_dropout": rate} for rate in (0, 0.3)},
-        **{f"Dropout {rate}": {"dropout": rate} for rate in (0, 0.5)},
-        **{
-            f"{cell.upper()}, {kind} attention": {"recurrent": cell, "attention": kind}
-            for cell in ("gru", "lstm")
-            for kind in ("dot", "general", "mlp")
-            if (cell, kind) != ("gru", "dot")
-        },
-        "Mean pooling": {"pooling": "mean"},
-    }
-    tasks, rng, extra = [trials(*source, "paper", seed) for seed in range(seeds)], np.random.default_rng(0), {}
-    print()
-    header("Study, paper protocol", "HP@5")
-    for label, changes in variants.items():
-        attacks = [fitted("dplink", task, seed, replace(PLAIN, **changes)) for seed, task in enumerate(tasks)]
-        row(
-            label,
-            f"{np.mean([standing(*pair).hit_precision(5).mean() for pair in zip(attacks, tasks, strict=True)]):.3f}",
-        )
-        for attack, task in zip(attacks, tasks, strict=True) if not changes else ():
-            figures = {
-                f"Attention to {kind} records (even is 1)": weight
-                for kind, weight in attention(attack, task, rng).items()
-            }
-            for share in (0.2, 0.5, 1):
-                figures[f"A noisy record in {share:.0%} of queries"] = (
-                    standing(attack, task, with_noise(task.queries, share, rng)[0]).hit_precision(5).mean()
-                )
-            turn = np.arange(task.queries.records) - task.queries.spread(task.queries.offsets[:-1])
-            for step in (2, 3):
-                figures[f"Queries sampled at 1 record in {step}"] = (
-                    standing(attack, task, task.queries.keep(turn % step == 0)).hit_precision(5).mean()
-                )
-            for name, figure in figures.items():
-                extra.setdefault(name, []).append(figure)
-    for name, figures in extra.items():
-        row(name, f"{np.nanmean(figures):.3f}")
+def run(data, method, protocol, seed, fold=None):
+    """The measures of one fold or, for a method that needs no pairs, of all three."""
+    logging.disable(logging.WARNING)
+    folds = [Fold(data, protocol, seed, n) for n in (range(FOLDS) if fold is None else [fold])]
+    if method in SETTINGS:
+        attack = OnFold(seed, settings=SETTINGS[method])
+        attack.fold, release, background = folds[0], data.foursquare.people, data.twitter.people
+    else:
+        attack, background = make_attack(method, seed), data.twitter.pieces
+        release = data.foursquare.people if protocol == "clean" else data.foursquare.pieces
+    _, seconds = timed(lambda: attack.fit(Shards.of(release), background, Hints()))
+    result = {"seed": seed, "seconds": seconds, "steps": getattr(attack, "steps_taken", 0)}
+    result["trials"] = np.searchsorted(data.trials, np.concatenate([own.tested for own in folds]))
+    result["metrics"] = np.hstack([own.metrics(attack) for own in folds])
+    if method == "dplink" and protocol == "paper":
+        result |= {"noisy": folds[0].metrics(attack, noisy=True), "attention": attention(attack, folds[0])}
+    return result
 
 
-def poi_study(seeds):
-    city = City.build(500, seed=3)
-    traces = read(simulate_checkins(city, 30)).local
-    earlier, later = Timeline.of(Shards.of(traces)).split()
-    release, ours = Shards.of(later.cut(traces)), earlier.cut(traces)
-    ours = ours.select(np.flatnonzero(release.holds(ours.person)))
-    cut = int(0.7 * ours.people)
-    known, queries = ours.select(np.arange(cut)), ours.select(np.arange(cut, ours.people))
-    wanted = Wanted(32, lineups(release, queries, queries.person, 32, 0))
-    task = Trials(release, ours, Task.of(release, [known]), release.parts[0], queries, queries.person, wanted)
-    print()
-    header("PoI encoding, simulated city", "HP@5")
-    for encoding in (None, "multi-hot", "probability", "tf-idf"):
-        task.pois, settings = city.pois() if encoding else None, replace(PLAIN, poi_encoding=encoding or "multi-hot")
-        runs = [standing(fitted("dplink", task, seed, settings), task) for seed in range(seeds)]
-        row(encoding or "none", f"{np.mean([run.hit_precision(5).mean() for run in runs]):.3f}")
+def runs_of(method, protocol, seeds):
+    folds = range(FOLDS) if method in SETTINGS else [None]
+    return [(method, protocol, seed, fold) for seed in range(seeds) for fold in folds]
 
 
-parser = arguments(__doc__)
-parser.add_argument("--seeds", type=int, default=3)
-parser.add_argument("--study-seeds", type=int, default=2)
-options = parser.parse_args()
-folder = options.data / "linkage" / "twitter-foursquare"
-foursquare, twitter = read(folder / "release.csv.gz"), read(folder / "background.csv.gz")
-source = (foursquare.local, twitter.local, read_pairs(folder / "key.csv", twitter, foursquare))
-if options.seeds:
-    main_table(source, options.seeds)
-if options.study_seeds:
-    studies(source, options.study_seeds)
-    poi_study(options.study_seeds)
+def by_seed(data, results, name="metrics"):
+    """By seed, metric and trial."""
+    table = np.zeros((1 + max(result["seed"] for result in results), 4, len(data.trials)))
+    for result in results:
+        table[result["seed"]][:, result["trials"]] = result[name]
+    return table
+
+
+def with_error(data, per_trial, sign=""):
+    """The mean and its standard error, where people are independent and their trials are not."""
+    error = np.linalg.norm(np.bincount(data.twitter.person[data.trials], per_trial - per_trial.mean())) / len(per_trial)
+    return f"{per_trial.mean():{sign}.3f} ± {error:.3f}"
+
+
+def show_methods(data, results):
+    header("Method", "Protocol", "Published", "HP@5", "Range of seeds", "HP@10", "nDCG", "MRR", "Steps", "Seconds")
+    for (method, protocol), own in results.items():
+        if method not in STUDIES:
+            table = by_seed(data, own)
+            seeds = table[:, 0].mean(axis=1)
+            figures = [with_error(data, table[:, 0].mean(axis=0)), f"{seeds.min():.3f} to {seeds.max():.3f}"]
+            figures += [f"{mean:.3f}" for mean in table.mean(axis=(0, 2))[1:]]
+            cost = [f"{np.mean([result[name] for result in own]):.0f}" for name in ("steps", "seconds")]
+            row(f"`{method}`", protocol, PUBLISHED.get(method, ""), *figures, *cost)
+
+
+def show_studies(data, results):
+    default = results["dplink", "paper"]
+    tables = {method: by_seed(data, own) for (method, _), own in results.items() if method in STUDIES}
+    tables["A noisy record in every query"] = by_seed(data, default, "noisy")
+    header("Study", "Change in HP@5", "Range of seeds")
+    for label, table in tables.items():
+        change = table[:, 0] - by_seed(data, default)[: len(table), 0]
+        seeds = change.mean(axis=1)
+        row(label, with_error(data, change.mean(axis=0), "+"), f"{seeds.min():+.3f} to {seeds.max():+.3f}")
+    weight, records = np.sum([result["attention"] for result in default], axis=0).T
+    print("\nAttention to shared, other and noisy records, where even is 1:", (weight / records).round(2))
+
+
+def read_data(folder):
+    foursquare, twitter = read(folder / "release.csv.gz"), read(folder / "background.csv.gz")
+    return Data(Service(foursquare.local), Service(twitter.local), read_pairs(folder / "key.csv", twitter, foursquare))
+
+
+def main():
+    parser = arguments(__doc__)
+    parser.add_argument("--methods", nargs="+", default=["multiscale", *PUBLISHED, "dplink"])
+    parser.add_argument("--protocols", nargs="+", choices=PROTOCOLS, default=PROTOCOLS)
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--study-seeds", type=int, default=3, help="at most --seeds; 0 for no studies")
+    parser.add_argument("--jobs", type=int, default=1, help="trainings at once")
+    options = parser.parse_args()
+    data = read_data(options.data / "linkage" / "twitter-foursquare")
+    print(f"{len(data.trials)} trials of {len(np.unique(data.twitter.person[data.trials]))} people\n")
+    plan = [(method, protocol, options.seeds) for protocol in options.protocols for method in options.methods]
+    plan += [(study, "paper", options.study_seeds) for study in STUDIES if options.study_seeds]
+    threads = max(torch.get_num_threads() // options.jobs, 1)
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(options.jobs, context, torch.set_num_threads, (threads,)) as pool:
+        started = {step[:2]: [pool.submit(run, data, *own) for own in runs_of(*step)] for step in plan}
+        results = {name: [future.result() for future in futures] for name, futures in started.items()}
+    show_methods(data, results)
+    if options.study_seeds:
+        print()
+        show_studies(data, results)
+
+
+if __name__ == "__main__":
+    main()

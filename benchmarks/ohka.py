@@ -13,10 +13,11 @@ import polars as pl
 from common import arguments, header, row, timed
 
 from tracerisk.geo import displace
-from tracerisk.grids import Cell, square_centres
+from tracerisk.grids import square_centres
 from tracerisk.io.reader import read
-from tracerisk.linkage.attack import Assumptions, Hints
+from tracerisk.linkage.attack import Assumptions, Hints, Resolution
 from tracerisk.linkage.dual.attack import fused
+from tracerisk.linkage.dual.frequency import COARSE
 from tracerisk.linkage.metrics import Standing
 from tracerisk.linkage.registry import make_attack
 from tracerisk.linkage.shortlist import Wanted
@@ -25,6 +26,7 @@ from tracerisk.simulate import City, simulate_checkins
 from tracerisk.traces import DAY_S
 
 OWNERS, DAYS = 53, 90
+PAPERS_CELL = Resolution("1km")
 ROWS = {"1": [0], "2": [1], "3": [0, 1], "4": [2], "5": [0, 1, 2]}
 SIDES = {"A": [0], "L": [1], "D": [0, 1]}
 PAPER_ROWS = {
@@ -76,16 +78,16 @@ def attack(name, release, histories, alone=False):
 
 
 def six_scores(release, histories, top):
-    dual = make_attack("dual")
+    dual = make_attack("dual", resolution=PAPERS_CELL)
     dual.fit(release, histories, Hints())
     _, found = dual.shortlist(release, dual.describe(histories), Wanted(top))
     return found, dual.six_scores(release, histories, found)
 
 
 def degraded(histories, days):
-    """Each history's first days, to 5 km and one day."""
+    """Each history's first days, to 5 km² and one day."""
     short = histories.keep(histories.time_s < histories.spread(histories.time_s[histories.offsets[:-1]]) + days * DAY_S)
-    lat, lon = square_centres(*Cell(5_000.0).keys(short.lat, short.lon), 5_000.0)
+    lat, lon = square_centres(*COARSE.keys(short.lat, short.lon), COARSE.metres)
     return replace(short, lat=lat, lon=lon, time_s=(short.local_s // DAY_S + 0.5) * DAY_S - short.utc_offset_s)
 
 
@@ -128,7 +130,9 @@ for release, histories, truth in [task for task in tasks if 200 < task[0].people
     )
 
 print()
-header("Days, at 5 km and one day", "Accounts", "`dual` large-coarse first", "top 100", "`multiscale` first", "top 100")
+header(
+    "Days, at 5 km² and one day", "Accounts", "`dual` large-coarse first", "top 100", "`multiscale` first", "top 100"
+)
 for days in (90, 30, 7, 1):
     for release, histories, truth in tasks:
         short = degraded(histories, days)

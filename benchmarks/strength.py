@@ -43,13 +43,27 @@ def ceiling(task, files):
 
 
 def rivals(task, files):
-    entries = tracerisk.benchmark(*files, present=PRESENT.get(task)).entries
+    entries = tracerisk.benchmark(*files, present=PRESENT.get(task), tuned=True).entries
     ours, *others = sorted(entries, key=lambda entry: (entry.attack != "multiscale", -entry.curve[0]))
-    return f"{ours.curve[0]:.3f}", ", ".join(f"`{entry.attack}` {entry.curve[0]:.3f}" for entry in others[:3])
+    chosen = [entry for entry in others if not entry.tuned_with_key]
+    tuned = {entry.attack: entry.curve[0] for entry in others if entry.tuned_with_key}
+    lost = [tuned[entry.attack] - entry.curve[0] for entry in chosen if entry.attack in tuned]
+    if options.every_entry:
+        for entry in others:
+            row("", entry.label, f"{entry.curve[0]:.3f}", *entry.resolution.values(), entry.seconds)
+    return (
+        f"{ours.curve[0]:.3f}",
+        ", ".join(f"`{entry.attack}` {entry.curve[0]:.3f}" for entry in chosen[:3]),
+        f"`{max(tuned, key=tuned.get)}` {max(tuned.values()):.3f}",
+        f"{np.mean(lost):.3f}, {max(lost):.3f}",
+    )
 
 
 PARTS = {
-    "rivals": (rivals, ("`multiscale`", "The best three published attacks")),
+    "rivals": (
+        rivals,
+        ("`multiscale`", "The best three rivals", "The best, tuned with the key", "Gain from tuning: mean, most"),
+    ),
     "ceiling": (
         ceiling,
         ("Misses", "No place or meeting shared", "Nor within 1 km", "People who share one", "Found, with / without"),
@@ -57,6 +71,7 @@ PARTS = {
 }
 parser = arguments(__doc__)
 parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+parser.add_argument("--every-entry", action="store_true", help="also show each rival and its resolution")
 options = parser.parse_args()
 logging.disable(logging.WARNING)
 for part, names in map(PARTS.get, options.only):

@@ -1,4 +1,5 @@
 import os
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -43,6 +44,6 @@ def small_networks(request, monkeypatch):
     if "linkage" in request.path.parts and find_spec("torch"):
         from tracerisk.linkage.neural import settings
 
-        monkeypatch.setattr(
-            settings, "DEFAULT", settings.NeuralSettings(width=24, longest=24, epochs=60, most_steps=60)
-        )
+        for name in ("DEFAULT", "DPLINK"):
+            small = replace(getattr(settings, name), width=24, longest=24, epochs=60, most_steps=60)
+            monkeypatch.setattr(settings, name, small)

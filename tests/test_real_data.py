@@ -26,6 +26,13 @@ def test_linkage_stays_strong_and_calibrated(shared, task, least):
     assert calibration_error(first["probability"].to_numpy(), right) <= 0.05
 
 
+def test_pois_finds_a_resolution_that_suits_noisy_copies(shared):
+    files = [
+        shared / "data/linkage/foursquare-noisy" / name for name in ("release.csv.gz", "background.csv.gz", "key.csv")
+    ]
+    assert tracerisk.benchmark(*files, attacks="pois").entries[0].curve[0] >= 0.5
+
+
 def test_a_published_file_reads_without_options(shared):
     found = tracerisk.inspect(shared / "data" / "checkins" / "gowalla-cambridge.csv")
     assert (found.rows_used, found.people, found.columns["person"]) == (1_871, 191, "User_ID")

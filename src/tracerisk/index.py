@@ -148,3 +148,13 @@ def _number_pairs(left: Array, right: Array) -> tuple[Array, Array]:
                 if 3 * size > 2 * mask:
                     break
     return numbers, rows[:size]
+
+
+def evenly(offsets: Array, most: int) -> Array:
+    """At most that many of the items `offsets[n]:offsets[n + 1]` of every run, evenly spaced."""
+    counts = np.diff(offsets)
+    kept = np.minimum(counts, most)
+    run = np.repeat(np.arange(len(kept)), kept)
+    turn = np.arange(len(run)) - offsets_of(kept)[run]
+    items: Array = offsets[run] + turn * counts[run] // kept[run]
+    return items

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import tracerisk
 from tracerisk.io.reader import read
+from tracerisk.linkage.classic.wyci import Wyci
 from tracerisk.linkage.lineup import lineups
 from tracerisk.linkage.metrics import Standing
 from tracerisk.shards import Shards
@@ -48,6 +49,19 @@ def test_the_command_gives_a_table_json_and_a_chart(checkins, tmp_path):
     links = tracerisk.link(release, background, attack="wyci", cell="200m").filter(rank=1)
     right = links.select((pl.col("background_id") == "b" + pl.col("release_id")).mean()).item()
     assert entries[0]["metrics"]["top1"]["value"] == pytest.approx(right, abs=0.02)
+
+
+def test_rivals_are_also_shown_at_their_best_resolution_and_marked(checkins, tmp_path):
+    release, background = held_out(checkins)
+    files = [saved(tmp_path, frame, f"{n}.csv") for n, frame in enumerate((release, background, key_of(background)))]
+    result = run("benchmark", *files, "--attacks", "wyci", "--tuned", "--out", tmp_path)
+    chosen, tuned = json.loads((tmp_path / "benchmark.json").read_text())["entries"]
+    assert (chosen["tuned_with_key"], tuned["tuned_with_key"]) == (False, True)
+    each = [tracerisk.benchmark(*files, attacks="wyci", cell=cell).entries[0].curve[0] for cell in Wyci.cells]
+    assert tuned["curve"][0] == max(each) >= chosen["curve"][0]
+    for text in (result.stdout, (tmp_path / "benchmark.html").read_text(encoding="utf-8")):
+        assert "wyci*" in text
+        assert "with the key" in text
 
 
 def test_a_wrong_key_scores_at_chance_in_a_lineup(checkins):

@@ -32,6 +32,7 @@ def benchmark(
     ner_model: str | None = None,
     cell: str | None = None,
     time_bin: str | None = None,
+    tuned: bool = False,
     present: float | None = None,
     several_ids: bool = False,
     seed: int = 0,
@@ -42,6 +43,7 @@ def benchmark(
     """Compare attacks on a task with a key. With `out`, also write `benchmark.html` and `benchmark.json` there.
 
     Candidates are the whole release or, with `candidates=32`, the true match and 31 who share a place with the query.
+    `tuned` adds each attack at its best resolution, marked as tuned with the key.
     """
     options, resolution = ReadOptions(**reading), Resolution(cell, time_bin)
     names = names_in(attacks) or [name for name in LINKAGE if name not in IN_AN_EXTRA]
@@ -56,7 +58,7 @@ def benchmark(
         truth = read_pairs(key, queries, people, options.encoding)
         assumptions = Assumptions(present=present or 1.0, joint=not several_ids)
         task = linking_task(people, queries, assumptions, known_pairs, pois, options)
-        result = Benchmark(**compare_attacks(attackers, task, truth, assumptions, candidates, seed))
+        result = Benchmark(**compare_attacks(attackers, task, truth, assumptions, candidates, seed, tuned))
     if out:
         result.write(Path(out))
     return result

@@ -14,7 +14,6 @@ from tracerisk.cohorts import Cohorts
 from tracerisk.grids import Cell
 from tracerisk.linkage.attack import Attack, Resolution
 from tracerisk.linkage.copies import NEARLY_ALL, Copies, Errors
-from tracerisk.linkage.gridded import GriddedAttack
 from tracerisk.linkage.informed import Informed, Tactic
 from tracerisk.linkage.registry import make_attack
 from tracerisk.linkage.rehearsal.regimes import Regime, Source
@@ -24,6 +23,7 @@ NewAttack = Callable[[], Attack[Any, Any]]
 
 BY_HABIT = ("wyci", "lrcf", "hist")
 """They need no training, so they hold up where the default learns the wrong thing. Each enters at every cell size."""
+HABIT_CELLS = ("50m", "200m", "800m", "3200m", "12800m")
 LEAST_MISSING = 0.03
 """With fewer records missing from the release, the default learns best from whole copies."""
 LONGEST_BIN = 1.05
@@ -148,7 +148,7 @@ class Attackers:
     def _by_habit(self) -> Iterator[Informed]:
         briefing = self.published.briefing
         # On a grid, all cells that are smaller than its own are the same.
-        finest, *others = GriddedAttack.cells
+        finest, *others = HABIT_CELLS
         cells = [finest, *(cell for cell in others if Cell.parse(cell).side_m > briefing.cell_m)]
         adapt = briefing.coarsened if self.published.owner is not None else None
         for name, cell, form in product(BY_HABIT, cells, self._forms()):

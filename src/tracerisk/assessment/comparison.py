@@ -41,6 +41,12 @@ class Entry:
     metrics: dict[str, Measure]
     curve: list[float]
     """The share whose true match is among the first 1, 2, 3 ... candidates."""
+    tuned_with_key: bool = False
+    """Whether the resolution is the one that ranks most people first, which no attacker could know."""
+
+    @property
+    def label(self) -> str:
+        return f"{self.attack}*" if self.tuned_with_key else self.attack
 
 
 @dataclass(frozen=True)
@@ -61,8 +67,12 @@ def compare_attacks(
     assumptions: Assumptions,
     lineup: int | None,
     seed: int,
+    tuned: bool = False,
 ) -> dict[str, Any]:
-    """The fields of a `Comparison`. With `lineup`, each query has that many candidates and is attacked alone."""
+    """The fields of a `Comparison`. With `lineup`, each query has that many candidates and is attacked alone.
+
+    With `tuned`, an attack that has resolutions to choose from gets a second entry, at the best of them.
+    """
     release, queries, truth = task.candidates, task.queries, truth[task.queries.person]
     truth = np.where(release.holds(truth), truth, NOBODY)
     if not np.any(truth != NOBODY):
@@ -76,14 +86,23 @@ def compare_attacks(
         )
     entries, half = [], Draws(seed).about("half").uniform(queries.fingerprint) < 0.5
     trial = Trial(task, truth, assumptions)
+
+    def entry(attack: Attack[Any, Any]) -> Entry:
+        start = time.perf_counter()
+        task.fit(attack)
+        found = trial.attempt(attack, wanted).found
+        seconds = round(time.perf_counter() - start, 2)
+        resolution = {name: value for name, value in asdict(attack.resolution).items() if value}
+        return Entry(attack.name, resolution, seconds, *measure(found, truth, candidates, half, seed))
+
     for attack in attacks:
         with stage(attack.name):
-            start = time.perf_counter()
-            task.fit(attack)
-            found = trial.attempt(attack, wanted).found
-            seconds = round(time.perf_counter() - start, 2)
-        resolution = {name: value for name, value in asdict(attack.resolution).items() if value}
-        entries.append(Entry(attack.name, resolution, seconds, *measure(found, truth, candidates, half, seed)))
+            options = attack.resolutions()
+            entries.append(entry(attack))
+            if tuned and len(options) > 1:
+                tried = [entry(type(attack)(seed, option)) for option in options if option != attack.resolution]
+                best = max([entries[-1], *tried], key=lambda own: own.curve[0])
+                entries.append(replace(best, tuned_with_key=True))
     return {"people": int(np.sum(truth != NOBODY)), "candidates": candidates, "seed": seed, "entries": entries}
 
 

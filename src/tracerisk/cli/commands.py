@@ -224,6 +224,7 @@ def benchmark(
     ner_model: NerModel = None,
     cell: AttackCell = None,
     time_bin: AttackTimeBin = None,
+    tuned: Annotated[bool, Option("--tuned", help="Also show each attack at its best resolution by the key.")] = False,
     present: Present = None,
     several_ids: SeveralIds = False,
     seed: Seed = 0,
@@ -235,7 +236,7 @@ def benchmark(
     with progress_shown():
         result = tracerisk.benchmark(
             release, background, key, attacks=attacks, candidates=candidates, known_pairs=known_pairs, pois=pois,
-            gazetteer=gazetteer, ner_model=ner_model, cell=cell, time_bin=time_bin, present=present,
+            gazetteer=gazetteer, ner_model=ner_model, cell=cell, time_bin=time_bin, tuned=tuned, present=present,
             several_ids=several_ids, seed=seed, out=out, scheduler=scheduler, **reading,
         )  # fmt: skip
     say(result)
@@ -275,6 +276,9 @@ def purpose(
     pois: Pois = None,
     transit: Transit = None,
     prices: Prices = None,
+    release_holds_prices: Annotated[
+        bool, Option("--release-holds-prices", help="Use each trip's own price, not only hourly means.")
+    ] = False,
     model: Annotated[str, Option(metavar="NAME", help="boosted, ann or crossed.")] = "boosted",
     names: Annotated[str | None, Option(metavar="FILE", help="name, category: to learn labels from text.")] = None,
     text_model: Annotated[str | None, Option(metavar="NAME", help="A language model to fine-tune on them.")] = None,
@@ -286,7 +290,7 @@ def purpose(
     with progress_shown():
         tracerisk.purpose(
             trips, train, pois=pois, transit=transit, prices=prices, model=model, names=names, text_model=text_model,
-            seed=seed, out=out, report=report, evaluated=say, **reading,
+            release_holds_prices=release_holds_prices, seed=seed, out=out, report=report, evaluated=say, **reading,
         )  # fmt: skip
     say(f"The purposes are in {out}. {PRIVATE}")
 

@@ -77,6 +77,12 @@ class Attack(ABC, Generic[Queries, Statistics]):
     def __init__(self, seed: int = 0, resolution: Resolution | None = None) -> None:
         self.seed, self.resolution = seed, resolution or Resolution()
 
+    def resolutions(self) -> list[Resolution]:
+        """What is left to choose from, after what the user has set."""
+        cells = (self.resolution.cell,) if self.resolution.cell or not self.cells else self.cells
+        time_bins = (self.resolution.time_bin,) if self.resolution.time_bin or not self.time_bins else self.time_bins
+        return [Resolution(cell, time_bin) for cell in cells for time_bin in time_bins]
+
     @abstractmethod
     def fit(self, release: Shards, background: Traces, hints: Hints) -> None:
         """Learn from the release and the unlabelled background."""

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from dataclasses import replace
-from itertools import product
 from typing import ClassVar
 
 import numpy as np
@@ -12,25 +11,21 @@ from tracerisk.grids import Cell, TimeBin
 from tracerisk.kernels import Array, in_chunks, kernel
 from tracerisk.linkage.attack import Attack, Hints, Resolution
 from tracerisk.linkage.keyed import Keyed, Popularity
-from tracerisk.linkage.metrics import Standing
-from tracerisk.linkage.rehearsal.plan import prior_mix, rehearsals
-from tracerisk.linkage.rehearsal.rounds import Stage
+from tracerisk.linkage.resolution import choose_resolution
 from tracerisk.linkage.shared_keys import Rows
 from tracerisk.linkage.shortlist import Shortlists, Wanted, offer
-from tracerisk.messages import progress
 from tracerisk.shards import Shards
 from tracerisk.traces import Traces
 
 BLOCK_SCORES = 1_000_000
 """No more scores than this exist at once in a thread, however many queries and candidates there are."""
-TUNING_QUERIES = 600
-TUNING_CROWD = 5_000
 
 
 class GriddedAttack(Attack[Keyed, Popularity]):
     """A subclass says how a block of queries scores against a shard. The rest is here."""
 
-    cells: ClassVar[tuple[str, ...]] = ("50m", "200m", "800m", "3200m", "12800m")
+    cells: ClassVar[tuple[str, ...]] = ("12m", "50m", "200m", "800m", "1600m", "3200m", "12800m")
+    """From one venue to a small city, in smaller steps where most noise lies."""
     keys_have_time: ClassVar[bool] = False
     needs_evidence: ClassVar[bool] = True
     """Whether a row value of zero means that the two share nothing, so that the candidate is not listed."""
@@ -46,28 +41,21 @@ class GriddedAttack(Attack[Keyed, Popularity]):
         """Fit whatever the attack needs at the present resolution."""
 
     def fit(self, release: Shards, background: Traces, hints: Hints) -> None:
-        cell, time_bin = self.resolution.cell, self.resolution.time_bin
-        cells = self.cells if self.cells and not cell else (cell,)
-        time_bins = self.time_bins if self.time_bins and not time_bin else (time_bin,)
-        options = [Resolution(*pair) for pair in product(cells, time_bins)]
-        self.resolution = options[0] if len(options) == 1 else self._best_of(options, release, background, hints)
+        options = self.resolutions()
+        self.resolution = options[0]
+        if len(options) > 1:
+            draws = Draws(self.seed).about("resolution")
+            self.resolution = choose_resolution(options, self._fitted_at, release, background, hints, draws)
         self.learn(release, background)
 
-    def _best_of(self, options: list[Resolution], release: Shards, background: Traces, hints: Hints) -> Resolution:
-        """By mean reciprocal rank on tasks simulated from the release."""
-        progress("Choosing a resolution")
-        draws = Draws(self.seed).about("resolution")
-        stage = Stage.of(Shards.of(release.sample(TUNING_CROWD, draws)[0]), background)
-        mix = {hints.regime: 1.0} if hints.regime else prior_mix(stage)
-        quality = np.zeros(len(options))
-        for task, _ in rehearsals(stage, mix, min(TUNING_QUERIES, 2 * release.people + 100), draws, most_rounds=2):
-            crowd = Shards.of(task.release.sample(task.release.people, draws)[0])
-            for n, option in enumerate(options):
-                trial = type(self)(self.seed, option)
-                trial.learn(crowd, task.background)
-                standing = Standing.of(trial.score(crowd, task.background, Wanted(20)), task.truth, crowd.people)
-                quality[n] += standing.reciprocal_rank()[crowd.holds(task.truth)].sum()
-        return options[int(quality.round(6).argmax())]
+    def on_trial(self, resolution: Resolution) -> "GriddedAttack":
+        """The attack by which a resolution is judged. A slow one names a quick one."""
+        return type(self)(self.seed, resolution)
+
+    def _fitted_at(self, resolution: Resolution, release: Shards, background: Traces) -> "GriddedAttack":
+        attack = self.on_trial(resolution)
+        attack.learn(release, background)
+        return attack
 
     @property
     def cell(self) -> Cell:

@@ -9,6 +9,7 @@ from tracerisk.io.drafts import write_files
 from tracerisk.report.pages import render
 
 FILES = {"benchmark.html": b"<title>Linkage attacks compared</title>", "benchmark.json": b'"entries"'}
+TUNED = "* Tuned with the key: at its best resolution, which an attacker could not know."
 LABELS = {
     "top1": "Top 1", "top5": "Top 5", "top10": "Top 10", "hit_precision5": "HP@5", "hit_precision10": "HP@10",
     "mrr": "MRR", "ndcg": "nDCG", "f1": "F1", "auc": "AUC",
@@ -22,6 +23,10 @@ class Benchmark(Comparison):
     @property
     def best_first(self) -> list[Entry]:
         return sorted(self.entries, key=lambda entry: -entry.metrics["mrr"].value)
+
+    @property
+    def footnotes(self) -> list[str]:
+        return [TUNED] if any(entry.tuned_with_key for entry in self.entries) else []
 
     def write(self, folder: Path) -> None:
         page, data = (folder / name for name in FILES)
@@ -38,6 +43,6 @@ class Benchmark(Comparison):
             values = "".join(f"{entry.metrics[name].value:7.3f}" for name in LABELS)
             resolution = " ".join(entry.resolution.values())
             lines.append(
-                f"{entry.attack:<14}{(first.high - first.low) / 2:6.3f}{values}{entry.seconds:9.1f}  {resolution}"
+                f"{entry.label:<14}{(first.high - first.low) / 2:6.3f}{values}{entry.seconds:9.1f}  {resolution}"
             )
-        return "\n".join(lines)
+        return "\n".join([*lines, *self.footnotes])

@@ -200,7 +200,7 @@ def _rate(rate: Rate) -> dict[str, float]:
 
 
 def success_curves(entries: list[Entry], candidates: int) -> Markup:
-    rows = [{"attack": e.attack, "k": k, "rate": rate} for e in entries for k, rate in enumerate(e.curve, 1)]
+    rows = [{"attack": e.label, "k": k, "rate": rate} for e in entries for k, rate in enumerate(e.curve, 1)]
     rows += [{"attack": "guessing", "k": k, "rate": k / candidates} for k in range(1, len(entries[0].curve) + 1)]
     names = list(dict.fromkeys(row["attack"] for row in rows))
     colours = [PALETTE[n % len(PALETTE)] for n in range(len(names) - 1)]

@@ -20,7 +20,7 @@ class Pois(AssigningAttack):
     """
 
     name = "pois"
-    time_bins = ("4h", "1d", "2w")
+    time_bins = ("4h", "1d", "2w", "none")
     keys_have_time = True
     needs_evidence = False
     query_chance = release_chance = RECORDED

@@ -1,38 +1,35 @@
 """`dplink` (Feng et al.). The attacker has another service's traces, and perhaps some pairs matched already."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import torch
-from torch import Tensor, nn
-from torch.nn.functional import softplus
+from torch import nn
 
 from tracerisk.draws import Draws
 from tracerisk.kernels import Array
 from tracerisk.linkage.attack import Hints
 from tracerisk.linkage.classic.lrcf import Lrcf
-from tracerisk.linkage.dplink.model import Encoded, Network
-from tracerisk.linkage.dplink.pairs import OneSource, Triples, TwoSources
+from tracerisk.linkage.dplink.model import Network
+from tracerisk.linkage.dplink.pairs import Pairs
+from tracerisk.linkage.dplink.scoring import score_pairs
+from tracerisk.linkage.dplink.training import Trainer
 from tracerisk.linkage.keyed import Keyed, Popularity
 from tracerisk.linkage.metrics import confidence
-from tracerisk.linkage.neural.attack import MOST_TRAINED, TRACES_PER_BATCH, NeuralAttack
-from tracerisk.linkage.neural.settings import PARTS
-from tracerisk.linkage.neural.training import train
-from tracerisk.linkage.neural.vocabulary import Sequences
+from tracerisk.linkage.neural import settings as hyper
+from tracerisk.linkage.neural.attack import MOST_TRAINED, NeuralAttack
+from tracerisk.linkage.neural.vocabulary import Slices
 from tracerisk.linkage.rehearsal.plan import prior_mix, rehearsals
 from tracerisk.linkage.rehearsal.rounds import Stage
 from tracerisk.linkage.shortlist import Shortlists, Wanted
 from tracerisk.shards import Shards
 from tracerisk.tasks import Task
-from tracerisk.traces import Traces
+from tracerisk.traces import DAY_S, Traces
 
-BATCH = 32
-WARM_UP_RATE, FINE_TUNE_RATE = 0.004, 0.001
-NEXT_LOCATION_WEIGHT = 0.1
+WARM_UP_RATE, FINE_TUNE_RATE = 1e-3, 5e-4
+"""The paper's Table 4."""
 SIMULATED_PAIRS = 12_000
 FIRST_ROUND_QUERIES, CONFIDENT_SHARE = 2_000, 0.2
-VALIDATION_SHARE, MOST_VALIDATED = 1 / 7, 512
-PAIRS_PER_BATCH = 1_024
 
 
 class Dplink(NeuralAttack, Lrcf):
@@ -40,41 +37,52 @@ class Dplink(NeuralAttack, Lrcf):
 
     name = "dplink"
     least_listed = 32
-    warm_up_source: Traces | None = None
-    """By default, whichever file has the longer traces."""
+    steps_taken = 0
+
+    def default_settings(self) -> hyper.NeuralSettings:
+        return hyper.DPLINK
 
     def build(self, shapes: dict[str, tuple[int, ...]] | None = None) -> nn.Module:
         return Network(len(self.vocabulary), self.settings)
 
     def teach(self, release: Shards, background: Traces, hints: Hints, draws: Draws) -> None:
-        crowd, rng = release.sample(MOST_TRAINED, draws)[0], draws.generator()
-        if self.settings.carried:
-            sample = Shards.of(background).sample(MOST_TRAINED, draws)[0]
-            self._warm_up(self.warm_up_source or max(crowd, sample, key=lambda t: t.records / t.people), rng)
+        sources = [source.sample(MOST_TRAINED, draws)[0] for source in (release, Shards.of(background))]
+        self.warm_up(max(sources, key=lambda source: source.records / source.people), draws)
         if hints.known_pairs:
-            pairs = TwoSources.of([hints.known_pairs], crowd, self.vocabulary, self.settings.longest)
-        else:
-            stage = Stage.of(Shards.of(crowd), background)
-            mix = {hints.regime: 1.0} if hints.regime else prior_mix(stage)
-            tasks = [task for task, _ in rehearsals(stage, mix, min(SIMULATED_PAIRS, 10 * crowd.people + 100), draws)]
-            pairs = TwoSources.of(
-                [*tasks, self._first_round(release, background, draws)], None, self.vocabulary, self.settings.longest
-            )
-        self._fine_tune(pairs, rng)
+            self.fine_tune([hints.known_pairs], draws)
+            return
+        stage = Stage.of(Shards.of(sources[0]), background)
+        mix = {hints.regime: 1.0} if hints.regime else prior_mix(stage)
+        queries = min(SIMULATED_PAIRS, 10 * sources[0].people + 100)
+        simulated = [task for task, _ in rehearsals(stage, mix, queries, draws)]
+        self.fine_tune([*simulated, self._first_round(release, background, draws)], draws)
 
-    def _warm_up(self, source: Traces, rng: np.random.Generator) -> None:
-        pairs, fresh = OneSource.of(source, self.vocabulary), self.build().to(self.device)
+    def warm_up(self, dense: Traces, draws: Draws) -> None:
+        """Learn whether two days of one source are one person's."""
+        if not self.settings.carried:
+            return
+        fresh = self.build().to(self.device)
         fresh.get_buffer("location_encoder.pois").copy_(self.model.location_encoder.pois)
-        steps = self.settings.steps(source.people, BATCH)
-        train(
-            "Warming up",
-            self.model,
-            lambda: self._loss(pairs.draw(BATCH, self.settings.longest, rng)),
-            steps,
-            WARM_UP_RATE,
-        )
-        for part in set(PARTS) - set(self.settings.carried):
+        self._train("Warming up", Pairs.within(self._days(dense)), WARM_UP_RATE, draws)
+        for part in set(hyper.PARTS) - set(self.settings.carried):
             setattr(self.model, part, getattr(fresh, part))
+
+    def fine_tune(self, tasks: Sequence[Task], draws: Draws) -> None:
+        """Learn whether a day of each source is one person's."""
+        queries, candidates = [], []
+        for task in tasks:
+            matches = task.release.gather(task.truth)
+            position = matches.find(task.truth)
+            if matches.people:
+                queries.append(task.background.select(np.flatnonzero(position >= 0)))
+                candidates.append(matches.select(position[position >= 0]))
+        person = np.concatenate([part.person for part in candidates])
+        ours, theirs = (Slices.join([self._slices(part) for part in side]) for side in (queries, candidates))
+        self._train("Fine-tuning", Pairs(ours, theirs, np.arange(len(person)), person), FINE_TUNE_RATE, draws)
+
+    def _train(self, name: str, pairs: Pairs, rate: float, draws: Draws) -> None:
+        trainer = Trainer(self.model, self.settings, self.device, draws.about(name).generator())
+        self.steps_taken += trainer.run(name, pairs, rate)
 
     def _first_round(self, release: Shards, background: Traces, draws: Draws) -> Task:
         """The warmed-up model's clearest first picks, taken as true."""
@@ -85,66 +93,23 @@ class Dplink(NeuralAttack, Lrcf):
         clear = np.sort(np.argsort(-confidence(found), kind="stable")[: 1 + int(CONFIDENT_SHARE * queries.people)])
         return Task.of(release, [replace(queries.select(clear), person=found.person[clear, 0])])
 
-    def _fine_tune(self, pairs: TwoSources, rng: np.random.Generator) -> None:
-        people, person = np.unique(pairs.person[pairs.match], return_inverse=True)
-        held = (rng.permutation(len(people)) < VALIDATION_SHARE * len(people))[person]
-        training = np.flatnonzero(~held if not held.all() else held)
-        validation = pairs.triples(rng.choice(np.flatnonzero(held), min(4 * held.sum(), MOST_VALIDATED)), rng)
+    def _days(self, traces: Traces) -> Slices:
+        return self.vocabulary.slices(traces, traces.local_s // DAY_S, self.settings.longest)
 
-        def quality() -> float:
-            queries, matches, strangers = self._encode(validation)
-            right, wrong = self.model(queries, matches), self.model(queries, strangers)
-            f1 = 2 * (right > 0).sum() / (len(right) + (right > 0).sum() + (wrong > 0).sum())
-            return float(f1 + (right[:, None] > wrong[None]).double().mean())
-
-        steps = self.settings.steps(len(training), 4 * BATCH)
-        train(
-            "Fine-tuning",
-            self.model,
-            lambda: self._loss(pairs.triples(rng.choice(training, BATCH), rng)),
-            steps,
-            FINE_TUNE_RATE,
-            quality,
-        )
-
-    def _encode(self, triples: Triples) -> tuple[Encoded, Encoded, Encoded]:
-        queries, count = self.model.encode(*triples[0].padded(self.device)), len(triples[0])
-        others = self.model.encode(*Sequences.join(triples[1:]).padded(self.device))
-        return queries, others.take(slice(count)), others.take(slice(count, None))
-
-    def _loss(self, triples: Triples) -> Tensor:
-        """Binary cross-entropy, with half the negative weight on a near stranger and half on a random one."""
-        queries, matches, strangers = self._encode(triples)
-        shuffled = Encoded(*(part.roll(1, 0) for part in strangers))
-        wrong = (softplus(self.model(queries, strangers)) + softplus(self.model(queries, shuffled))) / 2
-        following = self.model.next_location_loss(triples[1].padded(self.device)[0], matches)
-        loss: Tensor = (softplus(-self.model(queries, matches)) + wrong).mean() + NEXT_LOCATION_WEIGHT * following
-        return loss
+    def _slices(self, traces: Traces) -> Slices:
+        if self.settings.by_day:
+            return self._days(traces)
+        return Slices(self.vocabulary.encode(traces, self.settings.longest), np.arange(traces.people + 1))
 
     def rescore(self, release: Shards, queries: Keyed, statistics: Popularity, found: Shortlists) -> Shortlists:
-        logits = release.sum(self._compare, self.vocabulary.encode(queries.traces, self.settings.longest), found.person)
+        logits = release.sum(self._compare, self._slices(queries.traces), found.person)
         return replace(found, score=np.where(found.listed, logits.round(7), -np.inf))
 
-    @torch.no_grad()
-    def _compare(self, shard: Traces, queries: Sequences, persons: Array) -> Array:
-        """Each listed candidate is encoded once, and then meets every query that lists them."""
+    def _compare(self, shard: Traces, queries: Slices, persons: Array) -> Array:
         logits, positions = np.zeros(persons.shape), shard.find(persons)
-        for first in range(0, len(queries), 16 * TRACES_PER_BATCH):
-            query, place = np.nonzero(positions[first : first + 16 * TRACES_PER_BATCH] >= 0)
-            if not len(query):
-                continue
-            asked = self.model.encode(*queries.select(first + np.arange(query[-1] + 1)).padded(self.device))
-            listed, candidate = np.unique(positions[first + query, place], return_inverse=True)
-            candidates = self.vocabulary.encode(shard.select(listed), self.settings.longest)
-            for start in range(0, len(listed), TRACES_PER_BATCH):
-                batch = np.arange(start, min(start + TRACES_PER_BATCH, len(listed)))
-                encoded = self.model.encode(*candidates.select(batch).padded(self.device))
-                mine = np.flatnonzero(candidate // TRACES_PER_BATCH == start // TRACES_PER_BATCH)
-                for pairs in np.array_split(mine, 1 + len(mine) // PAIRS_PER_BATCH):
-                    ours, theirs = (
-                        torch.from_numpy(which).to(self.device) for which in (query[pairs], candidate[pairs] - start)
-                    )
-                    logits[first + query[pairs], place[pairs]] = (
-                        self.model(asked.take(ours), encoded.take(theirs)).cpu().numpy()
-                    )
+        query, place = np.nonzero(positions >= 0)
+        if len(query):
+            listed, candidate = np.unique(positions[query, place], return_inverse=True)
+            candidates = self._slices(shard.select(listed))
+            logits[query, place] = score_pairs(self.model, queries, candidates, query, candidate, self.device)
         return logits

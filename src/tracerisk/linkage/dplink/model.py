@@ -19,18 +19,23 @@ class Encoded(NamedTuple):
     primary: Tensor
     mask: Tensor
 
-    def take(self, which: Tensor | slice) -> "Encoded":
-        return Encoded(*(part[which] for part in self))
+    def take(self, which: Tensor) -> "Encoded":
+        """Those traces, without the padding that only the others needed."""
+        steps = int(self.mask[which].sum(dim=1).max())
+        locations, states, mask = (part[which, :steps] for part in (self.locations, self.states, self.mask))
+        return Encoded(locations, states, self.primary[which], mask)
+
+    @property
+    def mean_location(self) -> Tensor:
+        return (self.locations * self.mask[..., None]).sum(dim=1) / self.mask.sum(dim=1, keepdim=True)
 
 
 class SimilarityMatcher(nn.Module):
     """A trace's locations, weighted by their mean correlation with the other's. It has no weights of its own."""
 
     def forward(self, own: Encoded, other: Encoded) -> Tensor:
-        centre = (other.mask[:, None].to(other.locations.dtype) @ other.locations) / other.mask.sum(dim=1)[
-            :, None, None
-        ]
-        return weighted_sum((own.locations @ centre.mT)[..., 0], own.locations, own.mask)[0]
+        correlation = own.locations @ other.mean_location[..., None]
+        return weighted_sum(correlation[..., 0], own.locations, own.mask)[0]
 
 
 class Selector(nn.Module):
@@ -57,11 +62,14 @@ class Comparator(nn.Module):
         width = 2 * settings.width
         self.fusion = nn.Sequential(nn.Linear(inputs, width), nn.Tanh(), nn.Dropout(settings.dropout))
         self.layers = nn.Sequential(nn.Linear(2 * width, settings.width), nn.SELU(), nn.Linear(settings.width, 1))
-        self.agreement = nn.Parameter(torch.tensor([5.0, -2.0]))
+        # A slope and an intercept, which start at even odds for a cosine of 0.4.
+        self.agreement = nn.Parameter(torch.tensor([5.0, -2.0])) if settings.likeness else None
 
     def forward(self, views: Tensor, other_views: Tensor) -> Tensor:
         a, b = self.fusion(views), self.fusion(other_views)
-        # Given only the two vectors, the layers would first have to learn what likeness is.
+        if self.agreement is None:
+            return self.layers(torch.cat([a, b], dim=1))[:, 0]  # type: ignore[no-any-return]
+        # Given only the two vectors, the layers must first learn what likeness is.
         likeness = self.agreement[0] * torch.cosine_similarity(a, b) + self.agreement[1]
         logit: Tensor = self.layers(torch.cat([a * b, (a - b).abs()], dim=1))[:, 0] + likeness
         return logit
@@ -78,7 +86,7 @@ class Network(nn.Module):
         self.next_location = nn.Linear(settings.width, settings.width)
 
     def encode(self, tokens: Tensor, mask: Tensor) -> Encoded:
-        locations = self.location_encoder(tokens)
+        locations = self.location_encoder(tokens, mask)
         states, primary = self.sequential_encoder(locations, mask)
         return Encoded(locations, states, primary, mask)
 

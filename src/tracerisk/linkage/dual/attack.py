@@ -9,10 +9,10 @@ from tracerisk.draws import Draws
 from tracerisk.grids import Cell
 from tracerisk.index import Postings
 from tracerisk.kernels import Array
-from tracerisk.linkage.attack import Hints
+from tracerisk.linkage.attack import Resolution
 from tracerisk.linkage.classic.lrcf import Lrcf
-from tracerisk.linkage.dual.frequency import COARSE, FINE, Region, Subsets, frequency_scores
-from tracerisk.linkage.dual.time_aware import time_aware_scores
+from tracerisk.linkage.dual.frequency import COARSE, Region, Subsets, frequency_scores
+from tracerisk.linkage.dual.time_aware import MOST_NEGATIVES, time_aware_scores
 from tracerisk.linkage.keyed import Keyed, Popularity
 from tracerisk.linkage.shortlist import Shortlists, Wanted
 from tracerisk.messages import progress
@@ -27,7 +27,6 @@ MOST_PAIRS = 200_000
 SHORTLIST = (30, 200)
 STRANGERS = 200
 """People of the same file who supply a model's negative examples."""
-MOST_NEGATIVE_SUBSETS = 2_000
 OWNERS_PER_BATCH = 2_000
 
 
@@ -37,18 +36,25 @@ class Side:
     days: int
     """The length of a frequency model's periods."""
 
+    def negatives(self, cell: Cell, region: Region | None) -> Subsets:
+        return Subsets.of(self.strangers, cell, self.days, region).at_most(MOST_NEGATIVES // self.strangers.people)
+
 
 class Dual(Lrcf):
-    """The mean of six scores, each standardised over the query's candidates. `lrcf` at 1 km makes any shortlist."""
+    """The mean of six scores, each standardised over the query's candidates.
+
+    `lrcf` chooses the fine cell, and makes any shortlist.
+    """
 
     name = "dual"
-    cells = ()
+    cells = ("1km", "200m", "50m", "12m")
+    """The paper's comes first, so that it wins a tie."""
     needs_evidence = False
     everyone_up_to = EVERYONE_UP_TO
     region: Region
     sides: list[Side]
 
-    def fit(self, release: Shards, background: Traces, hints: Hints) -> None:
+    def learn(self, release: Shards, background: Traces) -> None:
         draws = Draws(self.seed).about(self.name)
         samples = [side.sample(STRANGERS, draws)[0] for side in (release, Shards.of(background))]
         # The richer side is cut into days, and the other into periods that hold as many records.
@@ -56,9 +62,8 @@ class Dual(Lrcf):
         self.sides = [Side(sample, round(rates.max() / rate)) for sample, rate in zip(samples, rates, strict=True)]
         self.region = Region.of(samples[0])
 
-    @property
-    def cell(self) -> Cell:
-        return FINE
+    def on_trial(self, resolution: Resolution) -> Lrcf:
+        return Lrcf(self.seed, resolution)
 
     def score(self, release: Shards, queries: Traces, wanted: Wanted) -> Shortlists:
         return super().score(release, queries, self.widened(wanted, release.people, queries.people))
@@ -95,14 +100,11 @@ class Dual(Lrcf):
 
     def _three_scores(self, side: int, owners: Traces, tested: Traces, pairs: Postings) -> list[Array]:
         own, other, scores = self.sides[side], self.sides[1 - side], []
-        for cell, region in ((FINE, self.region), (COARSE, None)):
-            enough = np.searchsorted(Subsets.of(own.strangers, cell, own.days, region).offsets, MOST_NEGATIVE_SUBSETS)
-            strangers = own.strangers.select(np.arange(min(max(int(enough), 20), own.strangers.people)))
-            ours, negatives = (Subsets.of(traces, cell, own.days, region) for traces in (owners, strangers))
-            asked = Subsets.of(tested, cell, other.days, region)
-            scores.append(frequency_scores(ours, negatives, strangers.find(owners.person), asked, pairs))
         itself = own.strangers.find(owners.person)
-        return [*scores, time_aware_scores(owners, own.strangers, itself, tested, pairs, Draws(self.seed))]
+        for cell, region in ((self.cell, self.region), (COARSE, None)):
+            ours, asked = Subsets.of(owners, cell, own.days, region), Subsets.of(tested, cell, other.days, region)
+            scores.append(frequency_scores(ours, own.negatives(cell, region), itself, asked, pairs))
+        return [*scores, time_aware_scores(owners, own.strangers, itself, tested, pairs)]
 
 
 def fused(found: Shortlists, scores: Sequence[Array] | Array) -> Shortlists:

@@ -7,11 +7,12 @@ import numpy as np
 from tracerisk.draws import hashed
 from tracerisk.geo import distance_m
 from tracerisk.grids import Cell
-from tracerisk.index import Postings, Visitors, number
-from tracerisk.kernels import Array, in_chunks, kernel
+from tracerisk.index import Postings, Visitors, evenly, number
+from tracerisk.kernels import Array, in_chunks, kernel, offsets_of, ranges
 from tracerisk.traces import DAY_S, Traces
 
-FINE, COARSE = Cell(1_000.0), Cell(5_000.0)
+COARSE = Cell(5e6**0.5)
+"""The paper's 5 km²."""
 REGION_RADIUS_M = 71_000.0
 """A circle with the area of the paper's 126 km square."""
 MOST_EPOCHS, TOLERANCE = 30, 0.05
@@ -55,10 +56,19 @@ class Subsets:
         )
         return cls(np.searchsorted(owner[first], np.arange(traces.people + 1)), vectors)
 
+    def at_most(self, each: int) -> "Subsets":
+        """Everyone keeps that many, spread evenly over their trace."""
+        kept, vectors = evenly(self.offsets, each), self.vectors
+        sizes = np.diff(vectors.offsets)[kept]
+        entries = ranges(vectors.offsets[kept], sizes)
+        thinned = Postings(offsets_of(sizes), vectors.column[entries], vectors.weight[entries])
+        return Subsets(np.searchsorted(kept, self.offsets), thinned)
+
 
 def frequency_scores(owners: Subsets, others: Subsets, itself: Array, tested: Subsets, pairs: Postings) -> Array:
     """Fit each owner's model against `others`, and give its mean probability over each paired person's subsets.
 
+    The intercept is left out. It says only how many subsets the owner has, and would favour the busiest.
     `itself` is each owner's position among `others`, or -1. The result is NaN where either has no subset.
     """
     sets = (owners, others, tested)
@@ -86,6 +96,7 @@ def _scores(
             continue
         weights[:] = 0
         fit_logistic(owners, p, others, itself[p], weights, TOLERANCE, MOST_EPOCHS)
+        weights[-1] = 0
         for pair in range(pair_offsets[p], pair_offsets[p + 1]):
             first, last, total = tested[0][paired[pair]], tested[0][paired[pair] + 1], 0.0
             for row in range(first, last):

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from tracerisk.draws import Draws
-from tracerisk.index import Postings
+from tracerisk.index import Postings, number
 from tracerisk.kernels import Array, in_threads, kernel
 from tracerisk.traces import DAY_S, Traces
 
@@ -11,7 +10,8 @@ GAPS_S = 60.0 * np.array([10, 20, 30, 60, 120, 180, 360])
 DISTANCES_M2 = (1_000.0 * np.array([1, 2, 4, 8, 16])) ** 2
 """The paper's inner edges. The last interval of each is open."""
 CELLS = (len(GAPS_S) + 1) * (len(DISTANCES_M2) + 1)
-MOST_NEGATIVES = 300
+MOST_NEGATIVES = 5_000
+"""Per model. The paper's 52 other people on 90 days just fit; beyond that, everyone gives fewer days."""
 TREES = 20
 BOOSTING = {
     "objective": "binary", "learning_rate": 0.3, "max_depth": 4, "num_leaves": 8, "min_data_in_leaf": 1,
@@ -26,53 +26,68 @@ def days_of(traces: Traces) -> Days:
     return traces.offsets, np.floor(traces.local_s / DAY_S), traces.time_s, traces.xyz
 
 
-def time_aware_scores(
-    owners: Traces, others: Traces, itself: Array, tested: Traces, pairs: Postings, draws: Draws
-) -> Array:
-    """Fit each owner's model, and give its mean probability over the days shared with each paired person.
+def time_aware_scores(owners: Traces, others: Traces, itself: Array, tested: Traces, pairs: Postings) -> Array:
+    """Fit each owner's model, and sum its probabilities over the days shared with each paired person.
 
-    The result is NaN where no day is shared, or where nobody else was seen on the owner's days.
+    The result is NaN where nobody else was seen on the owner's days.
     """
-    import lightgbm
-
     ours, theirs, asked = days_of(owners), days_of(others), days_of(tested)
-    scores, everyone = np.full(len(pairs.column), np.nan), np.arange(others.people)
+    scores, everyone = np.zeros(len(pairs.column)), np.arange(others.people)
 
     def score(p: int) -> None:
         mine = slice(pairs.offsets[p], pairs.offsets[p + 1])
-        questions, pair = matrices(ours, p, asked, pairs.column[mine].astype(np.int64), 1 << 40)
+        questions, pair = matrices(ours, p, asked, pairs.column[mine].astype(np.int64), 1)
         if not len(pair):
             return
-        strangers = np.roll(
-            everyone[everyone != itself[p]], int(draws.uniform(owners.fingerprint[p : p + 1])[0] * len(everyone))
-        )
-        negatives = matrices(ours, p, theirs, strangers, MOST_NEGATIVES)[0]
-        if not len(negatives):
-            return
-        positives = matrices(ours, p, ours, np.array([p]), 1 << 40)[0]
-        labels = np.repeat([1.0, 0.0], [len(positives), len(negatives)])
-        model = lightgbm.train(
-            BOOSTING, lightgbm.Dataset(np.vstack([positives, negatives]), labels), TREES, keep_training_booster=True
-        )
-        size, days = mine.stop - mine.start, np.bincount(pair, minlength=mine.stop - mine.start)
-        scores[mine] = np.bincount(pair, np.asarray(model.predict(questions, num_threads=1)), size) / np.where(
-            days, days, np.nan
-        )
+        positives = own_matrices(ours, p)
+        negatives = negative_matrices(ours, p, len(positives), theirs, everyone[everyone != itself[p]])[0]
+        if len(negatives):
+            scores[mine] = np.bincount(pair, _predicted(positives, negatives, questions), mine.stop - mine.start)
+        else:
+            scores[mine] = np.nan
 
     in_threads(score, range(owners.people))
     return scores
 
 
+def own_matrices(ours: Days, p: int) -> Array:
+    """Three records make the paper's six pairs: each with itself, and once with each other."""
+    both_ways = matrices(ours, p, ours, np.array([p]), 1)[0]
+    both_ways[:, 0] += np.sqrt(both_ways.sum(axis=1))
+    return both_ways / 2
+
+
+def negative_matrices(ours: Days, p: int, days: int, theirs: Days, strangers: Array) -> tuple[Array, Array]:
+    return matrices(ours, p, theirs, strangers, 1 + days * len(strangers) // MOST_NEGATIVES)
+
+
+def _predicted(positives: Array, negatives: Array, questions: Array) -> Array:
+    import lightgbm
+
+    examples, labels = np.vstack([positives, negatives]), np.repeat([1.0, 0.0], [len(positives), len(negatives)])
+    # Sparse days give the same matrix again and again, which is one example with a weight.
+    which, first = number(labels, *examples.view(np.uint64).T)
+    data = lightgbm.Dataset(examples[first], labels[first], weight=np.bincount(which))
+    model = lightgbm.train(BOOSTING, data, TREES, keep_training_booster=True)
+    return np.asarray(model.predict(questions, num_threads=1))
+
+
 @kernel
-def matrices(ours: Days, p: int, theirs: Days, people: Array, enough: int) -> tuple[Array, Array]:
-    """One matrix per day on which both `p` and one of `people` were seen, and that one's place in `people`."""
+def matrices(ours: Days, p: int, theirs: Days, people: Array, stride: int) -> tuple[Array, Array]:
+    """One matrix per day on which both `p` and one of `people` were seen, and that one's place in `people`.
+
+    Each of them gives every `stride`-th day, and the next person starts a day earlier.
+    """
     (offsets, day, time_s, xyz), (their_offsets, their_day, their_s, their_xyz) = ours, theirs
     counts, which, found = np.zeros((64, CELLS), np.float32), np.empty(64, np.int64), 0
     for n in range(len(people)):
         i, j, i_end, j_end = offsets[p], their_offsets[people[n]], offsets[p + 1], their_offsets[people[n] + 1]
-        while i < i_end and j < j_end and found < enough:
+        while i < i_end and j < j_end:
             if day[i] != their_day[j]:
                 i, j = i + (day[i] < their_day[j]), j + (day[i] > their_day[j])
+                continue
+            if (day[i] + n) % stride:
+                i += 1
                 continue
             if found == len(which):
                 counts, which = np.concatenate((counts, np.zeros_like(counts))), np.concatenate((which, which))

@@ -4,51 +4,44 @@ import numpy as np
 
 from tracerisk.draws import hashed
 from tracerisk.kernels import Array
-from tracerisk.linkage.gridded import GriddedAttack
 from tracerisk.linkage.keyed import Keyed, Popularity
+from tracerisk.linkage.murakami.profiles import ProfileAttack
 from tracerisk.linkage.shared_keys import Rows, pair_sums
 
 NEVER = 1e-8
 """Stands in for a probability of zero, which would let one new move rule a person out."""
 
 
-def steps(keyed: Keyed) -> Array:
-    """Per record: whether the same person has a next one."""
-    has_next = np.ones(keyed.traces.records, bool)
-    has_next[keyed.traces.offsets[1:] - 1] = False
-    return has_next
+class Markov(ProfileAttack):
+    """The Bayesian attack: the log-likelihood of the released moves, which under a flat prior ranks as the posterior.
 
-
-class Markov(GriddedAttack):
-    """The Bayesian attack: the log-likelihood of the query's moves, which under a flat prior ranks as the posterior.
-
-    A cell that the candidate never left leads everywhere alike.
+    A cell that the known person never left leads to all of the release's cells alike.
     """
 
     name = "markov"
-    needs_evidence = False
 
-    def rows(self, shard: Keyed, queries: Keyed, popularity: Popularity) -> Rows:
-        (our_cells, our_moves), (cells, moves) = _moves(queries), _moves(shard)
-        left = pair_sums(
-            our_cells,
-            our_cells.tally.count,
-            cells,
-            np.full(len(cells.tally.slot), np.log(NEVER * len(popularity.keys))),
-        )
-        # Per move and person: the same person's count of leaving its first cell.
-        leaving = cells.count_of(moves.tally.position, shard.keys[moves.first][moves.tally.slot])
-        made = pair_sums(our_moves, our_moves.tally.count, moves, np.log(moves.tally.count / leaving / NEVER))
-        return lambda start, stop: left(start, stop) + made(start, stop)
-
-    def constant(self, queries: Keyed, popularity: Popularity) -> Array:
-        constant: Array = -(queries.traces.counts - 1) * np.log(len(popularity.keys))
-        return constant
+    def fits(self, shard: Keyed, known: Keyed, popularity: Popularity) -> Rows:
+        log_cells = np.log(len(popularity.keys))
+        our_origins, our_moves = origins_and_moves(known)
+        origins, moves = origins_and_moves(shard)
+        # Every move starts as a uniform one, falls to NEVER if its origin is known, and rises if it is known itself.
+        uniform = -(shard.traces.counts - 1) * log_cells
+        to_never = np.full(len(our_origins.tally.slot), np.log(NEVER) + log_cells)
+        left = pair_sums(our_origins, to_never, origins, origins.tally.count)
+        tally = our_moves.tally
+        leaving = our_origins.count_of(tally.position, known.keys[our_moves.first][tally.slot])
+        made = pair_sums(our_moves, np.log(tally.count / leaving / NEVER), moves, moves.tally.count)
+        return lambda start, stop: uniform + left(start, stop) + made(start, stop)
 
 
-def _moves(keyed: Keyed) -> tuple[Keyed, Keyed]:
+def has_next(keyed: Keyed) -> Array:
+    """Per record: whether the same person has a later one."""
+    later = np.ones(keyed.traces.records, bool)
+    later[keyed.traces.offsets[1:] - 1] = False
+    return later
+
+
+def origins_and_moves(keyed: Keyed) -> tuple[Keyed, Keyed]:
     """The cells that are left, and the moves. A person's last record has neither."""
-    has_next = steps(keyed)
-    return Keyed(keyed.traces, keyed.keys, has_next), Keyed(
-        keyed.traces, hashed([keyed.keys, np.roll(keyed.keys, -1)]), has_next
-    )
+    counted, moves = has_next(keyed), hashed([keyed.keys, np.roll(keyed.keys, -1)])
+    return Keyed(keyed.traces, keyed.keys, counted), Keyed(keyed.traces, moves, counted)

@@ -4,72 +4,74 @@ import numpy as np
 
 from tracerisk.draws import Draws
 from tracerisk.index import Postings, slots_among
-from tracerisk.kernels import Array
-from tracerisk.linkage.gridded import GriddedAttack
+from tracerisk.kernels import Array, kernel
 from tracerisk.linkage.keyed import Keyed, Popularity
-from tracerisk.linkage.murakami.nnls import RANK, fit_observed
+from tracerisk.linkage.murakami.nnls import RANK, factorise, fit_observed
+from tracerisk.linkage.murakami.profiles import MOST_FITTED, ProfileAttack
 from tracerisk.linkage.shared_keys import Rows
 from tracerisk.shards import Shards
 from tracerisk.traces import Traces
 
-MOST_FITTED = 20_000
-"""People from whom the cells' factors are learnt. Everyone's own factors are then solved from those."""
-ALTERNATIONS = 12
 
-
-class NmfJs(GriddedAttack):
-    """Minus the Jensen-Shannon divergence between the query's cells and the candidate's filled-in profile."""
+class NmfJs(ProfileAttack):
+    """Minus the Jensen-Shannon divergence between a known person's filled-in profile and a released trace's cells."""
 
     name = "nmf-js"
-    cells = ("200m", "800m", "3200m", "12800m")
-    needs_evidence = False
     fitted_cells: Array
     cell_factors: Array
-    """One row per fitted cell, and a last one of zeros for all others."""
+    """The paper's H: one row per cell of the background, and a last one of zeros for all others."""
 
     def learn(self, release: Shards, background: Traces) -> None:
-        draws = Draws(self.seed).about(self.name)
-        keyed = self.describe(release.sample(MOST_FITTED, draws)[0])
-        tally, people, cells, rng = keyed.tally, keyed.traces.people, len(keyed.first), draws.generator()
-        by_person = Postings.of(people, tally.position, tally.slot, tally.count, np.float64)
-        by_cell = Postings.of(cells, tally.slot, tally.position, tally.count, np.float64)
-        h = rng.random((cells, RANK))
-        for _ in range(ALTERNATIONS):
-            h = fit_observed(by_cell, fit_observed(by_person, h))
-        self.fitted_cells, self.cell_factors = keyed.distinct, np.vstack([h, np.zeros(RANK)])
+        super().learn(release, background)
+        keyed = self.describe(self.sample_of(background, MOST_FITTED))
+        tally, rng = keyed.tally, Draws(self.seed).about(self.name).generator()
+        by_person = Postings(keyed.offsets, tally.slot, tally.count.astype(np.float64))
+        by_cell = Postings.of(len(keyed.first), tally.slot, tally.position, tally.count, np.float64)
+        self.fitted_cells = keyed.distinct
+        self.cell_factors = np.vstack([factorise(by_person, by_cell, rng), np.zeros(RANK)])
 
-    def factors(self, shard: Keyed) -> tuple[Array, Array]:
-        """The factors of the shard's people and of its cells."""
-        h, tally = self.cell_factors[slots_among(shard.distinct, self.fitted_cells)], shard.tally
-        return fit_observed(Postings(shard.offsets, tally.slot, tally.count.astype(np.float64)), h), h
+    def factors_of(self, cells: Array) -> Array:
+        factors: Array = self.cell_factors[slots_among(cells, self.fitted_cells)]
+        return factors
 
-    def rows(self, shard: Keyed, queries: Keyed, popularity: Popularity) -> Rows:
-        (w, h), tally = self.factors(shard), shard.tally
-        guessed = sum(np.bincount(tally.position, w[tally.position, k] * h[tally.slot, k]) for k in range(RANK))
-        totals = w @ self.cell_factors.sum(axis=0) - guessed + shard.traces.counts
-        seen = Postings.of(
-            len(shard.first), tally.slot, tally.position, tally.count / totals[tally.position], np.float64
-        )
-        profile = np.ascontiguousarray((w / totals[:, None]).T)
-        slots, asked = (
-            shard.slots_of(queries.distinct),
-            self.cell_factors[slots_among(queries.distinct, self.fitted_cells)],
-        )
-        offsets, cells, shares = queries.offsets, queries.tally.slot, queries.shares
+    def fits(self, shard: Keyed, known: Keyed, popularity: Popularity) -> Rows:
+        tally, h = known.tally, self.factors_of(known.distinct)
+        w = fit_observed(Postings(known.offsets, tally.slot, tally.count.astype(np.float64)), h)
+        replaced = np.bincount(tally.position, np.einsum("ek,ek->e", w[tally.position], h[tally.slot]))
+        totals = w @ self.cell_factors.sum(axis=0) - replaced + known.traces.counts
+        seen = (known.offsets, shard.slots_of(known.distinct)[tally.slot], tally.count / totals[tally.position])
+        filled = (w / totals[:, None], self.factors_of(shard.distinct))
+        released = _by_cell_and_share(shard)
+        return lambda start, stop: _minus_divergence(start, stop, seen, filled, released, shard.traces.people)
 
-        def rows(start: int, stop: int) -> Array:
-            block = np.zeros((stop - start, shard.traces.people))
-            for q in range(start, stop):
-                for entry in range(offsets[q], offsets[q + 1]):
-                    p, slot, share = asked[cells[entry]] @ profile, slots[cells[entry]], shares[entry]
-                    if slot >= 0:
-                        visitors = slice(seen.offsets[slot], seen.offsets[slot + 1])
-                        p[seen.column[visitors]] = seen.weight[visitors]
-                    both = p + share
-                    block[q - start] += both * np.log(both) - p * np.log(p + 1e-300) - share * np.log(share)
-            return block / 2
 
-        return rows
+def _by_cell_and_share(shard: Keyed) -> tuple[Array, ...]:
+    """Per cell, its visitors in the order of its share of their visits, so that equal shares lie together."""
+    tally, shares = shard.tally, shard.shares
+    order = np.lexsort((shares, tally.slot))
+    offsets = np.searchsorted(tally.slot[order], np.arange(len(shard.first) + 1))
+    return offsets, tally.position[order], shares[order], (shares * np.log(shares))[order]
 
-    def constant(self, queries: Keyed, popularity: Popularity) -> float:
-        return float(-np.log(2))
+
+@kernel
+def _minus_divergence(
+    start: int, stop: int, seen: tuple[Array, ...], filled: tuple[Array, ...], released: tuple[Array, ...], people: int
+) -> Array:
+    """The divergence is ln 2, less a term for each cell that both distributions have."""
+    seen_offsets, seen_cell, seen_share = seen
+    w, h = filled
+    offsets, person, share, share_log_share = released
+    block = np.full((stop - start, people), -np.log(2))
+    for q in range(start, stop):
+        profile = (h * w[q]).sum(axis=1)
+        for entry in range(seen_offsets[q], seen_offsets[q + 1]):
+            if seen_cell[entry] >= 0:
+                profile[seen_cell[entry]] = seen_share[entry]
+        for cell in np.flatnonzero(profile):
+            p, term = profile[cell], 0.0
+            p_log_p = p * np.log(p)
+            for i in range(offsets[cell], offsets[cell + 1]):
+                if i == offsets[cell] or share[i] != share[i - 1]:
+                    term = ((p + share[i]) * np.log(p + share[i]) - p_log_p - share_log_share[i]) / 2
+                block[q - start, person[i]] += term
+    return block

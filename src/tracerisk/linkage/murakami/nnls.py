@@ -7,6 +7,30 @@ from tracerisk.kernels import Array, in_chunks, kernel
 
 RANK = 16
 PENALTY = 1e-3
+"""Both are the paper's."""
+TOLERANCE = 1e-4
+"""A factorisation has converged once a round lowers its loss by less than this share."""
+MOST_ROUNDS = 100
+START = 0.01
+"""Small starting values reach the least loss soonest. From 1, it takes thousands of rounds."""
+
+
+def factorise(by_row: Postings, by_column: Postings, rng: np.random.Generator) -> Array:
+    """H for the paper's equation 1, from one sparse matrix given both ways."""
+    row = np.repeat(np.arange(len(by_row.offsets) - 1), np.diff(by_row.offsets))
+    h, before = START * rng.random((len(by_column.offsets) - 1, RANK)), np.inf
+    for _ in range(MOST_ROUNDS):
+        w = fit_observed(by_row, h)
+        h = fit_observed(by_column, w)
+        # Giving both factors the same length keeps their product and lowers the penalty, which alternation is slow to.
+        balance = ((np.sum(w**2, axis=0) + 1e-12) / (np.sum(h**2, axis=0) + 1e-12)) ** 0.25
+        w, h = w / balance, h * balance
+        error = by_row.weight - np.einsum("ek,ek->e", w[row], h[by_row.column])
+        loss = error @ error + PENALTY * (np.sum(w**2) + np.sum(h**2))
+        if loss > (1 - TOLERANCE) * before:
+            break
+        before = loss
+    return h
 
 
 def fit_observed(observed: Postings, other: Array, penalty: float = PENALTY) -> Array:

@@ -1,7 +1,6 @@
 """`tensor-markov` (Murakami and Watanabe). As `markov`, with other people's moves filling each person's gaps."""
 
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
@@ -9,16 +8,16 @@ from scipy import sparse
 from tracerisk.draws import Draws
 from tracerisk.index import Postings, number, slots_among
 from tracerisk.kernels import Array
-from tracerisk.linkage.gridded import GriddedAttack
 from tracerisk.linkage.keyed import Keyed, Popularity
-from tracerisk.linkage.murakami.markov import NEVER, steps
-from tracerisk.linkage.murakami.nmf_js import MOST_FITTED
+from tracerisk.linkage.murakami.markov import NEVER, has_next, origins_and_moves
 from tracerisk.linkage.murakami.nnls import PENALTY, RANK, fit_complete, fit_observed
+from tracerisk.linkage.murakami.profiles import MOST_FITTED, ProfileAttack
 from tracerisk.linkage.shared_keys import Rows
 from tracerisk.shards import Shards
 from tracerisk.traces import Traces
 
-ALTERNATIONS = 10
+ROUNDS = 50
+"""Four times as many move the rates of the paper's protocol by 0.01 at most."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class Observed:
     @classmethod
     def of(cls, keyed: Keyed, cells: Array) -> "Observed":
         cell = slots_among(keyed.keys, cells).astype(np.int64)
-        moves = np.flatnonzero(steps(keyed) & (cell >= 0) & (np.roll(cell, -1) >= 0))
+        moves = np.flatnonzero(has_next(keyed) & (cell >= 0) & (np.roll(cell, -1) >= 0))
         person, origin = keyed.traces.owner[moves], cell[moves]
         row, first = number(person, origin)
         entries = (1 / np.bincount(row)[row], (row, cell[moves + 1]))
@@ -88,23 +87,23 @@ class Factors:
         own[:] = fit_observed(Postings.of(len(own), who, whom, rest / cells, np.float64), other, PENALTY / cells)
 
 
-class TensorMarkov(GriddedAttack):
+class TensorMarkov(ProfileAttack):
     """The Bayesian attack on transition matrices that are completed by non-negative tensor factorisation."""
 
     name = "tensor-markov"
-    cells = ("800m", "3200m", "12800m")
-    needs_evidence = False
+    cells = ("200m", "800m", "3200m", "12800m")
     fitted_cells: Array
     fitted: Factors
 
     def learn(self, release: Shards, background: Traces) -> None:
-        draws = Draws(self.seed).about(self.name)
-        keyed, rng = self.describe(release.sample(MOST_FITTED, draws)[0]), draws.generator()
+        super().learn(release, background)
+        keyed = self.describe(self.sample_of(background, MOST_FITTED))
+        rng = Draws(self.seed).about(self.name).generator()
         self.fitted_cells = keyed.distinct
         seen, people, cells = Observed.of(keyed, self.fitted_cells), keyed.traces.people, len(keyed.first)
         sizes = (people, people, cells, cells, cells, cells)
         self.fitted = Factors(*(rng.uniform(0, 2 * self._start, (rows, RANK)) for rows in sizes))
-        for _ in range(ALTERNATIONS):
+        for _ in range(ROUNDS):
             self.fitted.fit_people(seen)
             self.fitted.fit_cells(seen)
 
@@ -113,29 +112,34 @@ class TensorMarkov(GriddedAttack):
         """The size at which every row of the tensor sums to about 1."""
         return float((3 * RANK * len(self.fitted_cells)) ** -0.5)
 
-    def factors(self, shard: Keyed) -> Factors:
-        own = np.full((2, shard.traces.people, RANK), self._start)
-        factors, seen = (
-            replace(self.fitted, person_to=own[0], person_from=own[1]),
-            Observed.of(shard, self.fitted_cells),
-        )
-        for _ in range(ALTERNATIONS // 2):
+    def factors(self, known: Keyed) -> Factors:
+        """These people's own factors, beside the cells' fitted ones."""
+        own = np.full((2, known.traces.people, RANK), self._start)
+        factors = replace(self.fitted, person_to=own[0], person_from=own[1])
+        seen = Observed.of(known, self.fitted_cells)
+        for _ in range(ROUNDS):
             factors.fit_people(seen)
         return factors
 
-    def rows(self, shard: Keyed, queries: Keyed, popularity: Popularity) -> Rows:
-        f, cell, offsets = self.factors(shard), slots_among(queries.keys, self.fitted_cells), queries.traces.offsets
-        by_person, by_origin = f.person_to @ f.to_person.sum(axis=0), f.from_to @ f.to_from.sum(axis=0)
+    def fits(self, shard: Keyed, known: Keyed, popularity: Popularity) -> Rows:
+        f, (_, moves) = self.factors(known), origins_and_moves(shard)
+        cell = slots_among(shard.keys, self.fitted_cells)
+        origin, destination = cell[moves.first], cell[moves.first + 1]
+        counts = sparse.csr_array(
+            (moves.tally.count, (moves.tally.position, moves.tally.slot)), (shard.traces.people, len(origin))
+        )
+        # A cell that the attacker never saw has factors of zero.
+        to_person, from_to, to_from, from_person = (
+            np.vstack([own, np.zeros(RANK)]) for own in (f.to_person, f.from_to, f.to_from, f.from_person)
+        )
+        common = np.einsum("mk,mk->m", from_to[origin], to_from[destination])
+        common_total = from_to @ to_from.sum(axis=0)
 
-        def rows(start: int, stop: int) -> Array:
-            block = np.zeros((stop - start, shard.traces.people))
-            for q in range(start, stop):
-                for j, k in pairwise(cell[offsets[q] : offsets[q + 1]]):
-                    if j >= 0 and k >= 0:  # a cell that nobody visited tells nobody apart
-                        level = f.person_from @ f.from_person[j]
-                        entry = f.person_to @ f.to_person[k] + f.from_to[j] @ f.to_from[k] + level
-                        total = by_person + by_origin[j] + len(f.to_person) * level
-                        block[q - start] += np.log(np.maximum(entry / (total + 1e-300), NEVER))
-            return block
+        def log_likelihood(q: int) -> Array:
+            liking, level = to_person @ f.person_to[q], from_person @ f.person_from[q]
+            total = liking.sum() + common_total + len(self.fitted_cells) * level
+            chance = (liking[destination] + common + level[origin]) / np.maximum(total, 1e-300)[origin]
+            sums: Array = counts @ np.log(np.maximum(chance, NEVER))
+            return sums
 
-        return rows
+        return lambda start, stop: np.array([log_likelihood(q) for q in range(start, stop)])

@@ -23,7 +23,8 @@ from tracerisk.linkage.neural.vocabulary import Sequences, Vocabulary
 from tracerisk.shards import Shards
 from tracerisk.traces import Traces
 
-FORMAT = 1
+FORMAT = 2
+"""Format 2 has further settings, which format 1 leaves at their defaults."""
 MOST_TRAINED = 20_000
 """People per file."""
 TRACES_PER_BATCH = 256
@@ -44,7 +45,10 @@ class NeuralAttack(GriddedAttack):
         super().__init__(seed, Resolution((resolution and resolution.cell) or self.cells[0]))
         if not self.cell.metres:
             raise Refusal(f"{self.name} needs square cells. Pass --cell a length, such as 200m.")
-        self.settings, self.device = settings or hyper.DEFAULT, best_device()
+        self.settings, self.device = settings or self.default_settings(), best_device()
+
+    def default_settings(self) -> hyper.NeuralSettings:
+        return hyper.DEFAULT
 
     @abstractmethod
     def build(self, shapes: dict[str, tuple[int, ...]] | None = None) -> nn.Module:

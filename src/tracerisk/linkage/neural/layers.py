@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from tracerisk.linkage.neural.settings import NeuralSettings
 from tracerisk.linkage.neural.vocabulary import POI_KINDS, UNKNOWN
@@ -17,28 +18,31 @@ class LocationEncoder(nn.Module):
 
     def __init__(self, cells: int, settings: NeuralSettings) -> None:
         super().__init__()
-        self.place = nn.Embedding(cells, settings.width, padding_idx=UNKNOWN)
+        self.place = nn.Embedding(cells, settings.width, padding_idx=UNKNOWN, sparse=True)
         self.hour = nn.Embedding(24, CONTEXT_WIDTH)
         self.poi = nn.Linear(POI_KINDS, CONTEXT_WIDTH)
         self.register_buffer("pois", torch.zeros(cells, POI_KINDS))
-        self.embedding_dropout, self.dropout = settings.embedding_dropout, nn.Dropout(settings.dropout / 2)
+        self.embedding_dropout, self.dropout = settings.embedding_dropout, nn.Dropout(settings.encoder_dropout)
+        self.coarser_cells = settings.coarser_cells
         self.width = settings.width + 2 * CONTEXT_WIDTH
         with torch.no_grad():
-            self.place.weight.mul_(0.5)
+            self.place.weight.mul_(settings.place_deviation)
             self.hour.weight.mul_(0.2)
 
     def places(self, tokens: Tensor) -> Tensor:
-        cells = tokens[..., :-1]
+        cells = tokens[..., :-1] if self.coarser_cells else tokens[..., :1]
         vectors: Tensor = self.place(cells)
         if self.training and self.embedding_dropout:  # a dropped cell is dropped wherever it occurs
             kept = functional.dropout(torch.ones_like(self.pois[:, 0]), self.embedding_dropout)
             vectors = vectors * kept[cells, None]
         return vectors.sum(dim=-2)
 
-    def forward(self, tokens: Tensor) -> Tensor:
-        parts = (self.places(tokens), self.hour(tokens[..., -1]), self.poi(self.pois[tokens[..., 0]]))
+    def forward(self, tokens: Tensor, mask: Tensor) -> Tensor:
+        """Padding is most of a batch of days, so it is left at zero."""
+        real = tokens[mask]
+        parts = (self.places(real), self.hour(real[:, -1]), self.poi(self.pois[real[:, 0]]))
         encoded: Tensor = self.dropout(torch.cat(parts, dim=-1).tanh())
-        return encoded
+        return encoded.new_zeros((*mask.shape, self.width)).index_put_((mask,), encoded)
 
 
 class SequentialEncoder(nn.Module):
@@ -50,7 +54,8 @@ class SequentialEncoder(nn.Module):
         self.pooling = settings.pooling
 
     def forward(self, steps: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        states = self.recurrent(steps)[0]  # padding comes last, so it cannot reach a real step
+        packed = pack_padded_sequence(steps, mask.sum(dim=1).cpu(), batch_first=True, enforce_sorted=False)
+        states = pad_packed_sequence(self.recurrent(packed)[0], batch_first=True)[0]
         if self.pooling == "max":
             return states, states.masked_fill(~mask[..., None], -torch.inf).amax(dim=1)
         return states, (states * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True)

@@ -33,16 +33,16 @@ class EncoderDecoder(nn.Module):
         self.location_encoder = LocationEncoder(cells, settings)
         self.sequential_encoder = SequentialEncoder(self.location_encoder.width, settings)
         self.decoder = nn.GRU(self.location_encoder.width, settings.width, batch_first=True)
-        self.output = nn.Embedding(cells, settings.width)
+        self.output = nn.Embedding(cells, settings.width, sparse=True)
         nn.init.normal_(self.output.weight, std=0.05)
 
     def forward(self, tokens: Tensor, mask: Tensor) -> Tensor:
-        pooled: Tensor = self.sequential_encoder(self.location_encoder(tokens), mask)[1]
+        pooled: Tensor = self.sequential_encoder(self.location_encoder(tokens, mask), mask)[1]
         return pooled
 
-    def decode(self, vector: Tensor, target: Tensor) -> Tensor:
+    def decode(self, vector: Tensor, target: Tensor, mask: Tensor) -> Tensor:
         """The state that predicts each step of the target, having seen the steps before it."""
-        seen = nn.functional.pad(self.location_encoder(target[:, :-1]), (0, 0, 1, 0))
+        seen = nn.functional.pad(self.location_encoder(target, mask)[:, :-1], (0, 0, 1, 0))
         states: Tensor = self.decoder(seen, vector[None].contiguous())[0] + vector[:, None]
         return states
 
@@ -72,7 +72,7 @@ class T2vec(NeuralAttack):
             source = Sequences(offsets_of(np.bincount(owner[kept])), tokens[kept])
             starts = whole.offsets[:-1] + rng.integers(whole.lengths - lengths + 1)
             target, mask = whole.pieces(starts, lengths).padded(self.device)
-            states, cells = model.decode(model(*source.padded(self.device)), target)[mask], target[mask][:, 0]
+            states, cells = model.decode(model(*source.padded(self.device)), target, mask)[mask], target[mask][:, 0]
             # The true cell's neighbours share its credit, against a sample of other cells.
             right = (model.output(torch.from_numpy(near).to(self.device)[cells]) @ states[..., None])[..., 0]
             noise = torch.from_numpy(traces.tokens[rng.integers(len(traces.tokens), size=NOISE_CELLS), 0]).to(

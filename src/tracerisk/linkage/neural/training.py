@@ -1,4 +1,4 @@
-"""The one training loop."""
+"""The device, seeding, and gradient descent."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,8 +10,14 @@ from torch import Tensor, nn
 from tracerisk.draws import Draws
 from tracerisk.messages import progress
 
-CHECKS = 12
-PATIENCE = 4
+STEPS_PER_CHECK = 100
+PATIENCE = 2
+"""Checks without a gain, after which the learning rate is halved."""
+HALVINGS = 3
+"""Training has converged when this many halvings in a row bring no gain."""
+WEIGHT_DECAY = 0.01
+LARGEST_GRADIENT = 5.0
+"""The usual guard against a recurrent network's exploding gradients."""
 
 
 def best_device() -> torch.device:
@@ -26,36 +32,62 @@ def seeded(draws: Draws) -> Iterator[None]:
         yield
 
 
-def train(
-    name: str,
-    model: nn.Module,
-    loss: Callable[[], Tensor],
-    steps: int,
-    rate: float,
-    quality: Callable[[], float] | None = None,
-) -> None:
-    """Adam with a falling rate. With `quality`, stop once it no longer rises, and keep the best weights."""
-    optimiser = torch.optim.AdamW(model.parameters(), rate, weight_decay=0.01, fused=True)
-    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0.1, steps)
-    best, best_weights, stale = -float("inf"), None, 0
-    for step in range(steps + 1):
-        if step % max(steps // CHECKS, 10) == 0 or step == steps:
-            progress(f"{name}: step {step:,} of at most {steps:,}")
-            if quality:
-                model.eval()
-                with torch.no_grad():
-                    now = quality()
-                if now > best:
-                    best, best_weights, stale = now, deepcopy(model.state_dict()), 0
-                elif (stale := stale + 1) >= PATIENCE:
-                    break
-        if step < steps:
-            model.train()
-            optimiser.zero_grad()
-            torch.autograd.backward(loss())
-            nn.utils.clip_grad_norm_(model.parameters(), 5)
-            optimiser.step()
-            schedule.step()
-    if best_weights:
-        model.load_state_dict(best_weights)
+class Adam:
+    """Embedding tables are updated only in the rows that a batch used, which is several times faster."""
+
+    def __init__(self, model: nn.Module, rate: float) -> None:
+        tables = [part.weight for part in model.modules() if isinstance(part, nn.Embedding) and part.sparse]
+        self.dense = [weight for weight in model.parameters() if not any(weight is table for table in tables)]
+        self.model, self.rate = model, rate
+        self.optimisers = [
+            torch.optim.AdamW(self.dense, rate, weight_decay=WEIGHT_DECAY, fused=True),
+            torch.optim.SparseAdam(tables, rate),
+        ]
+
+    def step(self, loss: Callable[[], Tensor]) -> None:
+        self.model.train()
+        self.model.zero_grad()
+        torch.autograd.backward(loss())
+        nn.utils.clip_grad_norm_(self.dense, LARGEST_GRADIENT)
+        # PyTorch warns unless its checks of sparse tensors are switched on or off.
+        with torch.sparse.check_sparse_tensor_invariants(enable=False):  # type: ignore[no-untyped-call]
+            for optimiser in self.optimisers:
+                optimiser.param_groups[0]["lr"] = self.rate
+                optimiser.step()
+
+
+def train(name: str, model: nn.Module, loss: Callable[[], Tensor], steps: int, rate: float) -> None:
+    """A fixed number of steps, in which the learning rate falls to a tenth."""
+    adam = Adam(model, rate)
+    for step in range(steps):
+        if step % STEPS_PER_CHECK == 0:
+            progress(f"{name}: step {step:,} of {steps:,}")
+        adam.rate = rate * (1 - 0.9 * step / steps)
+        adam.step(loss)
     model.eval()
+
+
+def train_to_convergence(
+    name: str, model: nn.Module, loss: Callable[[], Tensor], quality: Callable[[], float], most_steps: int, rate: float
+) -> int:
+    """Stop once `quality` no longer rises, and keep the best weights. The result is the number of steps taken."""
+    adam = Adam(model, rate)
+    best, best_weights, stale, steps = -float("inf"), model.state_dict(), 0, 0
+    while True:
+        model.eval()
+        with torch.no_grad():
+            now = quality()
+        if now > best:
+            best, best_weights, stale = now, deepcopy(model.state_dict()), 0
+        else:
+            stale += 1
+        if steps >= most_steps or stale >= PATIENCE * (HALVINGS + 1):
+            break
+        if stale and stale % PATIENCE == 0:
+            adam.rate /= 2
+        progress(f"{name}: step {steps:,}")
+        for _ in range(min(STEPS_PER_CHECK, most_steps - steps)):
+            adam.step(loss)
+            steps += 1
+    model.load_state_dict(best_weights)
+    return steps

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from tracerisk.draws import Draws
 from tracerisk.errors import Refusal
-from tracerisk.index import number, slots_among
+from tracerisk.index import slots_among
 from tracerisk.kernels import Array
 from tracerisk.linkage.attack import Hints
 from tracerisk.linkage.keyed import Keyed, Popularity
@@ -16,7 +16,7 @@ from tracerisk.linkage.neural.attack import NeuralAttack
 from tracerisk.linkage.neural.layers import LocationEncoder, SequentialEncoder, contrast
 from tracerisk.linkage.neural.settings import NeuralSettings
 from tracerisk.linkage.neural.training import train
-from tracerisk.linkage.neural.vocabulary import Sequences
+from tracerisk.linkage.neural.vocabulary import Slices
 from tracerisk.linkage.shared_keys import Rows
 from tracerisk.shards import Shards
 from tracerisk.traces import HOUR_S, Traces
@@ -40,7 +40,7 @@ class Classifier(nn.Module):
         self.register_buffer("people", torch.zeros(people, dtype=torch.int64))
 
     def forward(self, tokens: Tensor, mask: Tensor) -> Tensor:
-        pooled: Tensor = self.sequential_encoder(self.location_encoder(tokens), mask)[1]
+        pooled: Tensor = self.sequential_encoder(self.location_encoder(tokens, mask), mask)[1]
         return pooled
 
 
@@ -63,7 +63,7 @@ class Tuler(NeuralAttack):
         people, rng, model = release.sample(MOST_CLASSES, draws)[0], draws.generator(), self.model
         model.people.copy_(torch.from_numpy(people.fingerprint.view(np.int64)))
         tokens, owner = torch.from_numpy(self.vocabulary.encode(people).tokens).long().to(self.device), people.owner
-        context = nn.Embedding(len(self.vocabulary), self.settings.width, device=self.device)
+        context = nn.Embedding(len(self.vocabulary), self.settings.width, sparse=True, device=self.device)
         nn.init.zeros_(context.weight)
 
         def skip_gram() -> Tensor:
@@ -75,7 +75,8 @@ class Tuler(NeuralAttack):
             )
             return contrast(model.location_encoder.places(tokens[at]), context(tokens[near, 0]), tokens[near, 0])
 
-        pieces, whose = self._pieces(people)
+        slices = self._pieces(people)
+        pieces, whose = slices.sequences, slices.owner
 
         def classify() -> Tensor:
             picked = rng.integers(len(pieces), size=BATCH)
@@ -86,22 +87,19 @@ class Tuler(NeuralAttack):
         train("Embedding cells", nn.ModuleList([model.location_encoder, context]), skip_gram, steps // 4, 0.01)
         train("Training the classifier", model, classify, steps, 0.01)
 
-    def _pieces(self, traces: Traces) -> tuple[Sequences, Array]:
-        owner = traces.owner
-        _, starts = number(owner, np.floor(traces.time_s / PIECE_S))
-        lengths = np.minimum(np.diff(starts, append=traces.records), LONGEST_PIECE)
-        return self.vocabulary.encode(traces).pieces(starts, lengths), owner[starts]
+    def _pieces(self, traces: Traces) -> Slices:
+        return self.vocabulary.slices(traces, traces.time_s // PIECE_S, LONGEST_PIECE)
 
     def rows(self, shard: Keyed, queries: Keyed, popularity: Popularity) -> Rows:
         known = slots_among(shard.traces.fingerprint, self.model.people.cpu().numpy().view(np.uint64))
         if (known < 0).any():
             raise Refusal("This tuler model was trained on other people. Train it on this release, without --model.")
-        pieces, whose = self._pieces(queries.traces)
-        vectors = self.encoded(pieces, self.model)
+        slices = self._pieces(queries.traces)
+        vectors = self.encoded(slices.sequences, self.model)
         weight, bias = (
             tensor.detach().cpu().numpy() for tensor in (self.model.classes.weight, self.model.classes.bias)
         )
-        first = np.searchsorted(whose, np.arange(queries.traces.people + 1))
+        first = slices.offsets
 
         def rows(start: int, stop: int) -> Array:
             own = (vectors[first[q] : first[q + 1]] for q in range(start, stop))

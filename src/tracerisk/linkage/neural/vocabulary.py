@@ -9,7 +9,7 @@ import torch
 
 from tracerisk.draws import Draws, hashed
 from tracerisk.grids import Cell
-from tracerisk.index import number, slots_among
+from tracerisk.index import evenly, number, slots_among
 from tracerisk.kernels import Array, offsets_of, ranges
 from tracerisk.traces import HOUR_S, Traces
 
@@ -55,6 +55,36 @@ class Sequences:
 
 
 @dataclass(frozen=True)
+class Slices:
+    """Person `p` has the sequences `offsets[p]:offsets[p + 1]`, and at least one."""
+
+    sequences: Sequences
+    offsets: Array
+
+    @property
+    def counts(self) -> Array:
+        return np.diff(self.offsets)
+
+    @property
+    def owner(self) -> Array:
+        return np.repeat(np.arange(len(self.counts)), self.counts)
+
+    def select(self, people: Array) -> "Slices":
+        counts = self.counts[people]
+        return Slices(self.sequences.select(ranges(self.offsets[people], counts)), offsets_of(counts))
+
+    def at_most(self, count: int) -> "Slices":
+        """Each person's slices, spread evenly over their trace."""
+        kept = evenly(self.offsets, count)
+        return Slices(self.sequences.select(kept), np.searchsorted(kept, self.offsets))
+
+    @classmethod
+    def join(cls, parts: Sequence["Slices"]) -> "Slices":
+        counts = np.concatenate([part.counts for part in parts])
+        return cls(Sequences.join([part.sequences for part in parts]), offsets_of(counts))
+
+
+@dataclass(frozen=True)
 class Vocabulary:
     """Cell `keys[n]` is token `n + 1`. Its point says where one of its records lies."""
 
@@ -87,6 +117,13 @@ class Vocabulary:
         lots[first] = 1 / (np.bincount(visit) + lots[first])
         turn = np.argsort(np.lexsort((lots, owner))) - traces.spread(traces.offsets[:-1])
         return Sequences(offsets_of(np.minimum(traces.counts, longest)), tokens[turn < longest])
+
+    def slices(self, traces: Traces, period: Array, longest: int) -> Slices:
+        """A slice is a run of one person's records in one `period`, of which the first `longest` are kept."""
+        owner = traces.owner
+        starts = np.flatnonzero(np.append(True, (np.diff(owner) != 0) | (np.diff(period) != 0)))
+        lengths = np.minimum(np.diff(starts, append=traces.records), longest)
+        return Slices(self.encode(traces).pieces(starts, lengths), np.searchsorted(starts, traces.offsets))
 
     def poi_features(self, pois: pl.DataFrame | None, encoding: str) -> Array:
         """Per token: the commonest categories of the PoIs in its 500 m square."""
