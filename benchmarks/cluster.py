@@ -10,7 +10,7 @@ from common import header, row, timed
 from crowds import crowd, held_out
 
 import tracerisk
-from tracerisk.cluster.local import local_client
+from tracerisk.compute.cluster.local import local_client
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--people", type=int, default=400_000)

@@ -16,7 +16,10 @@ import torch
 from common import arguments, header, row, timed
 
 from tracerisk.assembly import build_traces
-from tracerisk.index import number
+from tracerisk.compute.index import number
+from tracerisk.data.shards import Shards
+from tracerisk.data.tasks import NOBODY, Task
+from tracerisk.data.traces import DAY_S, Traces
 from tracerisk.io.pairs import read_pairs
 from tracerisk.io.reader import read
 from tracerisk.linkage.attack import Hints
@@ -26,9 +29,6 @@ from tracerisk.linkage.metrics import Standing
 from tracerisk.linkage.neural.settings import DPLINK, DPLINK_AS_PUBLISHED, PARTS
 from tracerisk.linkage.registry import make_attack
 from tracerisk.linkage.shortlist import Wanted
-from tracerisk.shards import Shards
-from tracerisk.tasks import NOBODY, Task
-from tracerisk.traces import DAY_S, Traces
 
 PUBLISHED = {
     "hist": 0.166, "msq": 0.170, "pois": 0.165, "lrcf": 0.157, "nflx": 0.197, "gkr-kde": 0.226, "wyci": 0.307,

@@ -5,14 +5,14 @@ import polars as pl
 from common import arguments, header, row
 
 from tracerisk.assessment.singling_out import BINS, CELLS
-from tracerisk.draws import Draws
-from tracerisk.geo import distance_m
-from tracerisk.grids import Cell, TimeBin
+from tracerisk.compute.draws import Draws
+from tracerisk.data.geo import distance_m
+from tracerisk.data.grids import Cell, TimeBin
+from tracerisk.data.shards import Shards
+from tracerisk.data.stays import to_visits
 from tracerisk.inference.anchors import find_anchors
 from tracerisk.io.reader import read
-from tracerisk.shards import Shards
 from tracerisk.simulate import City, simulate_checkins, simulate_tracks
-from tracerisk.stays import to_visits
 from tracerisk.uniqueness.crowd import extrapolate
 from tracerisk.uniqueness.unicity import Draw, matching_people
 

@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 from common import arguments, header, row
 
+from tracerisk.data.shards import Shards
 from tracerisk.io.reader import read
 from tracerisk.linkage.attack import Hints, Resolution
 from tracerisk.linkage.murakami.nmf_js import NmfJs
 from tracerisk.linkage.murakami.profiles import ProfileAttack
 from tracerisk.linkage.registry import make_attack
 from tracerisk.linkage.shortlist import Wanted
-from tracerisk.shards import Shards
 
 PEOPLE, SIDE = 164, 20
 TWO_CITIES = {"lat": (39.85, 40.95), "lon": (-75.3, -73.7)}

@@ -12,8 +12,10 @@ import numpy as np
 import polars as pl
 from common import arguments, header, row, timed
 
-from tracerisk.geo import displace
-from tracerisk.grids import square_centres
+from tracerisk.data.geo import displace
+from tracerisk.data.grids import square_centres
+from tracerisk.data.shards import Shards
+from tracerisk.data.traces import DAY_S
 from tracerisk.io.reader import read
 from tracerisk.linkage.attack import Assumptions, Hints, Resolution
 from tracerisk.linkage.dual.attack import fused
@@ -21,9 +23,7 @@ from tracerisk.linkage.dual.frequency import COARSE
 from tracerisk.linkage.metrics import Standing
 from tracerisk.linkage.registry import make_attack
 from tracerisk.linkage.shortlist import Wanted
-from tracerisk.shards import Shards
 from tracerisk.simulate import City, simulate_checkins
-from tracerisk.traces import DAY_S
 
 OWNERS, DAYS = 53, 90
 PAPERS_CELL = Resolution("1km")

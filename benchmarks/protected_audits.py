@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 from common import arguments, header, row, run_command
 
-from tracerisk.geo import METRES_PER_DEGREE, distance_m
+from tracerisk.data.geo import METRES_PER_DEGREE, distance_m
+from tracerisk.data.stays import to_visits
 from tracerisk.inference.anchors import find_anchors
 from tracerisk.io.reader import read
-from tracerisk.stays import to_visits
 
 ASKED, KNOWN, HOLE_M = 500, 4, 500
 BIKES = ("--grid 1km --time 1h --min-crowd 5", "--noise 300m --time 1h", "--grid 500m --time 1d --rotate 1w")

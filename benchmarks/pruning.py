@@ -9,12 +9,12 @@ from crowds import crowd
 
 from tracerisk.assessment.scenarios import SCENARIOS
 from tracerisk.assessment.subject import Subject
+from tracerisk.data.tasks import Task
 from tracerisk.io.reader import read
 from tracerisk.linkage.attack import Assumptions, Hints
 from tracerisk.linkage.metrics import Standing
 from tracerisk.linkage.multiscale import search
 from tracerisk.linkage.registry import make_attack
-from tracerisk.tasks import Task
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--sizes", type=int, nargs="*", default=[100_000, 1_000_000])

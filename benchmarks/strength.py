@@ -7,7 +7,7 @@ import polars as pl
 from common import arguments, header, row
 
 import tracerisk
-from tracerisk.geo import distance_m
+from tracerisk.data.geo import distance_m
 
 PRESENT = {"twitter-foursquare": 0.31}
 CLOCK_H = {"twitter-foursquare": 15}

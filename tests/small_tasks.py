@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from helpers import few_records, traces_of
 
-from tracerisk.geo import METRES_PER_DEGREE
+from tracerisk.data.geo import METRES_PER_DEGREE
+from tracerisk.data.shards import Shards
 from tracerisk.linkage.attack import Hints, Resolution
 from tracerisk.linkage.registry import make_attack
 from tracerisk.linkage.shortlist import Wanted
-from tracerisk.shards import Shards
 
 SIZE_M = 200
 

@@ -10,8 +10,8 @@ import pytest
 from helpers import assessed, subject_of
 
 import tracerisk
+from tracerisk.compute.stats import calibration_error
 from tracerisk.protection.recipe import Recipe
-from tracerisk.stats import calibration_error
 
 
 @pytest.mark.parametrize(

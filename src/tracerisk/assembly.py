@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from tracerisk.draws import scramble
-from tracerisk.kernels import Array, frozen, in_chunks, in_threads, kernel, offsets_of
-from tracerisk.traces import Traces
+from tracerisk.compute.draws import scramble
+from tracerisk.compute.kernels import Array, frozen, in_chunks, in_threads, kernel, offsets_of
+from tracerisk.data.traces import Traces
 
 
 def build_traces(owner: Array, *, zoned: bool = True, **columns: Array) -> tuple[Traces, Array]:

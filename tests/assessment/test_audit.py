@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 import tracerisk
 from tracerisk.assessment.scenarios import SCENARIOS
 from tracerisk.assessment.setting import Setting
-from tracerisk.draws import Draws
+from tracerisk.compute.draws import Draws
+from tracerisk.data.shards import Shards
 from tracerisk.io.reader import read
-from tracerisk.shards import Shards
 from tracerisk.simulate import City, simulate_checkins, simulate_tracks
 
 

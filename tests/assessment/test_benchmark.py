@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tracerisk
+from tracerisk.data.shards import Shards
 from tracerisk.io.reader import read
 from tracerisk.linkage.classic.wyci import Wyci
 from tracerisk.linkage.lineup import lineups
 from tracerisk.linkage.metrics import Standing
-from tracerisk.shards import Shards
 
 
 @given(st.integers(0, 12), st.integers(1, 8))

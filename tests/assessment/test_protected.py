@@ -9,8 +9,8 @@ import tracerisk
 from tracerisk.api.originals import protected_subject
 from tracerisk.assessment.homes import assess_homes
 from tracerisk.assessment.sensitive_visits import assess_sensitive_visits
-from tracerisk.draws import Draws
-from tracerisk.io.further import FurtherColumns
+from tracerisk.compute.draws import Draws
+from tracerisk.io.columns.further import FurtherColumns
 from tracerisk.io.options import ReadOptions
 from tracerisk.io.reader import read
 from tracerisk.protection.recipe import Recipe

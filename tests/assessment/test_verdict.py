@@ -16,15 +16,15 @@ from tracerisk.assessment.findings import Blocked, Claim, Claimed, Finding, Home
 from tracerisk.assessment.runner import FOLDS, best_on_others
 from tracerisk.assessment.subject import Subject
 from tracerisk.assessment.verdict import Limit
-from tracerisk.io.further import FurtherColumns
+from tracerisk.compute.stats import Rate
+from tracerisk.data.shards import Shards
+from tracerisk.io.columns.further import FurtherColumns
 from tracerisk.io.reader import read
 from tracerisk.linkage.attack import Attack
 from tracerisk.linkage.registry import ATTACKS, IN_AN_EXTRA, make_attack
 from tracerisk.linkage.shortlist import Shortlists
 from tracerisk.protection.recipe import Recipe
-from tracerisk.shards import Shards
 from tracerisk.simulate import City, simulate_checkins, simulate_tracks
-from tracerisk.stats import Rate
 
 SHAPES = {
     "check-ins": lambda seed: simulate_checkins(City.build(120, seed), 20),

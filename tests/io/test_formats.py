@@ -13,7 +13,7 @@ from xlsxwriter import Workbook
 
 import tracerisk
 from tracerisk import Refusal
-from tracerisk.io import limits
+from tracerisk.io.formats import limits
 from tracerisk.io.reader import read
 
 ROWS = ZONED.with_columns(pl.col("time").dt.strftime("%Y-%m-%dT%H:%M:%SZ")).rows(named=True)

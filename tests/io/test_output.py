@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tracerisk import Refusal
-from tracerisk.io.output import unescaped, write_table
+from tracerisk.io.output.tables import unescaped, write_table
 from tracerisk.io.pairs import read_pairs
 from tracerisk.io.reader import read
 

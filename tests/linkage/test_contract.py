@@ -9,12 +9,12 @@ import pytest
 from helpers import held_out
 
 import tracerisk
+from tracerisk.compute.machine import Machine
+from tracerisk.data.shards import Shards
 from tracerisk.io.reader import read
 from tracerisk.linkage.attack import Assumptions, Hints
 from tracerisk.linkage.registry import ATTACKS, make_attack
 from tracerisk.linkage.shortlist import Wanted
-from tracerisk.machine import Machine
-from tracerisk.shards import Shards
 from tracerisk.simulate import City, simulate_checkins
 
 pytestmark = pytest.mark.parametrize("name", ATTACKS)

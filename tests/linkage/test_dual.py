@@ -8,9 +8,10 @@ from hypothesis import given
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
-from tracerisk.geo import distance_m
-from tracerisk.grids import Cell
-from tracerisk.index import Postings
+from tracerisk.compute.index import Postings
+from tracerisk.data.geo import distance_m
+from tracerisk.data.grids import Cell
+from tracerisk.data.shards import Shards
 from tracerisk.io.reader import read
 from tracerisk.linkage.attack import Assumptions, Hints, Resolution
 from tracerisk.linkage.dual.attack import fused
@@ -27,7 +28,6 @@ from tracerisk.linkage.dual.time_aware import (
 from tracerisk.linkage.metrics import Standing
 from tracerisk.linkage.registry import make_attack
 from tracerisk.linkage.shortlist import Shortlists, Wanted
-from tracerisk.shards import Shards
 from tracerisk.simulate import City, simulate_checkins
 
 

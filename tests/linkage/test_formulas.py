@@ -15,13 +15,13 @@ from scipy.stats import binom, poisson
 from small_tasks import SIZE_M, TASKS, all_scores, on_a_meridian, visits
 
 import tracerisk
-from tracerisk.geo import METRES_PER_DEGREE, distance_m
+from tracerisk.data.geo import METRES_PER_DEGREE, distance_m
+from tracerisk.data.shards import Shards
 from tracerisk.linkage.assignment import assigned
 from tracerisk.linkage.attack import Assumptions, Hints, Resolution
 from tracerisk.linkage.classic import gm
 from tracerisk.linkage.registry import make_attack
 from tracerisk.linkage.shortlist import Shortlists
-from tracerisk.shards import Shards
 
 
 def cells(trace):

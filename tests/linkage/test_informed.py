@@ -7,12 +7,12 @@ from helpers import after_monday, few_records, subject_of, traces_of
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tracerisk.geo import distance_m
+from tracerisk.data.geo import distance_m
+from tracerisk.data.shards import Shards
 from tracerisk.linkage.copies import Copies, Errors
 from tracerisk.linkage.denoising import averaged
 from tracerisk.linkage.shortlist import Wanted
 from tracerisk.protection.recipe import Recipe
-from tracerisk.shards import Shards
 
 
 def commuters(people=20, days=28):

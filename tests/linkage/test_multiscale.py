@@ -9,8 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tracerisk
-from tracerisk.descent import softmax
-from tracerisk.geo import displace, distance_m
+from tracerisk.compute.descent import softmax
+from tracerisk.compute.stats import calibration_error
+from tracerisk.data.geo import displace, distance_m
+from tracerisk.data.shards import Shards
 from tracerisk.io.reader import read
 from tracerisk.linkage.attack import Hints
 from tracerisk.linkage.multiscale import search
@@ -24,9 +26,7 @@ from tracerisk.linkage.multiscale.leaders import SCAN, offer_to_all, unpacked
 from tracerisk.linkage.multiscale.network import ABSENT, UNLISTED, Pass, initial_weights
 from tracerisk.linkage.multiscale.training import LEAST_GAIN, Training
 from tracerisk.linkage.shortlist import Shortlists, Wanted
-from tracerisk.shards import Shards
 from tracerisk.simulate import City, simulate_checkins
-from tracerisk.stats import calibration_error
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ from scipy.optimize import nnls
 from scipy.spatial.distance import jensenshannon
 from small_tasks import TASKS, all_scores, on_a_meridian, visits
 
-from tracerisk.index import Postings, slots_among
+from tracerisk.compute.index import Postings, slots_among
 from tracerisk.linkage.murakami.nnls import PENALTY, RANK, factorise, fit_observed
 from tracerisk.linkage.murakami.profiles import LEAST_DEVIATION, LEAST_TO_SCALE
 from tracerisk.linkage.murakami.tensor_markov import Observed

@@ -11,13 +11,13 @@ from helpers import CLEAN, first_picks, held_out, key_of, traces_of
 from scipy.special import expit, softmax
 
 import tracerisk
+from tracerisk.data.shards import Shards
+from tracerisk.data.tasks import Task
 from tracerisk.linkage.attack import Hints
 from tracerisk.linkage.metrics import Standing
 from tracerisk.linkage.registry import IN_AN_EXTRA, make_attack
 from tracerisk.linkage.shortlist import Wanted
-from tracerisk.shards import Shards
 from tracerisk.simulate import City, simulate_checkins
-from tracerisk.tasks import Task
 
 torch = pytest.importorskip("torch")
 

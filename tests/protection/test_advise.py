@@ -6,13 +6,13 @@ from helpers import hires, regulars
 
 import tracerisk
 from tracerisk.assessment import advice
+from tracerisk.compute.stats import Rate
 from tracerisk.io.reader import read
 from tracerisk.protection.mechanisms import apply_recipe
 from tracerisk.protection.protected import Protected
 from tracerisk.protection.recipe import Recipe
 from tracerisk.protection.secret import Secret
 from tracerisk.protection.utility import utility_of
-from tracerisk.stats import Rate
 
 SECRET = Secret(b"a fixed key")
 

@@ -10,10 +10,10 @@ from helpers import hires
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tracerisk.io.further import FurtherColumns
+from tracerisk.io.columns.further import FurtherColumns
 from tracerisk.io.reader import read
 from tracerisk.protection.belonging import misfit
-from tracerisk.protection.briefing import Briefing
+from tracerisk.protection.knowledge import Briefing
 from tracerisk.protection.mechanisms import MECHANISMS, apply_recipe, briefing_on
 from tracerisk.protection.protected import Protected
 from tracerisk.protection.recipe import Recipe

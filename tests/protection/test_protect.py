@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import tracerisk
-from tracerisk.geo import distance_m
-from tracerisk.io.zones import zone_at
+from tracerisk.data.geo import distance_m
+from tracerisk.io.values.zones import zone_at
 from tracerisk.protection.recipe import Recipe
 from tracerisk.simulate import City, simulate_rides
 

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tracerisk
-from tracerisk.geo import distance_m
+from tracerisk.data.geo import distance_m
+from tracerisk.data.shards import Shards
 from tracerisk.io.options import ReadOptions
 from tracerisk.linkage.multiscale.compare import compare
-from tracerisk.shards import Shards
 from tracerisk.text.automaton import Automaton
 from tracerisk.text.geoparser import geoparse_posts
 from tracerisk.text.own_places import read_own_places

@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 import tracerisk
 from tracerisk.assessment.setting import Setting
 from tracerisk.assessment.singling_out import assess_singling_out
-from tracerisk.draws import Draws
-from tracerisk.grids import Cell, TimeBin
-from tracerisk.io.further import FurtherColumns
+from tracerisk.compute.draws import Draws
+from tracerisk.data.grids import Cell, TimeBin
+from tracerisk.data.shards import Shards
+from tracerisk.io.columns.further import FurtherColumns
 from tracerisk.io.reader import read
-from tracerisk.shards import Shards
 from tracerisk.simulate import City, simulate_checkins
 from tracerisk.uniqueness.crowd import extrapolate, unique_in_subset
 from tracerisk.uniqueness.unicity import Draw, matching_people

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 import tracerisk
 from tracerisk import Refusal
-from tracerisk.geo import displace, distance_m
-from tracerisk.grids import Cell, TimeBin
-from tracerisk.index import number
+from tracerisk.compute.index import number
+from tracerisk.data.geo import displace, distance_m
+from tracerisk.data.grids import Cell, TimeBin
 from tracerisk.uniqueness import exact
 from tracerisk.uniqueness.attacks import ATTACKS, Knowledge
 

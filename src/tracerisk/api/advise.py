@@ -7,16 +7,17 @@ from typing import Unpack
 
 from tracerisk import defaults
 from tracerisk.api.arguments import Target, check_max_risk, check_range, files_in
-from tracerisk.api.capacity import ADVISE
 from tracerisk.api.inputs import read_whole
 from tracerisk.assessment.advice import advise_on
 from tracerisk.errors import Refusal
-from tracerisk.io.drafts import write_files
+from tracerisk.io.capacity import ADVISE
 from tracerisk.io.options import Reading, ReadOptions, Source
-from tracerisk.io.output import check_writable, content_of, refuse_to_replace, table_bytes, tables_at
-from tracerisk.protection.layout import protected_table
+from tracerisk.io.output.drafts import write_files
+from tracerisk.io.output.tables import table_bytes, tables_at
+from tracerisk.io.output.targets import check_writable, content_of, refuse_to_replace
 from tracerisk.protection.recipe import Recipe, as_options
 from tracerisk.protection.secret import Secret
+from tracerisk.protection.table import protected_table
 from tracerisk.protection.unit import check_unit
 from tracerisk.report.advice import FILES, AdviceReport
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 
+from tracerisk.compute.stats import Rate
 from tracerisk.errors import Refusal
-from tracerisk.io.output import content_of, refuse_to_replace
-from tracerisk.stats import Rate
+from tracerisk.io.output.targets import content_of, refuse_to_replace
 
 Target = str | PathLike[str]
 

@@ -7,19 +7,19 @@ from typing import Any, Unpack
 
 from tracerisk import defaults
 from tracerisk.api.arguments import Target, check_max_risk, check_range, check_share, files_in, names_in
-from tracerisk.api.capacity import AUDIT
 from tracerisk.api.inputs import PostReading, read_both, read_release
 from tracerisk.api.originals import protected_subject
 from tracerisk.api.recipes import read_recipe
 from tracerisk.api.trip_inputs import labelled, trip_sources
 from tracerisk.assessment.audit import AuditSettings, Context, run_audit
 from tracerisk.assessment.subject import Subject
-from tracerisk.cluster import Scheduler, cluster_at
+from tracerisk.compute.cluster import Scheduler, cluster_at
 from tracerisk.errors import Refusal
 from tracerisk.inference.purposes.features import Sources
-from tracerisk.io.further import FurtherColumns
+from tracerisk.io.capacity import AUDIT
+from tracerisk.io.columns.further import FurtherColumns
 from tracerisk.io.options import Reading, ReadOptions, Source
-from tracerisk.io.output import check_writable
+from tracerisk.io.output.targets import check_writable
 from tracerisk.io.pairs import read_pairs
 from tracerisk.io.reader import read
 from tracerisk.io.trips import further_columns, read_trips

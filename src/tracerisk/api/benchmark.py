@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Unpack
 
 from tracerisk.api.arguments import Target, check_range, check_share, files_in, names_in
-from tracerisk.api.capacity import LINK
 from tracerisk.api.inputs import PostReading, linking_task, read_both
 from tracerisk.assessment.comparison import compare_attacks
-from tracerisk.cluster import Scheduler, cluster_at
+from tracerisk.compute.cluster import Scheduler, cluster_at
+from tracerisk.io.capacity import LINK
 from tracerisk.io.options import Reading, ReadOptions, Source
-from tracerisk.io.output import check_writable
+from tracerisk.io.output.targets import check_writable
 from tracerisk.io.pairs import read_pairs
 from tracerisk.linkage.attack import Assumptions, Resolution
 from tracerisk.linkage.registry import ATTACKS as LINKAGE

@@ -7,12 +7,12 @@ import polars as pl
 
 from tracerisk.assessment.explanation import KINDS, Explanation
 from tracerisk.errors import Refusal
-from tracerisk.io.identifiers import identity
 from tracerisk.io.release import Release
+from tracerisk.io.values.identifiers import identity
 from tracerisk.linkage.attack import Attack
 from tracerisk.linkage.linking import Linking
 from tracerisk.linkage.shortlist import Shortlists
-from tracerisk.protection.layout import as_times
+from tracerisk.protection.table import as_times
 
 
 def query_named(name: object, background: Release, task: Linking) -> int:

@@ -7,10 +7,11 @@ import polars as pl
 
 from tracerisk.api.arguments import Target
 from tracerisk.api.inputs import PostReading
+from tracerisk.io.formats.sources import blamed_on, open_tables
 from tracerisk.io.options import Reading, ReadOptions, Source
-from tracerisk.io.output import check_writable, tables_at, write_table
+from tracerisk.io.output.tables import tables_at, write_table
+from tracerisk.io.output.targets import check_writable
 from tracerisk.io.posts import posts_of
-from tracerisk.io.sources import blamed_on, open_tables
 from tracerisk.messages import progress
 from tracerisk.text.models import download_model
 

@@ -4,22 +4,22 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from tracerisk.api.capacity import Cost, check_capacity, expected_records
+from tracerisk.compute.machine import Machine
 from tracerisk.errors import Refusal
-from tracerisk.io.codes import read_pois
-from tracerisk.io.further import FurtherColumns
-from tracerisk.io.names import words
+from tracerisk.io.capacity import Cost, check_capacity, expected_records
+from tracerisk.io.columns.further import FurtherColumns
+from tracerisk.io.columns.names import words
+from tracerisk.io.formats.sources import blamed_on, open_tables
+from tracerisk.io.formats.table import PRECISION, WEIGHT, Table
 from tracerisk.io.options import ReadOptions, Source
 from tracerisk.io.pairs import read_pairs
 from tracerisk.io.posts import are_posts, posts_of
 from tracerisk.io.reader import read
 from tracerisk.io.release import Dataset, Release
 from tracerisk.io.sharded import read_sharded
-from tracerisk.io.sources import blamed_on, open_tables
-from tracerisk.io.table import PRECISION, WEIGHT, Table
+from tracerisk.io.values.codes import read_pois
 from tracerisk.linkage.attack import Assumptions
 from tracerisk.linkage.linking import Linking
-from tracerisk.machine import Machine
 from tracerisk.messages import notice, progress
 
 

@@ -2,9 +2,9 @@
 
 from typing import Unpack
 
-from tracerisk.api.capacity import INSPECT
 from tracerisk.api.inputs import read_release
-from tracerisk.cluster import Scheduler, cluster_at
+from tracerisk.compute.cluster import Scheduler, cluster_at
+from tracerisk.io.capacity import INSPECT
 from tracerisk.io.inspecting import inspection_of
 from tracerisk.io.options import Reading, ReadOptions, Source
 from tracerisk.io.summary import Inspection

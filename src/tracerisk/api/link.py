@@ -8,15 +8,16 @@ import polars as pl
 
 from tracerisk import defaults
 from tracerisk.api.arguments import Target, check_range, check_share
-from tracerisk.api.capacity import LINK
 from tracerisk.api.explain import explained, query_named
 from tracerisk.api.inputs import PostReading, linking_task, read_both
-from tracerisk.cluster import Scheduler, cluster_at
+from tracerisk.compute.cluster import Scheduler, cluster_at
 from tracerisk.errors import Refusal
-from tracerisk.io.drafts import write_files
+from tracerisk.io.capacity import LINK
+from tracerisk.io.formats.sources import blamed_on
 from tracerisk.io.options import Reading, ReadOptions, Source
-from tracerisk.io.output import check_writable, tables_at, write_table
-from tracerisk.io.sources import blamed_on
+from tracerisk.io.output.drafts import write_files
+from tracerisk.io.output.tables import tables_at, write_table
+from tracerisk.io.output.targets import check_writable
 from tracerisk.linkage.attack import Assumptions, Resolution
 from tracerisk.linkage.registry import IN_AN_EXTRA, make_attack
 

@@ -2,24 +2,24 @@
 
 import polars as pl
 
-from tracerisk.api.capacity import PROTECT
 from tracerisk.api.inputs import on_one_clock, read_whole
 from tracerisk.assessment.subject import ByOtherMeans, ByRecipe, Subject
+from tracerisk.compute.kernels import Array
+from tracerisk.data.tasks import NOBODY
 from tracerisk.errors import Refusal
-from tracerisk.io.further import FurtherColumns
+from tracerisk.io.capacity import PROTECT
+from tracerisk.io.columns.further import FurtherColumns
 from tracerisk.io.options import ReadOptions, Source
 from tracerisk.io.pairs import numbers_in, read_pairs
 from tracerisk.io.release import Dataset, Release
 from tracerisk.io.trips import multiplier
-from tracerisk.io.zones import with_local_time
-from tracerisk.kernels import Array
+from tracerisk.io.values.zones import with_local_time
 from tracerisk.messages import notice
 from tracerisk.protection.belonging import check_recipe
-from tracerisk.protection.briefing import Briefing
+from tracerisk.protection.knowledge import Briefing
 from tracerisk.protection.other_means import briefing_from
 from tracerisk.protection.protected import Protected
 from tracerisk.protection.recipe import Recipe
-from tracerisk.tasks import NOBODY
 
 BY_PSEUDONYM = "Singling out takes each pseudonym as a person."
 

@@ -7,26 +7,27 @@ from typing import Unpack
 import polars as pl
 
 from tracerisk.api.arguments import Target, names_in
-from tracerisk.api.capacity import PROTECT
 from tracerisk.api.inputs import read_whole
 from tracerisk.api.recipes import read_recipe, recipe_target
-from tracerisk.duplicates import duplicate_ids
+from tracerisk.data.duplicates import duplicate_ids
+from tracerisk.data.grids import TimeBin
 from tracerisk.errors import Refusal
-from tracerisk.grids import TimeBin
-from tracerisk.io.drafts import write_files
-from tracerisk.io.further import FurtherColumns
+from tracerisk.io.capacity import PROTECT
+from tracerisk.io.columns.further import FurtherColumns
+from tracerisk.io.formats.sources import blamed_on
 from tracerisk.io.options import ReadingButTime, ReadOptions, Source
-from tracerisk.io.output import check_writable, table_bytes, tables_at
+from tracerisk.io.output.drafts import write_files
+from tracerisk.io.output.tables import table_bytes, tables_at
+from tracerisk.io.output.targets import check_writable
 from tracerisk.io.release import Dataset
-from tracerisk.io.sources import blamed_on
 from tracerisk.messages import notice
 from tracerisk.protection import aggregates
 from tracerisk.protection.kept_columns import check_kept_columns
-from tracerisk.protection.layout import as_times, protected_table
 from tracerisk.protection.mechanisms import apply_recipe, briefing_on
 from tracerisk.protection.protected import Protected
 from tracerisk.protection.recipe import Recipe
 from tracerisk.protection.secret import Secret
+from tracerisk.protection.table import as_times, protected_table
 from tracerisk.protection.unit import TRIPS_ONLY, check_unit
 
 

@@ -9,12 +9,13 @@ import polars as pl
 from tracerisk.api.arguments import Target, files_in
 from tracerisk.api.trip_inputs import labelled, trip_sources
 from tracerisk.assessment.trip_purpose import predict_and_evaluate
-from tracerisk.draws import Draws
+from tracerisk.compute.draws import Draws
 from tracerisk.errors import Refusal
 from tracerisk.inference.purposes.models import MODELS
 from tracerisk.inference.purposes.study import OWN_PRICE, Study, in_fixed_order
 from tracerisk.io.options import Reading, ReadOptions, Source
-from tracerisk.io.output import check_writable, tables_at, write_table
+from tracerisk.io.output.tables import tables_at, write_table
+from tracerisk.io.output.targets import check_writable
 from tracerisk.io.trips import read_trips
 from tracerisk.messages import progress
 from tracerisk.report.trip_purpose import FILES, PurposeReport

@@ -4,8 +4,9 @@ from pathlib import Path
 
 from tracerisk.api.arguments import Target
 from tracerisk.errors import Refusal
-from tracerisk.io.output import content_of, without_ending
-from tracerisk.io.sources import blamed_on
+from tracerisk.io.formats.sources import blamed_on
+from tracerisk.io.output.tables import without_ending
+from tracerisk.io.output.targets import content_of
 from tracerisk.protection.recipe import Recipe
 
 TABLE_ENDINGS = ("", ".csv", ".tsv", ".txt", ".parquet", ".xlsx")

@@ -3,9 +3,9 @@
 import polars as pl
 
 from tracerisk.inference.purposes.features import Sources
-from tracerisk.io.codes import read_pois
 from tracerisk.io.options import ReadOptions, Source
 from tracerisk.io.trips import read_names, read_quotes, read_transit
+from tracerisk.io.values.codes import read_pois
 from tracerisk.text.purposes import purposes_of
 
 

@@ -8,14 +8,15 @@ import polars as pl
 
 from tracerisk import defaults
 from tracerisk.api.arguments import Target, check_range, names_in
-from tracerisk.api.capacity import UNIQUE
 from tracerisk.api.inputs import read_release
-from tracerisk.cluster import Scheduler, cluster_at
+from tracerisk.compute.cluster import Scheduler, cluster_at
+from tracerisk.data.grids import Cell, TimeBin
 from tracerisk.errors import Refusal
-from tracerisk.grids import Cell, TimeBin
-from tracerisk.io.further import FurtherColumns
+from tracerisk.io.capacity import UNIQUE
+from tracerisk.io.columns.further import FurtherColumns
 from tracerisk.io.options import Reading, ReadOptions, Source
-from tracerisk.io.output import check_writable, tables_at, write_table
+from tracerisk.io.output.tables import tables_at, write_table
+from tracerisk.io.output.targets import check_writable
 from tracerisk.io.release import Dataset
 from tracerisk.uniqueness.attacks import ATTACKS as SINGLING_OUT
 from tracerisk.uniqueness.attacks import TIMED, Knowledge

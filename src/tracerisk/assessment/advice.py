@@ -13,6 +13,7 @@ from tracerisk.assessment.scenarios import SCENARIOS
 from tracerisk.assessment.setting import Setting
 from tracerisk.assessment.subject import ByRecipe, Subject
 from tracerisk.assessment.verdict import Limit
+from tracerisk.data.traces import Traces
 from tracerisk.io.release import Dataset
 from tracerisk.messages import progress, stage
 from tracerisk.protection.aggregates import aggregate, usage_of, with_defaults
@@ -21,7 +22,6 @@ from tracerisk.protection.protected import Protected
 from tracerisk.protection.recipe import Recipe
 from tracerisk.protection.secret import Secret
 from tracerisk.protection.utility import Usage, Utility, compare_usage, utility_of
-from tracerisk.traces import Traces
 
 LEAST_USEFUL = 0.25
 MOST_CONFIRMED = 3

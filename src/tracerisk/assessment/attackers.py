@@ -10,14 +10,14 @@ import numpy as np
 
 from tracerisk import defaults
 from tracerisk.assessment.published import Published
-from tracerisk.cohorts import Cohorts
-from tracerisk.grids import Cell
+from tracerisk.data.cohorts import Cohorts
+from tracerisk.data.grids import Cell
+from tracerisk.data.traces import Traces
 from tracerisk.linkage.attack import Attack, Resolution
 from tracerisk.linkage.copies import NEARLY_ALL, Copies, Errors
 from tracerisk.linkage.informed import Informed, Tactic
 from tracerisk.linkage.registry import make_attack
-from tracerisk.linkage.rehearsal.regimes import Regime, Source
-from tracerisk.traces import Traces
+from tracerisk.linkage.training.regimes import Regime, Source
 
 NewAttack = Callable[[], Attack[Any, Any]]
 

@@ -21,17 +21,17 @@ from tracerisk.assessment.singling_out import assess_singling_out
 from tracerisk.assessment.subject import Subject
 from tracerisk.assessment.trip_purpose import assess_purpose
 from tracerisk.assessment.verdict import Limit
-from tracerisk.draws import Draws
-from tracerisk.duplicates import duplicate_ids, same_person
+from tracerisk.compute.draws import Draws
+from tracerisk.compute.kernels import Array
+from tracerisk.data.duplicates import duplicate_ids, same_person
+from tracerisk.data.shards import Shards
+from tracerisk.data.stays import WAYPOINT_FOR_LINKING_S
 from tracerisk.inference.purposes.features import Sources
 from tracerisk.io.inspecting import inspection_of
 from tracerisk.io.release import Release
-from tracerisk.kernels import Array
 from tracerisk.linkage.attack import Assumptions, Hints, Resolution
 from tracerisk.linkage.registry import make_attack, without_path
 from tracerisk.messages import notice
-from tracerisk.shards import Shards
-from tracerisk.stays import WAYPOINT_FOR_LINKING_S
 
 FORMAT = 1
 

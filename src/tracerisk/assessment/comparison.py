@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 
 from tracerisk.assessment.runner import Trial
-from tracerisk.draws import Draws
+from tracerisk.compute.draws import Draws
+from tracerisk.compute.kernels import Array
+from tracerisk.compute.stats import Rate
+from tracerisk.data.tasks import NOBODY
 from tracerisk.errors import Refusal
-from tracerisk.kernels import Array
 from tracerisk.linkage.attack import Assumptions, Attack
 from tracerisk.linkage.lineup import lineups
 from tracerisk.linkage.linking import Linking
 from tracerisk.linkage.metrics import Standing, claimed_for_f1, confidence
 from tracerisk.linkage.shortlist import Shortlists, Wanted
 from tracerisk.messages import stage
-from tracerisk.stats import Rate
-from tracerisk.tasks import NOBODY
 
 LISTED = 100
 """Against a whole release, candidates below this rank count as tied."""

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from tracerisk.assessment.findings import Carried
-from tracerisk.geo import distance_m
+from tracerisk.compute.kernels import Array, offsets_of, ranges
+from tracerisk.compute.stats import Rate
+from tracerisk.data.geo import distance_m
+from tracerisk.data.shards import Shards
+from tracerisk.data.traces import HOUR_S, Traces
 from tracerisk.inference.anchors import find_anchors
-from tracerisk.kernels import Array, offsets_of, ranges
 from tracerisk.linkage.attack import Assumptions, Attack
 from tracerisk.linkage.metrics import Standing
-from tracerisk.shards import Shards
-from tracerisk.stats import Rate
-from tracerisk.traces import HOUR_S, Traces
 
 KINDS = ("place and time", "home", "workplace", "place", "area", "none")
 MEETING_M, MEETING_S = 1_500.0, 4.0 * HOUR_S

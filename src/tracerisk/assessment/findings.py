@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from tracerisk.stats import Rate
+from tracerisk.compute.stats import Rate
 
 
 @dataclass(frozen=True)

@@ -11,17 +11,17 @@ from tracerisk.assessment.published import Published
 from tracerisk.assessment.runner import best_on_others, folds
 from tracerisk.assessment.setting import Setting
 from tracerisk.assessment.subject import Subject
-from tracerisk.geo import distance_m
-from tracerisk.grids import Cell
-from tracerisk.index import number
+from tracerisk.compute.index import number
+from tracerisk.compute.kernels import Array
+from tracerisk.compute.stats import Rate
+from tracerisk.data.geo import distance_m
+from tracerisk.data.grids import Cell
+from tracerisk.data.traces import Traces
 from tracerisk.inference import densest
 from tracerisk.inference.anchors import Anchors, find_anchors
 from tracerisk.inference.holes import anchors_in_holes
-from tracerisk.kernels import Array
 from tracerisk.linkage.denoising import smoothed
 from tracerisk.messages import progress
-from tracerisk.stats import Rate
-from tracerisk.traces import Traces
 
 NAMES = ("home", "workplace", "home-work")
 LOCATED_M = 200.0

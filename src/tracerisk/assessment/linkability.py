@@ -14,16 +14,16 @@ from tracerisk.assessment.runner import Contest, Trial
 from tracerisk.assessment.scenarios import Division, Scenario
 from tracerisk.assessment.setting import Setting
 from tracerisk.assessment.subject import Subject
-from tracerisk.index import number
-from tracerisk.kernels import Array
+from tracerisk.compute.index import number
+from tracerisk.compute.kernels import Array
+from tracerisk.compute.stats import Rate
+from tracerisk.data.stays import WAYPOINT_FOR_LINKING_S
+from tracerisk.data.tasks import NOBODY, Task
+from tracerisk.data.traces import Traces
 from tracerisk.linkage.attack import Assumptions, Hints
 from tracerisk.linkage.informed import Informed
 from tracerisk.linkage.linking import Linking
 from tracerisk.messages import stage
-from tracerisk.stats import Rate
-from tracerisk.stays import WAYPOINT_FOR_LINKING_S
-from tracerisk.tasks import NOBODY, Task
-from tracerisk.traces import Traces
 
 NO_RIDER = "no column names the rider, so each trip stands alone"
 BACKGROUND = "background"

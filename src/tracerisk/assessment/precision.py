@@ -7,12 +7,12 @@ import numpy as np
 
 from tracerisk.assessment.findings import Confident
 from tracerisk.assessment.runner import Attempt, Contest
-from tracerisk.draws import Draws
-from tracerisk.kernels import Array
+from tracerisk.compute.draws import Draws
+from tracerisk.compute.kernels import Array
+from tracerisk.compute.stats import Rate
+from tracerisk.data.tasks import NOBODY
 from tracerisk.linkage.attack import Assumptions
 from tracerisk.linkage.metrics import claimed_at_precision, confidence
-from tracerisk.stats import Rate
-from tracerisk.tasks import NOBODY
 
 PRECISION = 0.9
 MAYBE_ABSENT = Assumptions(joint=False, present=0.5)

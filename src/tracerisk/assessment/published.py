@@ -6,14 +6,14 @@ from functools import cached_property
 import numpy as np
 
 from tracerisk.assembly import build_traces
-from tracerisk.grids import Cell
-from tracerisk.kernels import Array
+from tracerisk.compute.kernels import Array
+from tracerisk.data.grids import Cell
+from tracerisk.data.shards import Shards
+from tracerisk.data.stays import STAY_RADIUS_M, to_visits
+from tracerisk.data.traces import HOUR_S, Traces
 from tracerisk.linkage.denoising import averaged, busiest_cells, smoothed
 from tracerisk.linkage.stitching import by_ends, by_places, chains
-from tracerisk.protection.briefing import Briefing
-from tracerisk.shards import Shards
-from tracerisk.stays import STAY_RADIUS_M, to_visits
-from tracerisk.traces import HOUR_S, Traces
+from tracerisk.protection.knowledge import Briefing
 
 SLOT_S = 300.0
 """A noisy track is averaged over so long. Bins of this length or more hide the order that stays are found by."""

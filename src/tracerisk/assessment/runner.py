@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from tracerisk.draws import Draws
-from tracerisk.kernels import Array
+from tracerisk.compute.draws import Draws
+from tracerisk.compute.kernels import Array
+from tracerisk.data.tasks import NOBODY
 from tracerisk.linkage.attack import Assumptions, Attack
 from tracerisk.linkage.informed import Informed
 from tracerisk.linkage.linking import Linking
 from tracerisk.linkage.metrics import Standing
 from tracerisk.linkage.shortlist import Shortlists, Wanted
-from tracerisk.tasks import NOBODY
 
 FOLDS = 5
 """Each fifth of the people meets the attacker who did best on the other four."""

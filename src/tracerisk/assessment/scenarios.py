@@ -7,13 +7,13 @@ from functools import partial
 import numpy as np
 
 from tracerisk.assessment.setting import Setting
-from tracerisk.cohorts import Cohorts
-from tracerisk.draws import Draws
-from tracerisk.kernels import Array
-from tracerisk.linkage.rehearsal.regimes import Regime, Source
-from tracerisk.stays import WAYPOINT_FOR_LINKING_S
-from tracerisk.tasks import VisitOrder, sighted, visits_each
-from tracerisk.traces import HOUR_S, Traces
+from tracerisk.compute.draws import Draws
+from tracerisk.compute.kernels import Array
+from tracerisk.data.cohorts import Cohorts
+from tracerisk.data.stays import WAYPOINT_FOR_LINKING_S
+from tracerisk.data.tasks import VisitOrder, sighted, visits_each
+from tracerisk.data.traces import HOUR_S, Traces
+from tracerisk.linkage.training.regimes import Regime, Source
 
 SIGHTING_M = 500.0
 SIGHTING_S = 2.0 * HOUR_S

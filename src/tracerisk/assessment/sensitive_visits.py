@@ -7,14 +7,14 @@ import polars as pl
 
 from tracerisk.assessment.findings import Finding, NotAssessed, SensitiveVisits
 from tracerisk.assessment.subject import Subject
-from tracerisk.draws import Draws
-from tracerisk.geo import displace, to_space
-from tracerisk.index import number
+from tracerisk.compute.draws import Draws
+from tracerisk.compute.index import number
+from tracerisk.compute.kernels import Array
+from tracerisk.compute.stats import Rate
+from tracerisk.data.geo import displace, to_space
+from tracerisk.data.shards import Shards
+from tracerisk.data.traces import DAY_S, Traces
 from tracerisk.inference.sensitive import near, sensitive_places
-from tracerisk.kernels import Array
-from tracerisk.shards import Shards
-from tracerisk.stats import Rate
-from tracerisk.traces import DAY_S, Traces
 
 REGULAR_DAYS = 3
 CONTROL_M = 300.0

@@ -6,10 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from tracerisk.draws import Draws
-from tracerisk.kernels import Array
-from tracerisk.shards import Shards
-from tracerisk.traces import Traces
+from tracerisk.compute.draws import Draws
+from tracerisk.compute.kernels import Array
+from tracerisk.data.shards import Shards
+from tracerisk.data.traces import Traces
 
 CURVE = (1, 2, 4, 8, 16)
 

@@ -19,11 +19,11 @@ from tracerisk.assessment.findings import (
     WorstCase,
 )
 from tracerisk.assessment.setting import Setting
-from tracerisk.grids import Cell, TimeBin
-from tracerisk.kernels import Array
+from tracerisk.compute.kernels import Array
+from tracerisk.compute.stats import Rate
+from tracerisk.data.grids import Cell, TimeBin
+from tracerisk.data.shards import Shards
 from tracerisk.messages import progress
-from tracerisk.shards import Shards
-from tracerisk.stats import Rate
 from tracerisk.uniqueness.attacks import Knowledge
 from tracerisk.uniqueness.crowd import extrapolate, unique_in_subset
 from tracerisk.uniqueness.exact import TooLarge

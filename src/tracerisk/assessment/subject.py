@@ -10,19 +10,19 @@ from tracerisk.assembly import build_traces, in_time_order
 from tracerisk.assessment.published import Published
 from tracerisk.assessment.scenarios import Marks
 from tracerisk.assessment.setting import Setting
-from tracerisk.draws import Draws
+from tracerisk.compute.draws import Draws
+from tracerisk.compute.kernels import Array
+from tracerisk.data.shards import Shards
+from tracerisk.data.stays import visit_of
+from tracerisk.data.traces import HOUR_S, Traces
 from tracerisk.inference.anchors import Anchors, find_anchors
 from tracerisk.io.release import Dataset, Release
-from tracerisk.kernels import Array
-from tracerisk.protection.briefing import Briefing
+from tracerisk.protection.knowledge import Briefing
 from tracerisk.protection.mechanisms import apply_recipe, briefing_on
 from tracerisk.protection.pairing import SAME_M, SAME_S, paired
 from tracerisk.protection.protected import Protected
 from tracerisk.protection.recipe import Recipe
 from tracerisk.protection.secret import Secret
-from tracerisk.shards import Shards
-from tracerisk.stays import visit_of
-from tracerisk.traces import HOUR_S, Traces
 
 
 class Subject:

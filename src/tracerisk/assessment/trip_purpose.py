@@ -6,14 +6,14 @@ import numpy as np
 import polars as pl
 
 from tracerisk.assessment.findings import Finding, NotAssessed
-from tracerisk.draws import Draws
+from tracerisk.compute.draws import Draws
+from tracerisk.compute.kernels import Array
+from tracerisk.compute.stats import Z_95, Rate
 from tracerisk.errors import Refusal
 from tracerisk.inference.purposes.features import Sources
 from tracerisk.inference.purposes.models import Fitted
 from tracerisk.inference.purposes.study import OWN_PRICE, Study, in_fixed_order
-from tracerisk.kernels import Array
 from tracerisk.messages import progress
-from tracerisk.stats import Z_95, Rate
 
 TESTED_SHARE = 0.25
 LEAKAGE_EFFORT = 0.25

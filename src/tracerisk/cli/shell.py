@@ -12,8 +12,8 @@ from typing import Annotated, Any
 
 import typer
 
+from tracerisk.compute.memory import check_address_space
 from tracerisk.errors import Refusal, is_lack_of_memory
-from tracerisk.memory import check_address_space
 from tracerisk.messages import LOGGER
 
 REFUSED = 2

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracerisk.geo import from_space
-from tracerisk.kernels import Array, in_chunks, kernel
-from tracerisk.traces import DAY_S, HOUR_S, Traces
+from tracerisk.compute.kernels import Array, in_chunks, kernel
+from tracerisk.data.geo import from_space
+from tracerisk.data.traces import DAY_S, HOUR_S, Traces
 
 PLACE_RADIUS_M = 150.0
 LEAST_COMMUTE_M = 300.0

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from tracerisk.geo import distance_m, from_space
+from tracerisk.compute.kernels import Array, in_chunks, kernel
+from tracerisk.data.geo import distance_m, from_space
+from tracerisk.data.stays import PAUSE_S
+from tracerisk.data.traces import DAY_S, HOUR_S, Traces
 from tracerisk.inference.anchors import LEAST_COMMUTE_M, PLACE_RADIUS_M, Anchors
-from tracerisk.kernels import Array, in_chunks, kernel
-from tracerisk.stays import PAUSE_S
-from tracerisk.traces import DAY_S, HOUR_S, Traces
 
 MOST_RECORDS = 2_000
 """Of one person. Their mean is within 30 m under a kilometre of noise."""

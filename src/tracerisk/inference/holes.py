@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from tracerisk.geo import from_space
-from tracerisk.index import number
+from tracerisk.compute.index import number
+from tracerisk.compute.kernels import Array
+from tracerisk.data.geo import from_space
+from tracerisk.data.stays import CONTINUOUS_GAP_S
+from tracerisk.data.traces import HOUR_S, Traces
 from tracerisk.inference.anchors import Anchors
-from tracerisk.kernels import Array
-from tracerisk.stays import CONTINUOUS_GAP_S
-from tracerisk.traces import HOUR_S, Traces
 
 LEAST_FIXES = 50
 BREAK_S = 240.0

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from tracerisk.geo import to_space
-from tracerisk.kernels import Array
+from tracerisk.compute.kernels import Array
+from tracerisk.data.geo import to_space
 
 NEAR_M = 50.0
 KINDS = {

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from tracerisk.compute.kernels import Array
 from tracerisk.errors import Refusal
-from tracerisk.kernels import Array
 
 ENDS = ("", "end_")
 """The prefixes of a row's own fields and of its end's."""

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from tracerisk.draws import Draws
-from tracerisk.io.identifiers import direct_identifiers
+from tracerisk.compute.draws import Draws
+from tracerisk.data.periods import Timeline
+from tracerisk.data.shards import Shards
+from tracerisk.data.traces import Traces
 from tracerisk.io.release import Release
 from tracerisk.io.summary import Inspection, iso_time
-from tracerisk.io.zones import zone_at
-from tracerisk.periods import Timeline
-from tracerisk.shards import Shards
-from tracerisk.traces import Traces
+from tracerisk.io.values.identifiers import direct_identifiers
+from tracerisk.io.values.zones import zone_at
 
 
 def inspection_of(release: Release) -> Inspection:

@@ -3,17 +3,17 @@
 import numpy as np
 import polars as pl
 
+from tracerisk.compute.kernels import Array
+from tracerisk.data.tasks import NOBODY
 from tracerisk.errors import Refusal
-from tracerisk.io.identifiers import identity
-from tracerisk.io.names import words
+from tracerisk.io.columns.choosing import listing
+from tracerisk.io.columns.names import words
+from tracerisk.io.formats.sources import blamed_on, open_table
 from tracerisk.io.options import ReadOptions, Source
-from tracerisk.io.output import unescaped
+from tracerisk.io.output.tables import unescaped
 from tracerisk.io.release import Release
-from tracerisk.io.roles.choosing import listing
-from tracerisk.io.sources import blamed_on, open_table
-from tracerisk.kernels import Array
+from tracerisk.io.values.identifiers import identity
 from tracerisk.messages import notice
-from tracerisk.tasks import NOBODY
 
 
 def read_pairs(

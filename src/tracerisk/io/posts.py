@@ -5,19 +5,19 @@ from contextlib import suppress
 import polars as pl
 
 from tracerisk.errors import Refusal
+from tracerisk.io.columns.choosing import listing
+from tracerisk.io.columns.layout import Layout
+from tracerisk.io.columns.names import words
+from tracerisk.io.columns.person import find_person
+from tracerisk.io.columns.place import find_positions
+from tracerisk.io.columns.time import find_times
 from tracerisk.io.faults import REASONS, USABLE, RowCounts
-from tracerisk.io.layout import Layout
-from tracerisk.io.names import words
+from tracerisk.io.formats.table import Table
 from tracerisk.io.options import ReadOptions
-from tracerisk.io.positions import Position
 from tracerisk.io.reader import seconds_of
-from tracerisk.io.roles.choosing import listing
-from tracerisk.io.roles.person import find_person
-from tracerisk.io.roles.place import find_positions
-from tracerisk.io.roles.time import find_times
 from tracerisk.io.rows import standard_rows
-from tracerisk.io.table import Table
-from tracerisk.io.times import SECOND
+from tracerisk.io.values.positions import Position
+from tracerisk.io.values.times import SECOND
 from tracerisk.messages import notice
 
 _TEXT = {"text", "post", "tweet", "message", "body", "content", "caption", "status"}

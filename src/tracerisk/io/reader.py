@@ -4,20 +4,20 @@ import numpy as np
 import polars as pl
 
 from tracerisk.assembly import build_traces
+from tracerisk.compute.kernels import Array
+from tracerisk.data.shards import Shards
+from tracerisk.data.traces import Traces
 from tracerisk.errors import Refusal
+from tracerisk.io.columns.further import FurtherColumns
 from tracerisk.io.faults import ENDS, USABLE, RowCounts
-from tracerisk.io.further import FurtherColumns
-from tracerisk.io.identifiers import identity, refuse_rounded
+from tracerisk.io.formats.sources import as_path, blamed_on, open_tables
+from tracerisk.io.formats.table import Table
 from tracerisk.io.options import ReadOptions, Source
 from tracerisk.io.release import Account, Dataset
 from tracerisk.io.rows import Rows, standard_rows
-from tracerisk.io.sources import as_path, blamed_on, open_tables
-from tracerisk.io.table import Table
-from tracerisk.io.times import SECOND
-from tracerisk.io.zones import utc_offsets_s
-from tracerisk.kernels import Array
-from tracerisk.shards import Shards
-from tracerisk.traces import Traces
+from tracerisk.io.values.identifiers import identity, refuse_rounded
+from tracerisk.io.values.times import SECOND
+from tracerisk.io.values.zones import utc_offsets_s
 
 
 def read(

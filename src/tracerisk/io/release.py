@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 
 from tracerisk.assembly import in_time_order
-from tracerisk.io.layout import Layout
-from tracerisk.io.zones import utc_offsets_s, with_local_time
-from tracerisk.kernels import Array
-from tracerisk.shards import Shards
-from tracerisk.stays import visits_in
-from tracerisk.traces import HOUR_S, Traces
+from tracerisk.compute.kernels import Array
+from tracerisk.data.shards import Shards
+from tracerisk.data.stays import visits_in
+from tracerisk.data.traces import HOUR_S, Traces
+from tracerisk.io.columns.layout import Layout
+from tracerisk.io.values.zones import utc_offsets_s, with_local_time
 
 
 @dataclass(frozen=True)

@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from tracerisk.errors import Refusal
-from tracerisk.io.codes import Places, decode
+from tracerisk.io.columns.further import FurtherColumns, unused_columns
+from tracerisk.io.columns.layout import Layout, find_layout
+from tracerisk.io.columns.names import words
 from tracerisk.io.faults import ENDS, reason_of
-from tracerisk.io.further import FurtherColumns, unused_columns
-from tracerisk.io.layout import Layout, find_layout
-from tracerisk.io.names import words
+from tracerisk.io.formats.table import PRECISION, SURPLUS, WEIGHT, Table
 from tracerisk.io.options import ReadOptions
-from tracerisk.io.positions import LOOKED_UP, MISSING, in_degrees, position_fields
-from tracerisk.io.table import PRECISION, SURPLUS, WEIGHT, Table
-from tracerisk.io.times import DAY, SECOND, parse_texts, time_field
+from tracerisk.io.values.codes import Places, decode
+from tracerisk.io.values.positions import LOOKED_UP, MISSING, in_degrees, position_fields
+from tracerisk.io.values.times import DAY, SECOND, parse_texts, time_field
 
 
 @dataclass(frozen=True)

@@ -8,18 +8,18 @@ from operator import add, getitem
 import numpy as np
 import polars as pl
 
+from tracerisk.compute.machine import Handle, Machine
+from tracerisk.data.shards import SHARD_RECORDS, Shards
+from tracerisk.data.traces import Traces
+from tracerisk.io.columns.further import FurtherColumns
 from tracerisk.io.faults import RowCounts
-from tracerisk.io.further import FurtherColumns
-from tracerisk.io.identifiers import identity
+from tracerisk.io.formats.sources import as_path, blamed_on, file_tables, joined_tables
+from tracerisk.io.formats.table import Table
 from tracerisk.io.options import ReadOptions, Source
 from tracerisk.io.reader import account_of, only_id, traces_of
 from tracerisk.io.release import Release
 from tracerisk.io.rows import Rows, standard_rows
-from tracerisk.io.sources import as_path, blamed_on, file_tables, joined_tables
-from tracerisk.io.table import Table
-from tracerisk.machine import Handle, Machine
-from tracerisk.shards import SHARD_RECORDS, Shards
-from tracerisk.traces import Traces
+from tracerisk.io.values.identifiers import identity
 
 PIECE_ROWS = 1_000_000
 FAN_OUT = 32

@@ -6,19 +6,19 @@ from dataclasses import replace
 import polars as pl
 
 from tracerisk.errors import Refusal
-from tracerisk.io.codes import Places
+from tracerisk.io.columns.choosing import column_named, listing
+from tracerisk.io.columns.layout import Layout, find_layout
+from tracerisk.io.columns.names import END, PRICE, words
 from tracerisk.io.faults import USABLE, RowCounts
-from tracerisk.io.files import list_files
-from tracerisk.io.layout import Layout, find_layout
-from tracerisk.io.names import END, PRICE, words
+from tracerisk.io.formats.files import list_files
+from tracerisk.io.formats.sources import as_path, blamed_on, open_table, open_tables
+from tracerisk.io.formats.table import Table
 from tracerisk.io.options import ReadOptions, Source
-from tracerisk.io.positions import MISSING
 from tracerisk.io.reader import seconds_of
-from tracerisk.io.roles.choosing import column_named, listing
 from tracerisk.io.rows import standard_rows
-from tracerisk.io.sources import as_path, blamed_on, open_table, open_tables
-from tracerisk.io.table import Table
-from tracerisk.io.zones import utc_offsets_s
+from tracerisk.io.values.codes import Places
+from tracerisk.io.values.positions import MISSING
+from tracerisk.io.values.zones import utc_offsets_s
 from tracerisk.messages import notice
 
 _RAIL = r"^([012]|12|[149]\d\d)$"

@@ -6,11 +6,11 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 import polars as pl
 
-from tracerisk.linkage.rehearsal.regimes import Regime
+from tracerisk.data.shards import Shards
+from tracerisk.data.tasks import Task
+from tracerisk.data.traces import Traces
 from tracerisk.linkage.shortlist import Shortlists, Wanted
-from tracerisk.shards import Shards
-from tracerisk.tasks import Task
-from tracerisk.traces import Traces
+from tracerisk.linkage.training.regimes import Regime
 
 RECORDS_PER_BATCH = 300_000
 Queries = TypeVar("Queries")

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from tracerisk.draws import Draws, hashed
-from tracerisk.index import number, slots_among
-from tracerisk.kernels import Array, in_chunks, kernel, log32
+from tracerisk.compute.draws import Draws, hashed
+from tracerisk.compute.index import number, slots_among
+from tracerisk.compute.kernels import Array, in_chunks, kernel, log32
+from tracerisk.data.shards import Shards
+from tracerisk.data.traces import Traces
 from tracerisk.linkage.attack import Assumptions, Attack, Hints
 from tracerisk.linkage.joint import with_probabilities
 from tracerisk.linkage.shortlist import Shortlists, Wanted, offer
-from tracerisk.shards import Shards
-from tracerisk.traces import Traces
 
 NEARLY_ALL = 0.999
 """Short of all, so that one record that fits nothing does not rule out the right person."""

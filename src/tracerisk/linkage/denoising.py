@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from tracerisk.geo import from_space
-from tracerisk.grids import Cell
-from tracerisk.index import number
-from tracerisk.kernels import Array, in_chunks, kernel
-from tracerisk.traces import Traces
+from tracerisk.compute.index import number
+from tracerisk.compute.kernels import Array, in_chunks, kernel
+from tracerisk.data.geo import from_space
+from tracerisk.data.grids import Cell
+from tracerisk.data.traces import Traces
 
 MOST_AVERAGED = 500
 """Records to either side in time."""

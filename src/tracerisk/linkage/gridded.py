@@ -6,16 +6,16 @@ from typing import ClassVar
 
 import numpy as np
 
-from tracerisk.draws import Draws, hashed
-from tracerisk.grids import Cell, TimeBin
-from tracerisk.kernels import Array, in_chunks, kernel
+from tracerisk.compute.draws import Draws, hashed
+from tracerisk.compute.kernels import Array, in_chunks, kernel
+from tracerisk.data.grids import Cell, TimeBin
+from tracerisk.data.shards import Shards
+from tracerisk.data.traces import Traces
 from tracerisk.linkage.attack import Attack, Hints, Resolution
 from tracerisk.linkage.keyed import Keyed, Popularity
 from tracerisk.linkage.resolution import choose_resolution
 from tracerisk.linkage.shared_keys import Rows
 from tracerisk.linkage.shortlist import Shortlists, Wanted, offer
-from tracerisk.shards import Shards
-from tracerisk.traces import Traces
 
 BLOCK_SCORES = 1_000_000
 """No more scores than this exist at once in a thread, however many queries and candidates there are."""

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from tracerisk.assembly import build_traces
-from tracerisk.cohorts import Cohorts
-from tracerisk.index import number
-from tracerisk.kernels import Array
+from tracerisk.compute.index import number
+from tracerisk.compute.kernels import Array
+from tracerisk.data.cohorts import Cohorts
+from tracerisk.data.periods import Period
+from tracerisk.data.shards import Shards
+from tracerisk.data.traces import Traces
 from tracerisk.linkage.attack import Assumptions, Attack, Hints
 from tracerisk.linkage.metrics import confidence
-from tracerisk.linkage.rehearsal.regimes import Regime
 from tracerisk.linkage.shortlist import Shortlists, Wanted
-from tracerisk.periods import Period
-from tracerisk.shards import Shards
-from tracerisk.traces import Traces
+from tracerisk.linkage.training.regimes import Regime
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tracerisk.kernels import Array
+from tracerisk.compute.kernels import Array
 from tracerisk.linkage.attack import Assumptions
 from tracerisk.linkage.shortlist import Shortlists
 

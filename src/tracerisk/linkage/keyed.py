@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from tracerisk.draws import hashed
-from tracerisk.index import Visitors, number, slots_among
-from tracerisk.kernels import Array
-from tracerisk.traces import Traces
+from tracerisk.compute.draws import hashed
+from tracerisk.compute.index import Visitors, number, slots_among
+from tracerisk.compute.kernels import Array
+from tracerisk.data.traces import Traces
 
 FIXED_POINT = 2**24
 

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from tracerisk.draws import Draws
-from tracerisk.kernels import Array
+from tracerisk.compute.draws import Draws
+from tracerisk.compute.kernels import Array
+from tracerisk.data.shards import Shards
+from tracerisk.data.traces import Traces
 from tracerisk.linkage.attack import Resolution
 from tracerisk.linkage.gridded import GriddedAttack
 from tracerisk.linkage.keyed import Keyed, Popularity
 from tracerisk.linkage.shared_keys import Rows, pair_sums
 from tracerisk.linkage.shortlist import Wanted
-from tracerisk.shards import Shards
-from tracerisk.traces import Traces
 
 
 class _Lottery(GriddedAttack):

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from tracerisk.compute.kernels import Array
+from tracerisk.data.shards import Shards
+from tracerisk.data.stays import WAYPOINT_FOR_LINKING_S
+from tracerisk.data.tasks import NOBODY, Task
+from tracerisk.data.traces import Traces
 from tracerisk.errors import Refusal
 from tracerisk.io.release import Release
-from tracerisk.kernels import Array
 from tracerisk.linkage.attack import Assumptions, Attack, Hints
 from tracerisk.linkage.shortlist import Shortlists
 from tracerisk.messages import notice, progress
-from tracerisk.shards import Shards
-from tracerisk.stays import WAYPOINT_FOR_LINKING_S
-from tracerisk.tasks import NOBODY, Task
-from tracerisk.traces import Traces
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracerisk.kernels import Array
+from tracerisk.compute.kernels import Array
+from tracerisk.compute.stats import threshold_for_precision
 from tracerisk.linkage.shortlist import Shortlists
-from tracerisk.stats import threshold_for_precision
 
 
 @dataclass(frozen=True)

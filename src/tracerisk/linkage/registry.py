@@ -5,8 +5,8 @@ from pathlib import Path
 from runpy import run_path
 from typing import Any
 
+from tracerisk.data.grids import Cell, TimeBin
 from tracerisk.errors import Refusal
-from tracerisk.grids import Cell, TimeBin
 from tracerisk.linkage.attack import Attack, Resolution
 
 ATTACKS = {

@@ -11,17 +11,17 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from tracerisk.draws import Draws
-from tracerisk.kernels import Array
+from tracerisk.compute.draws import Draws
+from tracerisk.compute.kernels import Array
+from tracerisk.data.shards import Shards
+from tracerisk.data.tasks import Task
+from tracerisk.data.traces import Traces
 from tracerisk.linkage.attack import Attack, Hints, Resolution
 from tracerisk.linkage.metrics import Standing
-from tracerisk.linkage.rehearsal.plan import prior_mix, rehearsals
-from tracerisk.linkage.rehearsal.rounds import Stage
 from tracerisk.linkage.shortlist import Shortlists, Wanted
+from tracerisk.linkage.training.plan import prior_mix, rehearsals
+from tracerisk.linkage.training.rounds import Stage
 from tracerisk.messages import progress
-from tracerisk.shards import Shards
-from tracerisk.tasks import Task
-from tracerisk.traces import Traces
 
 QUERIES = 600
 """Of each kind. They put a rate within about 0.02."""
@@ -56,11 +56,11 @@ def choose_resolution(
     # Only a dozen simulated queries were of each regime. Now most are of those that the real ones resemble.
     resembled = np.bincount(first.regime[alike].ravel(), minlength=len(mix))
     likely_mix = dict(zip(mix, resembled.tolist(), strict=True))
-    finalists = [options[n] for n in best]
+    finalists: list[Resolution] = [options[n] for n in best]
     second = _Simulated.of(finalists, fit, rehearsals(stage, likely_mix, count, draws.about("again"), most_rounds=2))
     if second is None:
         return finalists[0]
-    return finalists[second.expected(second.most_like([real[n] for n in best])).argmax()]
+    return finalists[int(second.expected(second.most_like([real[n] for n in best])).argmax())]
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tracerisk.index import Postings
-from tracerisk.kernels import Array, kernel
+from tracerisk.compute.index import Postings
+from tracerisk.compute.kernels import Array, kernel
 from tracerisk.linkage.keyed import Keyed
 
 PRODUCT, OVERLAP, COINCIDENCE = range(3)

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from tracerisk.kernels import Array, kernel
-from tracerisk.tasks import NOBODY
-from tracerisk.traces import Traces
+from tracerisk.compute.kernels import Array, kernel
+from tracerisk.data.tasks import NOBODY
+from tracerisk.data.traces import Traces
 
 
 @dataclass(frozen=True)

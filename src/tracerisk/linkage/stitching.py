@@ -6,12 +6,12 @@ from itertools import chain as in_turn
 
 import numpy as np
 
-from tracerisk.kernels import Array
+from tracerisk.compute.kernels import Array
+from tracerisk.data.shards import Shards
+from tracerisk.data.traces import Traces
 from tracerisk.linkage.attack import Resolution
 from tracerisk.linkage.classic.lrcf import Lrcf
 from tracerisk.linkage.shortlist import Wanted
-from tracerisk.shards import Shards
-from tracerisk.traces import Traces
 
 NEIGHBOURS = 6
 LEAST_LIKENESS = 0.5

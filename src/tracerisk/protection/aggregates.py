@@ -7,16 +7,16 @@ import numpy as np
 import polars as pl
 
 from tracerisk.assembly import content_hashes
-from tracerisk.draws import hashed
-from tracerisk.duplicates import has_precise_time, record_hashes
+from tracerisk.compute.draws import hashed
+from tracerisk.compute.index import number
+from tracerisk.compute.kernels import Array
+from tracerisk.data.duplicates import has_precise_time, record_hashes
+from tracerisk.data.traces import Traces
 from tracerisk.errors import Refusal
-from tracerisk.index import number
-from tracerisk.kernels import Array
 from tracerisk.protection.mechanisms import briefing_on
 from tracerisk.protection.recipe import Recipe
 from tracerisk.protection.secret import Secret
 from tracerisk.protection.utility import Usage, moves_of
-from tracerisk.traces import Traces
 
 DEFAULTS = {"grid": "2km", "max_records": 5, "epsilon": 1.0}
 DELTA = 1e-7

@@ -3,15 +3,15 @@
 import numpy as np
 
 from tracerisk.assembly import in_time_order
+from tracerisk.compute.kernels import Array
+from tracerisk.data.traces import Traces
 from tracerisk.errors import Refusal
-from tracerisk.kernels import Array
 from tracerisk.protection.mechanisms import apply_recipe, briefing_on, mechanisms_of
 from tracerisk.protection.mechanisms.mechanism import Alleged
 from tracerisk.protection.pairing import SAME_S, Pairs, paired, some_records
 from tracerisk.protection.protected import Protected
 from tracerisk.protection.recipe import Recipe, as_options
 from tracerisk.protection.secret import Secret
-from tracerisk.traces import Traces
 
 CHECKED_RECORDS = 20_000
 MARGIN = 0.2

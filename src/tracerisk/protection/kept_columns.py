@@ -3,16 +3,16 @@
 import numpy as np
 import polars as pl
 
+from tracerisk.compute.index import number
+from tracerisk.compute.kernels import Array
+from tracerisk.data.geo import METRES_PER_DEGREE
+from tracerisk.data.traces import Traces
 from tracerisk.errors import Refusal
-from tracerisk.geo import METRES_PER_DEGREE
-from tracerisk.index import number
-from tracerisk.io.names import GEOMETRY, LAT, LON, words
+from tracerisk.io.columns.names import GEOMETRY, LAT, LON, words
 from tracerisk.io.release import Dataset
-from tracerisk.kernels import Array
-from tracerisk.protection.briefing import Briefing
+from tracerisk.protection.knowledge import Briefing
 from tracerisk.protection.protected import Protected
 from tracerisk.protection.recipe import Recipe
-from tracerisk.traces import Traces
 
 LEAST_VALUES = 10
 """Among fewer, any column can look like a name by chance."""

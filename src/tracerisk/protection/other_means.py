@@ -6,15 +6,15 @@ from functools import partial
 import numpy as np
 
 from tracerisk.assembly import in_time_order
-from tracerisk.draws import Draws
+from tracerisk.compute.draws import Draws
+from tracerisk.compute.index import number
+from tracerisk.compute.kernels import Array
+from tracerisk.data.traces import HOUR_S, Traces
 from tracerisk.errors import Refusal
-from tracerisk.index import number
-from tracerisk.kernels import Array
-from tracerisk.protection.briefing import Briefing, Step
+from tracerisk.protection.knowledge import Briefing, Step
 from tracerisk.protection.mechanisms.rotate import Rotate
 from tracerisk.protection.pairing import SAME_M, SAME_S, Pairs, paired, some_records
 from tracerisk.protection.recipe import Recipe
-from tracerisk.traces import HOUR_S, Traces
 
 STUDIED_RECORDS = 3_000
 LEAST_EXPLAINED = 0.8

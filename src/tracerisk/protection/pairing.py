@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracerisk.draws import Draws
-from tracerisk.geo import distance_m
-from tracerisk.kernels import Array, in_chunks, kernel
-from tracerisk.traces import Traces
+from tracerisk.compute.draws import Draws
+from tracerisk.compute.kernels import Array, in_chunks, kernel
+from tracerisk.data.geo import distance_m
+from tracerisk.data.traces import Traces
 
 SAME_M = 1.0
 SAME_S = 0.002

@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 
 from tracerisk.assembly import build_traces
-from tracerisk.duplicates import same_person
-from tracerisk.index import number
+from tracerisk.compute.index import number
+from tracerisk.compute.kernels import Array
+from tracerisk.data.duplicates import same_person
+from tracerisk.data.traces import Traces
 from tracerisk.io.release import Dataset
 from tracerisk.io.trips import further_columns
-from tracerisk.io.zones import with_local_time
-from tracerisk.kernels import Array
-from tracerisk.traces import Traces
+from tracerisk.io.values.zones import with_local_time
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 
+from tracerisk.data.grids import Cell, TimeBin
 from tracerisk.errors import Refusal
-from tracerisk.grids import Cell, TimeBin
 
 FORMAT = 1
 RANGES = {"min_crowd": (1, 10**9), "max_records": (1, 10**9), "price_step": (1e-9, 1e9), "epsilon": (1e-9, 1e9)}

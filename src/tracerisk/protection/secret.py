@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from tracerisk.compute.kernels import Array
 from tracerisk.errors import Refusal
-from tracerisk.kernels import Array
 
 LEAST_BYTES = 16
 

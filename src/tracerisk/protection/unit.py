@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from tracerisk.data.traces import DAY_S, Traces
 from tracerisk.errors import Refusal
-from tracerisk.io.names import ID, TRACK, words
+from tracerisk.io.columns.names import ID, TRACK, words
+from tracerisk.io.formats.table import FILE_PERSON
 from tracerisk.io.release import Dataset
-from tracerisk.io.table import FILE_PERSON
-from tracerisk.traces import DAY_S, Traces
 
 NOT_PEOPLE = TRACK | {
     "activity", "booking", "checkin", "entry", "event", "fid", "hire", "idx", "index", "journey", "leg", "line",

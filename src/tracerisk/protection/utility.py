@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from tracerisk.draws import Draws, hashed
-from tracerisk.geo import displace, distance_m
-from tracerisk.grids import Cell
-from tracerisk.index import number
-from tracerisk.io.zones import with_local_time
-from tracerisk.kernels import Array
+from tracerisk.compute.draws import Draws, hashed
+from tracerisk.compute.index import number
+from tracerisk.compute.kernels import Array
+from tracerisk.data.geo import displace, distance_m
+from tracerisk.data.grids import Cell
+from tracerisk.data.traces import DAY_S, HOUR_S, Traces
+from tracerisk.io.values.zones import with_local_time
 from tracerisk.protection.protected import Protected
 from tracerisk.protection.recipe import Recipe
-from tracerisk.traces import DAY_S, HOUR_S, Traces
 
 VISIT_CELL, FLOW_CELL = Cell(1_000.0), Cell(2_000.0)
 BUSIEST = 50

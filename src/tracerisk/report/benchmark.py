@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tracerisk.assessment.comparison import Comparison, Entry
-from tracerisk.io.drafts import write_files
+from tracerisk.io.output.drafts import write_files
 from tracerisk.report.pages import render
 
 FILES = {"benchmark.html": b"<title>Linkage attacks compared</title>", "benchmark.json": b'"entries"'}

@@ -11,9 +11,9 @@ from tracerisk.assessment.advice import Advice
 from tracerisk.assessment.comparison import Entry
 from tracerisk.assessment.findings import Coarseness, Finding, HomeWork, Linkage, Unicity
 from tracerisk.assessment.trip_purpose import PurposeFinding
-from tracerisk.memory import address_space_bytes
+from tracerisk.compute.memory import address_space_bytes
+from tracerisk.compute.stats import Rate
 from tracerisk.report.wording import TITLES, band_label, length, percent
-from tracerisk.stats import Rate
 
 WIDTH = 340
 RENDERER_ADDRESS_SPACE_BYTES = 75e9

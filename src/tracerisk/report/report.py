@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tracerisk.assessment.audit import Audit, AuditSettings
 from tracerisk.assessment.findings import Claimed, Finding, Linkage, NotAssessed
-from tracerisk.io.drafts import write_files
+from tracerisk.io.output.drafts import write_files
 from tracerisk.report import wording
 from tracerisk.report.pages import render
 from tracerisk.report.wording import percent

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from tracerisk.assessment.trip_purpose import MEANS, PurposeFinding
-from tracerisk.io.drafts import write_files
+from tracerisk.io.output.drafts import write_files
 from tracerisk.report.pages import render
 
 FILES = {"purpose.html": b"<title>Trip purpose</title>", "purpose.json": b'"on_given_trips"'}

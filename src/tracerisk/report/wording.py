@@ -6,7 +6,7 @@ from typing import Any
 
 from tracerisk.assessment.findings import Band, Claimed, Finding, Linkage, NotAssessed, TripUniqueness, Unicity
 from tracerisk.assessment.verdict import Limit
-from tracerisk.stats import Rate
+from tracerisk.compute.stats import Rate
 
 TITLES = {
     "exact": "Exact visits",

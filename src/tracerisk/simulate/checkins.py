@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-from tracerisk.kernels import Array, in_chunks, kernel, offsets_of
+from tracerisk.compute.kernels import Array, in_chunks, kernel, offsets_of
+from tracerisk.data.traces import DAY_S, HOUR_S
 from tracerisk.simulate.city import City
-from tracerisk.traces import DAY_S, HOUR_S
 
 ACTIVITY_SPREAD = 1.0
 """Of the logarithm of a person's number of records."""

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 import numpy as np
 import polars as pl
 
-from tracerisk.geo import displace
-from tracerisk.kernels import Array, offsets_of
-from tracerisk.traces import HOUR_S
+from tracerisk.compute.kernels import Array, offsets_of
+from tracerisk.data.geo import displace
+from tracerisk.data.traces import HOUR_S
 
 FIRST_MONDAY_S = datetime(2024, 4, 8, tzinfo=UTC).timestamp()
 CATEGORIES = {

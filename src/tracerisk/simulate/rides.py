@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 
-from tracerisk.draws import Draws, hashed
-from tracerisk.grids import Cell
-from tracerisk.kernels import Array
+from tracerisk.compute.draws import Draws, hashed
+from tracerisk.compute.kernels import Array
+from tracerisk.data.grids import Cell
+from tracerisk.data.traces import DAY_S, HOUR_S
 from tracerisk.simulate.city import CATEGORIES, City
-from tracerisk.traces import DAY_S, HOUR_S
 
 PURPOSES = {
     # Share of rides, usual hour, how strongly a price puts it off, and the kind of venue.

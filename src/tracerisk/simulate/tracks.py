@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
+from tracerisk.data.traces import DAY_S, HOUR_S
 from tracerisk.simulate.city import City
-from tracerisk.traces import DAY_S, HOUR_S
 
 TRAVEL_H = 0.5
 

@@ -7,8 +7,8 @@ arrays, so half a million names load from the cache in a moment.
 import numpy as np
 import polars as pl
 
-from tracerisk.index import hash_table, slot_of
-from tracerisk.kernels import Array, in_chunks, kernel
+from tracerisk.compute.index import hash_table, slot_of
+from tracerisk.compute.kernels import Array, in_chunks, kernel
 from tracerisk.text.spelling import ACCENT, GAP, JOINER, LOWER, UPPER, Texts, alphabet, extended, word_at
 
 FIELDS = (

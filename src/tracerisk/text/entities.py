@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from tracerisk.extras import optional
+from tracerisk.errors import optional
 from tracerisk.messages import progress
 from tracerisk.text.models import load_model
 

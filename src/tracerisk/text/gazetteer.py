@@ -13,9 +13,9 @@ import numpy as np
 import platformdirs
 import polars as pl
 
+from tracerisk.compute.kernels import Array
 from tracerisk.errors import Refusal
-from tracerisk.io.drafts import write_files
-from tracerisk.kernels import Array
+from tracerisk.io.output.drafts import write_files
 from tracerisk.messages import progress
 from tracerisk.text import spelling, world
 from tracerisk.text.spelling import name_states

@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
-from tracerisk.draws import Draws
-from tracerisk.index import number
+from tracerisk.compute.draws import Draws
+from tracerisk.compute.index import number
+from tracerisk.data.shards import Shards
 from tracerisk.messages import progress
-from tracerisk.shards import Shards
 from tracerisk.text.entities import entities, widened, with_entities
 from tracerisk.text.gazetteer import Gazetteer, world_gazetteer
 from tracerisk.text.mentions import accepted, occurrences

@@ -4,8 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from tracerisk.errors import Refusal
-from tracerisk.extras import optional
+from tracerisk.errors import Refusal, optional
 
 
 def download_model(name: str) -> Path:

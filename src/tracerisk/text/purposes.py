@@ -3,9 +3,8 @@
 import numpy as np
 import polars as pl
 
-from tracerisk.draws import Draws
-from tracerisk.errors import Refusal
-from tracerisk.extras import optional
+from tracerisk.compute.draws import Draws
+from tracerisk.errors import Refusal, optional
 from tracerisk.messages import progress
 from tracerisk.text.models import load_model
 

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from tracerisk.geo import distance_m
+from tracerisk.data.geo import distance_m
 from tracerisk.text.gazetteer import ALTERNATE, Gazetteer
 
 KIND_BONUS = {"country": 1.0, "area": 1.0, "region": -0.45, "venue": 4.0}

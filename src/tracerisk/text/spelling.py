@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 import polars as pl
 
-from tracerisk.kernels import Array, kernel, offsets_of
+from tracerisk.compute.kernels import Array, kernel, offsets_of
 
 GAP, LOWER, UPPER, DIGIT, CASELESS, UNSPACED, KANA, ACCENT, JOINER = range(9)
 """Kinds of character. `UNSPACED` scripts have no spaces between words; a `JOINER` may stand inside a name."""

@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tracerisk.compute.index import Visitors, number
+from tracerisk.compute.kernels import Array, ranges
+from tracerisk.data.grids import Cell, TimeBin, label_keys
+from tracerisk.data.traces import Traces
 from tracerisk.errors import Refusal
-from tracerisk.grids import Cell, TimeBin, label_keys
-from tracerisk.index import Visitors, number
-from tracerisk.kernels import Array, ranges
-from tracerisk.traces import Traces
 from tracerisk.uniqueness.exact import MOST_STEPS, fewest_matches
 from tracerisk.uniqueness.holdings import Holdings
 from tracerisk.uniqueness.search import ORDERED, OUT_OF_REACH, RATIOS, VALUED

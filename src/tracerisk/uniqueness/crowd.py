@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import gammaln, ndtr, ndtri
 
-from tracerisk.kernels import Array
+from tracerisk.compute.kernels import Array
 
 RESAMPLES = 400
 

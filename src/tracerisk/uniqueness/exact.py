@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from tracerisk.compute.kernels import THREADS, Array, in_chunks, in_threads
 from tracerisk.errors import Refusal
-from tracerisk.kernels import THREADS, Array, in_chunks, in_threads
 from tracerisk.messages import duration, progress
 from tracerisk.uniqueness.holdings import Holdings
 from tracerisk.uniqueness.search import VALUED, count_supersets, explore

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from tracerisk.index import Postings, Visitors, number
-from tracerisk.kernels import Array, in_chunks, kernel, ones_in
-from tracerisk.traces import Traces
+from tracerisk.compute.index import Postings, Visitors, number
+from tracerisk.compute.kernels import Array, in_chunks, kernel, ones_in
+from tracerisk.data.traces import Traces
 
 COMMON_SHARE = 1 / 256
 ONE = np.uint64(1)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracerisk.kernels import Array, kernel
+from tracerisk.compute.kernels import Array, kernel
 from tracerisk.uniqueness.search import ORDERED, OUT_OF_REACH, PLAIN
 
 

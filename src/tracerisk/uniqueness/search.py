@@ -6,7 +6,7 @@ serves all of them, and a branch ends as soon as nobody in it can still be singl
 
 import numpy as np
 
-from tracerisk.kernels import Array, kernel
+from tracerisk.compute.kernels import Array, kernel
 
 PLAIN, ORDERED, VALUED, RATIOS = range(4)
 """Sets; subsequences; sets whose values must agree; and sets whose values must agree once divided by the largest."""

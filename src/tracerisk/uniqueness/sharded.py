@@ -5,11 +5,11 @@ The search in `exact.py` is far faster for everyone at once, but needs the whole
 
 import numpy as np
 
-from tracerisk.draws import hashed
-from tracerisk.index import Visitors, number
-from tracerisk.kernels import Array, offsets_of, ranges
-from tracerisk.shards import SHARD_RECORDS, Shards
-from tracerisk.traces import Traces
+from tracerisk.compute.draws import hashed
+from tracerisk.compute.index import Visitors, number
+from tracerisk.compute.kernels import Array, offsets_of, ranges
+from tracerisk.data.shards import SHARD_RECORDS, Shards
+from tracerisk.data.traces import Traces
 from tracerisk.uniqueness.attacks import Knowledge
 from tracerisk.uniqueness.exact import TooLarge
 from tracerisk.uniqueness.holders import holders

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from tracerisk.draws import hashed
-from tracerisk.grids import Cell, TimeBin, label_keys
-from tracerisk.index import number
-from tracerisk.kernels import Array
-from tracerisk.shards import Shards
-from tracerisk.traces import Traces
+from tracerisk.compute.draws import hashed
+from tracerisk.compute.index import number
+from tracerisk.compute.kernels import Array
+from tracerisk.data.grids import Cell, TimeBin, label_keys
+from tracerisk.data.shards import Shards
+from tracerisk.data.traces import Traces
 
 RECORDS_AT_ONCE = 100_000_000
 

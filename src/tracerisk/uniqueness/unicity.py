@@ -6,12 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from tracerisk.draws import Draws, hashed
-from tracerisk.grids import Cell, TimeBin, label_keys
-from tracerisk.kernels import Array, in_threads
-from tracerisk.shards import Shards
-from tracerisk.tasks import VisitOrder
-from tracerisk.traces import Traces
+from tracerisk.compute.draws import Draws, hashed
+from tracerisk.compute.kernels import Array, in_threads
+from tracerisk.data.grids import Cell, TimeBin, label_keys
+from tracerisk.data.shards import Shards
+from tracerisk.data.tasks import VisitOrder
+from tracerisk.data.traces import Traces
 from tracerisk.uniqueness.holders import holders
 
 

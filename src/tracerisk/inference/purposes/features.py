@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from tracerisk.draws import hashed
-from tracerisk.geo import distance_m
-from tracerisk.grids import Cell
-from tracerisk.index import number, slots_among
+from tracerisk.compute.draws import hashed
+from tracerisk.compute.index import number, slots_among
+from tracerisk.compute.kernels import Array
+from tracerisk.data.geo import distance_m
+from tracerisk.data.grids import Cell
+from tracerisk.data.traces import DAY_S, HOUR_S
 from tracerisk.inference.purposes.surroundings import points_of, within
-from tracerisk.kernels import Array
 from tracerisk.text.purposes import by_keywords
-from tracerisk.traces import DAY_S, HOUR_S
 
 RADIUS_M = 500.0
 POI_KINDS = 14

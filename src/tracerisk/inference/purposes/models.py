@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from tracerisk.descent import Weights, descend, softmax
-from tracerisk.kernels import Array
+from tracerisk.compute.descent import Weights, descend, softmax
+from tracerisk.compute.kernels import Array
 
 PENALTY = 1e-4
 HIDDEN = (96, 448)

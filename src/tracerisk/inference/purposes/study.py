@@ -5,9 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from tracerisk.draws import Draws, hashed
+from tracerisk.compute.draws import Draws, hashed
+from tracerisk.compute.index import number
+from tracerisk.compute.kernels import Array
+from tracerisk.data.traces import HOUR_S
 from tracerisk.errors import Refusal
-from tracerisk.index import number
 from tracerisk.inference.purposes.features import (
     Features,
     Sources,
@@ -19,9 +21,7 @@ from tracerisk.inference.purposes.features import (
     table_three,
 )
 from tracerisk.inference.purposes.models import MODELS, Examples, Fitted
-from tracerisk.kernels import Array
 from tracerisk.messages import progress
-from tracerisk.traces import HOUR_S
 
 OWN_PRICE = ("own price", "multiplier")
 """The paper's attacker cannot see it. One who is given a release with prices can."""

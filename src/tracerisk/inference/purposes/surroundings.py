@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-from tracerisk.geo import to_space
-from tracerisk.index import hash_table, number, slot_of
-from tracerisk.kernels import Array, in_chunks, kernel, offsets_of
+from tracerisk.compute.index import hash_table, number, slot_of
+from tracerisk.compute.kernels import Array, in_chunks, kernel, offsets_of
+from tracerisk.data.geo import to_space
 
 
 def points_of(table: pl.DataFrame, end: str = "") -> Array:

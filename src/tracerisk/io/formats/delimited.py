@@ -7,10 +7,10 @@ from pathlib import Path
 import polars as pl
 
 from tracerisk.errors import Refusal
-from tracerisk.io import limits
-from tracerisk.io.files import File
+from tracerisk.io.formats import limits
+from tracerisk.io.formats.files import File
+from tracerisk.io.formats.table import HEADER_ROWS, SURPLUS, Table, column_names, find_header
 from tracerisk.io.options import ReadOptions
-from tracerisk.io.table import HEADER_ROWS, SURPLUS, Table, column_names, find_header
 
 SEPARATORS = ",;\t| "
 NOT_UTF8 = "it is not UTF-8 text. Save it as CSV UTF-8, or pass --encoding, such as --encoding cp1252 or utf-16."

@@ -5,8 +5,8 @@ from typing import Any
 import polars as pl
 
 from tracerisk.errors import Refusal
-from tracerisk.io.names import distinct
-from tracerisk.io.table import FILE_PERSON, Table, unnested
+from tracerisk.io.columns.names import distinct
+from tracerisk.io.formats.table import FILE_PERSON, Table, unnested
 
 
 def read_frame(frame: Any) -> Table:

@@ -4,11 +4,10 @@ import warnings
 
 import polars as pl
 
-from tracerisk.errors import Refusal
-from tracerisk.extras import optional
-from tracerisk.io.files import File
+from tracerisk.errors import Refusal, optional
+from tracerisk.io.formats.files import File
+from tracerisk.io.formats.table import Table
 from tracerisk.io.options import ReadOptions
-from tracerisk.io.table import Table
 
 
 def read_geopackage(file: File, options: ReadOptions) -> Table:

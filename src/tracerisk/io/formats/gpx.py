@@ -3,10 +3,10 @@
 from xml.parsers import expat
 
 from tracerisk.errors import Refusal
-from tracerisk.io import limits
-from tracerisk.io.files import File
+from tracerisk.io.formats import limits
+from tracerisk.io.formats.files import File
+from tracerisk.io.formats.table import Table, from_records
 from tracerisk.io.options import ReadOptions
-from tracerisk.io.table import Table, from_records
 
 POINTS = ("trkpt", "rtept", "wpt")
 

@@ -8,11 +8,11 @@ from typing import Any
 import polars as pl
 
 from tracerisk.errors import Refusal
-from tracerisk.io import limits
-from tracerisk.io.files import File
+from tracerisk.io.formats import limits
+from tracerisk.io.formats.files import File
 from tracerisk.io.formats.google import google_records
+from tracerisk.io.formats.table import Table, from_records, unnested
 from tracerisk.io.options import ReadOptions
-from tracerisk.io.table import Table, from_records, unnested
 
 
 def read_json(file: File, options: ReadOptions) -> Table:

@@ -4,8 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
-from tracerisk.errors import Refusal
-from tracerisk.extras import optional
+from tracerisk.errors import Refusal, optional
 
 ENDINGS = (".pbf", ".osm", ".osm.gz", ".osm.bz2")
 KEYS = ("amenity", "shop", "healthcare", "leisure", "tourism", "office", "historic", "aeroway", "public_transport")

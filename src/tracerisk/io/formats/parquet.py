@@ -5,10 +5,10 @@ import json
 
 import polars as pl
 
-from tracerisk.io import limits
-from tracerisk.io.files import File
+from tracerisk.io.formats import limits
+from tracerisk.io.formats.files import File
+from tracerisk.io.formats.table import Table, unnested
 from tracerisk.io.options import ReadOptions
-from tracerisk.io.table import Table, unnested
 
 LEAST_ROW_BYTES = 20
 """What a row takes in memory at the least, however well it was packed."""

@@ -7,10 +7,10 @@ from functools import reduce
 import polars as pl
 
 from tracerisk.errors import Refusal
-from tracerisk.io import limits
-from tracerisk.io.files import File, damage_refused, open_archive
+from tracerisk.io.formats import limits
+from tracerisk.io.formats.files import File, damage_refused, open_archive
+from tracerisk.io.formats.table import HEADER_ROWS, Table, column_names, find_header
 from tracerisk.io.options import ReadOptions
-from tracerisk.io.table import HEADER_ROWS, Table, column_names, find_header
 
 
 def read_workbook(file: File, options: ReadOptions) -> Table:

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from tracerisk.draws import hashed
+from tracerisk.compute.draws import hashed
+from tracerisk.compute.index import Postings
+from tracerisk.compute.kernels import Array
+from tracerisk.data.geo import distance_m
+from tracerisk.data.grids import square_centres, squares_around
 from tracerisk.errors import Refusal
-from tracerisk.geo import distance_m
-from tracerisk.grids import square_centres, squares_around
-from tracerisk.index import Postings
-from tracerisk.kernels import Array
 from tracerisk.linkage.attack import Resolution
 from tracerisk.linkage.gridded import GriddedAttack
 from tracerisk.linkage.keyed import Keyed, Popularity

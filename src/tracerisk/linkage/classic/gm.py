@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from tracerisk.draws import Draws
-from tracerisk.kernels import Array, kernel
+from tracerisk.compute.draws import Draws
+from tracerisk.compute.kernels import Array, kernel
+from tracerisk.data.shards import Shards
+from tracerisk.data.traces import Traces
 from tracerisk.linkage.classic.positions import Positions, squared_m2
 from tracerisk.linkage.gridded import GriddedAttack
 from tracerisk.linkage.keyed import Keyed, Popularity
 from tracerisk.linkage.shared_keys import Rows
 from tracerisk.linkage.shortlist import Wanted
-from tracerisk.shards import Shards
-from tracerisk.traces import Traces
 
 REACH = 6
 """Time bins to either side."""

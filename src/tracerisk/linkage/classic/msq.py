@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tracerisk.kernels import Array, kernel
+from tracerisk.compute.kernels import Array, kernel
 from tracerisk.linkage.classic.positions import Positions, squared_m2
 from tracerisk.linkage.gridded import GriddedAttack
 from tracerisk.linkage.keyed import Keyed, Popularity

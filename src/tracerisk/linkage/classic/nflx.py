@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tracerisk.kernels import Array, kernel, offsets_of
+from tracerisk.compute.kernels import Array, kernel, offsets_of
 from tracerisk.linkage.attack import Assumptions
 from tracerisk.linkage.gridded import GriddedAttack
 from tracerisk.linkage.keyed import Keyed, Popularity

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from tracerisk.kernels import Array
+from tracerisk.compute.kernels import Array
+from tracerisk.data.shards import Shards
+from tracerisk.data.traces import Traces
 from tracerisk.linkage.assignment import AssigningAttack
 from tracerisk.linkage.keyed import Keyed, Popularity
 from tracerisk.linkage.shared_keys import COINCIDENCE, Rows, pair_sums
-from tracerisk.shards import Shards
-from tracerisk.traces import Traces
 
 RECORDED = 0.5
 """The chance that the richer of the two sources records a visit."""

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracerisk.grids import TimeBin
-from tracerisk.kernels import Array, kernel
-from tracerisk.traces import Traces
+from tracerisk.compute.kernels import Array, kernel
+from tracerisk.data.grids import TimeBin
+from tracerisk.data.traces import Traces
 
 
 @dataclass(frozen=True)

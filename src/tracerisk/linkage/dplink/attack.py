@@ -6,8 +6,11 @@ from dataclasses import replace
 import numpy as np
 from torch import nn
 
-from tracerisk.draws import Draws
-from tracerisk.kernels import Array
+from tracerisk.compute.draws import Draws
+from tracerisk.compute.kernels import Array
+from tracerisk.data.shards import Shards
+from tracerisk.data.tasks import Task
+from tracerisk.data.traces import DAY_S, Traces
 from tracerisk.linkage.attack import Hints
 from tracerisk.linkage.classic.lrcf import Lrcf
 from tracerisk.linkage.dplink.model import Network
@@ -19,12 +22,9 @@ from tracerisk.linkage.metrics import confidence
 from tracerisk.linkage.neural import settings as hyper
 from tracerisk.linkage.neural.attack import MOST_TRAINED, NeuralAttack
 from tracerisk.linkage.neural.vocabulary import Slices
-from tracerisk.linkage.rehearsal.plan import prior_mix, rehearsals
-from tracerisk.linkage.rehearsal.rounds import Stage
 from tracerisk.linkage.shortlist import Shortlists, Wanted
-from tracerisk.shards import Shards
-from tracerisk.tasks import Task
-from tracerisk.traces import DAY_S, Traces
+from tracerisk.linkage.training.plan import prior_mix, rehearsals
+from tracerisk.linkage.training.rounds import Stage
 
 WARM_UP_RATE, FINE_TUNE_RATE = 1e-3, 5e-4
 """The paper's Table 4."""

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tracerisk.kernels import Array
+from tracerisk.compute.kernels import Array
 from tracerisk.linkage.neural.vocabulary import Sequences, Slices
 
 REDRAWS = 5

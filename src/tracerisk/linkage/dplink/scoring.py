@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from tracerisk.kernels import Array, offsets_of, ranges
+from tracerisk.compute.kernels import Array, offsets_of, ranges
 from tracerisk.linkage.dplink.model import Encoded, Network
 from tracerisk.linkage.neural.vocabulary import Slices
 

@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tracerisk.draws import Draws
-from tracerisk.grids import Cell
-from tracerisk.index import Postings
-from tracerisk.kernels import Array
+from tracerisk.compute.draws import Draws
+from tracerisk.compute.index import Postings
+from tracerisk.compute.kernels import Array
+from tracerisk.data.grids import Cell
+from tracerisk.data.shards import Shards
+from tracerisk.data.traces import DAY_S, Traces
 from tracerisk.linkage.attack import Resolution
 from tracerisk.linkage.classic.lrcf import Lrcf
 from tracerisk.linkage.dual.frequency import COARSE, Region, Subsets, frequency_scores
@@ -16,8 +18,6 @@ from tracerisk.linkage.dual.time_aware import MOST_NEGATIVES, time_aware_scores
 from tracerisk.linkage.keyed import Keyed, Popularity
 from tracerisk.linkage.shortlist import Shortlists, Wanted
 from tracerisk.messages import progress
-from tracerisk.shards import Shards
-from tracerisk.traces import DAY_S, Traces
 
 MODELS = ("small-fine", "large-coarse", "time-aware")
 SIDES = ("release", "background")

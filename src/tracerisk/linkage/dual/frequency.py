@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracerisk.draws import hashed
-from tracerisk.geo import distance_m
-from tracerisk.grids import Cell
-from tracerisk.index import Postings, Visitors, evenly, number
-from tracerisk.kernels import Array, in_chunks, kernel, offsets_of, ranges
-from tracerisk.traces import DAY_S, Traces
+from tracerisk.compute.draws import hashed
+from tracerisk.compute.index import Postings, Visitors, evenly, number
+from tracerisk.compute.kernels import Array, in_chunks, kernel, offsets_of, ranges
+from tracerisk.data.geo import distance_m
+from tracerisk.data.grids import Cell
+from tracerisk.data.traces import DAY_S, Traces
 
 COARSE = Cell(5e6**0.5)
 """The paper's 5 km²."""

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from tracerisk.index import Postings, number
-from tracerisk.kernels import Array, in_threads, kernel
-from tracerisk.traces import DAY_S, Traces
+from tracerisk.compute.index import Postings, number
+from tracerisk.compute.kernels import Array, in_threads, kernel
+from tracerisk.data.traces import DAY_S, Traces
 
 GAPS_S = 60.0 * np.array([10, 20, 30, 60, 120, 180, 360])
 DISTANCES_M2 = (1_000.0 * np.array([1, 2, 4, 8, 16])) ** 2

@@ -5,8 +5,11 @@ The attacker knows any records of a person, from any source: exact or noisy, fro
 
 from dataclasses import dataclass, replace
 
-from tracerisk.draws import Draws
-from tracerisk.kernels import Array
+from tracerisk.compute.draws import Draws
+from tracerisk.compute.kernels import Array
+from tracerisk.data.shards import Shards
+from tracerisk.data.tasks import VisitOrder
+from tracerisk.data.traces import HOUR_S, Traces
 from tracerisk.linkage.attack import Assumptions, Attack, Hints
 from tracerisk.linkage.joint import with_probabilities
 from tracerisk.linkage.multiscale.clock import clock_offset_s
@@ -18,13 +21,10 @@ from tracerisk.linkage.multiscale.queries import QueryKeys
 from tracerisk.linkage.multiscale.ranker import Ranker
 from tracerisk.linkage.multiscale.search import Terms, best_by, scores_of
 from tracerisk.linkage.multiscale.training import Training
-from tracerisk.linkage.rehearsal.plan import LEAST_TO_ADAPT, prior_mix
-from tracerisk.linkage.rehearsal.rounds import MOST_RECORDS, Stage
 from tracerisk.linkage.shortlist import Shortlists, Wanted
+from tracerisk.linkage.training.plan import LEAST_TO_ADAPT, prior_mix
+from tracerisk.linkage.training.rounds import MOST_RECORDS, Stage
 from tracerisk.messages import notice, progress
-from tracerisk.shards import Shards
-from tracerisk.tasks import VisitOrder
-from tracerisk.traces import HOUR_S, Traces
 
 MOST_QUERY_RECORDS = 500
 TRAINING_QUERIES = 5_000

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from tracerisk.index import Visitors
-from tracerisk.kernels import Array
+from tracerisk.compute.index import Visitors
+from tracerisk.compute.kernels import Array
+from tracerisk.data.shards import Shards
+from tracerisk.data.traces import DAY_S, HOUR_S, Traces
 from tracerisk.linkage.multiscale.keys import BLOCK, cell_keys
-from tracerisk.shards import Shards
-from tracerisk.traces import DAY_S, HOUR_S, Traces
 
 STEP_S = 900
 PEAK_WIDTH = 3 * HOUR_S // STEP_S

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracerisk.kernels import Array, in_chunks, inline_kernel, kernel, offsets_of, vector_kernel
-from tracerisk.traces import DAY_S, HOUR_S, Traces
+from tracerisk.compute.kernels import Array, in_chunks, inline_kernel, kernel, offsets_of, vector_kernel
+from tracerisk.data.traces import DAY_S, HOUR_S, Traces
 
 RADII_M = (8.0, 100.0, 500.0, 2_500.0, 30_000.0, 1e12)
 """Widths of the distance kernel. The last ignores place, and so measures when someone is active."""

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from tracerisk.kernels import Array, in_chunks, kernel
+from tracerisk.compute.kernels import Array, in_chunks, kernel
+from tracerisk.data.traces import Traces
 from tracerisk.linkage.multiscale.keys import GRIDS
 from tracerisk.linkage.multiscale.lookup import KeyTable, blocks_of, tally_keys
-from tracerisk.traces import Traces
 
 FIXED_POINT = 2**24
 """Shares are summed as whole numbers, so that the order of the shards cannot change a sum."""

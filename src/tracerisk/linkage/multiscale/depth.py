@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tracerisk.kernels import Array
+from tracerisk.compute.kernels import Array
 from tracerisk.linkage.multiscale.evidence import SHORTLIST
 from tracerisk.linkage.multiscale.ranker import Lessons, Ranker
 from tracerisk.linkage.shortlist import Shortlists

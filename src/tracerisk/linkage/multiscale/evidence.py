@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tracerisk.kernels import Array, in_chunks, inline_kernel, kernel, log32, offsets_of, ranges
+from tracerisk.compute.kernels import Array, in_chunks, inline_kernel, kernel, log32, offsets_of, ranges
+from tracerisk.data.shards import Shards
+from tracerisk.data.traces import Traces
 from tracerisk.linkage.multiscale.compare import NEARNESS, NEIGHBOUR, PAIR, RADII_M, RECORD_FEATURES, TIMINGS, compare
 from tracerisk.linkage.multiscale.keys import SCALES
 from tracerisk.linkage.shortlist import Shortlists
-from tracerisk.shards import Shards
-from tracerisk.traces import Traces
 
 SHORTLIST = 48
 """Longer lists are measured against their first so many, so that asking for more changes no score."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tracerisk.kernels import Array
+from tracerisk.compute.kernels import Array
 from tracerisk.linkage.multiscale.compare import RADII_M, TIMINGS
 from tracerisk.linkage.multiscale.evidence import SHORTLIST, Evidence
 

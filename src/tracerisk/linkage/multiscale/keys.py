@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracerisk.kernels import Array, kernel
-from tracerisk.traces import DAY_S, HOUR_S
+from tracerisk.compute.kernels import Array, kernel
+from tracerisk.data.traces import DAY_S, HOUR_S
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ Lists are kept unsorted with room to spare, and are cut back when full: sorted i
 
 import numpy as np
 
-from tracerisk.kernels import Array, inline_kernel, kernel, ones_in
+from tracerisk.compute.kernels import Array, inline_kernel, kernel, ones_in
 
 SCAN = 64
 """Queries are padded to a multiple of this."""

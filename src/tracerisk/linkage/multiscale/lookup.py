@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tracerisk.kernels import Array, inline_kernel, kernel, offsets_of
+from tracerisk.compute.kernels import Array, inline_kernel, kernel, offsets_of
 from tracerisk.linkage.multiscale.keys import GRIDS, fill_keys
 
 BLOCK_RECORDS = 2_048

@@ -6,8 +6,8 @@ Its outputs are logits for every place on the shortlist, for "present but not li
 
 import numpy as np
 
-from tracerisk.descent import Weights, softmax
-from tracerisk.kernels import Array
+from tracerisk.compute.descent import Weights, softmax
+from tracerisk.compute.kernels import Array
 from tracerisk.linkage.multiscale.evidence import SHORTLIST, Evidence
 
 UNLISTED, ABSENT = -2, -1

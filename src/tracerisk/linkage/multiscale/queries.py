@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracerisk.index import number
-from tracerisk.kernels import Array, in_threads, offsets_of
+from tracerisk.compute.index import number
+from tracerisk.compute.kernels import Array, in_threads, offsets_of
+from tracerisk.data.traces import Traces
 from tracerisk.linkage.multiscale.crowd import FIXED_POINT, SHARES, VISITORS
 from tracerisk.linkage.multiscale.keys import BLOCK, GRIDS, SCALES, cell_keys
 from tracerisk.linkage.multiscale.lookup import KeyTable
-from tracerisk.traces import Traces
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from tracerisk.descent import Weights, descend, softmax
-from tracerisk.draws import Draws
-from tracerisk.kernels import Array, in_threads
+from tracerisk.compute.descent import Weights, descend, softmax
+from tracerisk.compute.draws import Draws
+from tracerisk.compute.kernels import Array, in_threads
 from tracerisk.linkage.multiscale.evidence import Evidence
 from tracerisk.linkage.multiscale.network import ABSENT, UNLISTED, Pass, initial_weights
 

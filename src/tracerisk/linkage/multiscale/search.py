@@ -9,17 +9,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tracerisk.index import Postings
-from tracerisk.kernels import THREADS, Array, in_chunks, kernel, log32
+from tracerisk.compute.index import Postings
+from tracerisk.compute.kernels import THREADS, Array, in_chunks, kernel, log32
+from tracerisk.compute.machine import AT_ONCE
+from tracerisk.data.shards import SHARD_RECORDS
+from tracerisk.data.traces import Traces
 from tracerisk.linkage.multiscale.crowd import FIXED_POINT, SHARES, VISITORS, share_factors
 from tracerisk.linkage.multiscale.keys import GRIDS
 from tracerisk.linkage.multiscale.leaders import SCAN, offer_to_all, unpacked
 from tracerisk.linkage.multiscale.lookup import KeyTable, blocks_of, tally_keys
 from tracerisk.linkage.multiscale.queries import QueryKeys
 from tracerisk.linkage.shortlist import Shortlists
-from tracerisk.machine import AT_ONCE
-from tracerisk.shards import SHARD_RECORDS
-from tracerisk.traces import Traces
 
 LEAST_POSTINGS = 100_000
 POSTINGS_PER_PERSON = 0.5

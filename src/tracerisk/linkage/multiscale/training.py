@@ -5,20 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracerisk.draws import Draws
-from tracerisk.kernels import Array
+from tracerisk.compute.draws import Draws
+from tracerisk.compute.kernels import Array
+from tracerisk.data.shards import Shards
+from tracerisk.data.tasks import Task
+from tracerisk.data.traces import WEEK_S, Traces
 from tracerisk.linkage.multiscale.depth import pays
 from tracerisk.linkage.multiscale.evidence import Evidence
 from tracerisk.linkage.multiscale.network import ABSENT, UNLISTED
 from tracerisk.linkage.multiscale.ranker import Lessons, Ranker
-from tracerisk.linkage.rehearsal.plan import rehearsals
-from tracerisk.linkage.rehearsal.regimes import Mix, estimate_mix
-from tracerisk.linkage.rehearsal.rounds import Stage
 from tracerisk.linkage.shortlist import Shortlists
+from tracerisk.linkage.training.plan import rehearsals
+from tracerisk.linkage.training.regimes import Mix, estimate_mix
+from tracerisk.linkage.training.rounds import Stage
 from tracerisk.messages import progress
-from tracerisk.shards import Shards
-from tracerisk.tasks import Task
-from tracerisk.traces import WEEK_S, Traces
 
 DECOY_RECORDS = 4_000
 LEAST_GAIN = 0.15

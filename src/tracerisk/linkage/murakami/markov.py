@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tracerisk.draws import hashed
-from tracerisk.kernels import Array
+from tracerisk.compute.draws import hashed
+from tracerisk.compute.kernels import Array
 from tracerisk.linkage.keyed import Keyed, Popularity
 from tracerisk.linkage.murakami.profiles import ProfileAttack
 from tracerisk.linkage.shared_keys import Rows, pair_sums

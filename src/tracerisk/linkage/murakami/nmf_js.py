@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from tracerisk.draws import Draws
-from tracerisk.index import Postings, slots_among
-from tracerisk.kernels import Array, kernel
+from tracerisk.compute.draws import Draws
+from tracerisk.compute.index import Postings, slots_among
+from tracerisk.compute.kernels import Array, kernel
+from tracerisk.data.shards import Shards
+from tracerisk.data.traces import Traces
 from tracerisk.linkage.keyed import Keyed, Popularity
 from tracerisk.linkage.murakami.nnls import RANK, factorise, fit_observed
 from tracerisk.linkage.murakami.profiles import MOST_FITTED, ProfileAttack
 from tracerisk.linkage.shared_keys import Rows
-from tracerisk.shards import Shards
-from tracerisk.traces import Traces
 
 
 class NmfJs(ProfileAttack):

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tracerisk.index import Postings
-from tracerisk.kernels import Array, in_chunks, kernel
+from tracerisk.compute.index import Postings
+from tracerisk.compute.kernels import Array, in_chunks, kernel
 
 RANK = 16
 PENALTY = 1e-3

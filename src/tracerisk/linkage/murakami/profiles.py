@@ -4,13 +4,13 @@ from abc import abstractmethod
 
 import numpy as np
 
-from tracerisk.draws import Draws
-from tracerisk.kernels import Array, in_threads
+from tracerisk.compute.draws import Draws
+from tracerisk.compute.kernels import Array, in_threads
+from tracerisk.data.shards import Shards
+from tracerisk.data.traces import Traces
 from tracerisk.linkage.gridded import GriddedAttack
 from tracerisk.linkage.keyed import Keyed, Popularity
 from tracerisk.linkage.shared_keys import Rows
-from tracerisk.shards import Shards
-from tracerisk.traces import Traces
 
 MOST_FITTED = 20_000
 """People from whom the cells' factors are learnt. Everyone's own factors are then solved from those."""

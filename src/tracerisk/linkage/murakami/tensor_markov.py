@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from tracerisk.draws import Draws
-from tracerisk.index import Postings, number, slots_among
-from tracerisk.kernels import Array
+from tracerisk.compute.draws import Draws
+from tracerisk.compute.index import Postings, number, slots_among
+from tracerisk.compute.kernels import Array
+from tracerisk.data.shards import Shards
+from tracerisk.data.traces import Traces
 from tracerisk.linkage.keyed import Keyed, Popularity
 from tracerisk.linkage.murakami.markov import NEVER, has_next, origins_and_moves
 from tracerisk.linkage.murakami.nnls import PENALTY, RANK, fit_complete, fit_observed
 from tracerisk.linkage.murakami.profiles import MOST_FITTED, ProfileAttack
 from tracerisk.linkage.shared_keys import Rows
-from tracerisk.shards import Shards
-from tracerisk.traces import Traces
 
 ROUNDS = 50
 """Four times as many move the rates of the paper's protocol by 0.01 at most."""

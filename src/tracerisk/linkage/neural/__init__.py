@@ -1,6 +1,6 @@
 """What the attacks on PyTorch share, and the two baselines among them."""
 
-from tracerisk.extras import optional
+from tracerisk.errors import optional
 
 optional("torch", "neural", "This attack")
 optional("safetensors", "neural", "This attack")

@@ -12,16 +12,16 @@ import safetensors.numpy
 import torch
 from torch import Tensor, nn
 
-from tracerisk.draws import Draws
+from tracerisk.compute.draws import Draws
+from tracerisk.compute.kernels import Array
+from tracerisk.data.shards import Shards
+from tracerisk.data.traces import Traces
 from tracerisk.errors import Refusal
-from tracerisk.kernels import Array
 from tracerisk.linkage.attack import Hints, Resolution
 from tracerisk.linkage.gridded import GriddedAttack
 from tracerisk.linkage.neural import settings as hyper
 from tracerisk.linkage.neural.training import best_device, seeded
 from tracerisk.linkage.neural.vocabulary import Sequences, Vocabulary
-from tracerisk.shards import Shards
-from tracerisk.traces import Traces
 
 FORMAT = 2
 """Format 2 has further settings, which format 1 leaves at their defaults."""

@@ -6,9 +6,11 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 from torch import Tensor, nn
 
-from tracerisk.draws import Draws
-from tracerisk.geo import to_space
-from tracerisk.kernels import Array, offsets_of
+from tracerisk.compute.draws import Draws
+from tracerisk.compute.kernels import Array, offsets_of
+from tracerisk.data.geo import to_space
+from tracerisk.data.shards import Shards
+from tracerisk.data.traces import Traces
 from tracerisk.linkage.attack import Hints
 from tracerisk.linkage.keyed import Keyed, Popularity
 from tracerisk.linkage.neural.attack import MOST_TRAINED, NeuralAttack
@@ -17,8 +19,6 @@ from tracerisk.linkage.neural.settings import NeuralSettings
 from tracerisk.linkage.neural.training import train
 from tracerisk.linkage.neural.vocabulary import Sequences
 from tracerisk.linkage.shared_keys import Rows
-from tracerisk.shards import Shards
-from tracerisk.traces import Traces
 
 BATCH = 64
 LONGEST_TARGET = 24

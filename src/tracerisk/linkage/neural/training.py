@@ -7,7 +7,7 @@ from copy import deepcopy
 import torch
 from torch import Tensor, nn
 
-from tracerisk.draws import Draws
+from tracerisk.compute.draws import Draws
 from tracerisk.messages import progress
 
 STEPS_PER_CHECK = 100

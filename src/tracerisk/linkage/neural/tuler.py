@@ -6,10 +6,12 @@ from scipy.special import log_softmax
 from torch import Tensor, nn
 from torch.nn import functional
 
-from tracerisk.draws import Draws
+from tracerisk.compute.draws import Draws
+from tracerisk.compute.index import slots_among
+from tracerisk.compute.kernels import Array
+from tracerisk.data.shards import Shards
+from tracerisk.data.traces import HOUR_S, Traces
 from tracerisk.errors import Refusal
-from tracerisk.index import slots_among
-from tracerisk.kernels import Array
 from tracerisk.linkage.attack import Hints
 from tracerisk.linkage.keyed import Keyed, Popularity
 from tracerisk.linkage.neural.attack import NeuralAttack
@@ -18,8 +20,6 @@ from tracerisk.linkage.neural.settings import NeuralSettings
 from tracerisk.linkage.neural.training import train
 from tracerisk.linkage.neural.vocabulary import Slices
 from tracerisk.linkage.shared_keys import Rows
-from tracerisk.shards import Shards
-from tracerisk.traces import HOUR_S, Traces
 
 PIECE_S = 6 * HOUR_S
 LONGEST_PIECE = 12

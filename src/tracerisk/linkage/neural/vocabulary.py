@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 import torch
 
-from tracerisk.draws import Draws, hashed
-from tracerisk.grids import Cell
-from tracerisk.index import evenly, number, slots_among
-from tracerisk.kernels import Array, offsets_of, ranges
-from tracerisk.traces import HOUR_S, Traces
+from tracerisk.compute.draws import Draws, hashed
+from tracerisk.compute.index import evenly, number, slots_among
+from tracerisk.compute.kernels import Array, offsets_of, ranges
+from tracerisk.data.grids import Cell
+from tracerisk.data.traces import HOUR_S, Traces
 
 LEVELS = (1, 12, 200)
 """Cell sizes, as multiples of the finest. The coarser ones tell the network which cells are neighbours."""

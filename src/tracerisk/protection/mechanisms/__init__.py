@@ -1,6 +1,6 @@
 """The mechanisms of a recipe. An entry here reaches `protect`, the audit's attacker and the contract tests."""
 
-from tracerisk.protection.briefing import Briefing
+from tracerisk.protection.knowledge import Briefing
 from tracerisk.protection.mechanisms.grid import Grid
 from tracerisk.protection.mechanisms.hide_anchors import HideAnchors
 from tracerisk.protection.mechanisms.max_records import MaxRecords

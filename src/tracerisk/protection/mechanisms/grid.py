@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from tracerisk.geo import distance_m
-from tracerisk.protection.briefing import Briefing
+from tracerisk.data.geo import distance_m
+from tracerisk.data.traces import Traces
+from tracerisk.protection.knowledge import Briefing
 from tracerisk.protection.mechanisms.mechanism import Alleged, Mechanism
 from tracerisk.protection.pairing import SAME_M
 from tracerisk.protection.protected import Protected
 from tracerisk.protection.secret import Secret
-from tracerisk.traces import Traces
 
 
 class Grid(Mechanism):

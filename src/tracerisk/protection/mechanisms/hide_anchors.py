@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from tracerisk.geo import displace, distance_m
+from tracerisk.compute.kernels import Array
+from tracerisk.data.geo import displace, distance_m
+from tracerisk.data.stays import to_visits
 from tracerisk.inference.anchors import find_anchors
-from tracerisk.io.zones import with_local_time
-from tracerisk.kernels import Array
-from tracerisk.protection.briefing import Briefing
+from tracerisk.io.values.zones import with_local_time
+from tracerisk.protection.knowledge import Briefing
 from tracerisk.protection.mechanisms.mechanism import Alleged, Mechanism
 from tracerisk.protection.protected import Protected
 from tracerisk.protection.secret import Secret
-from tracerisk.stays import to_visits
 
 MOST_INSIDE = 0.01
 """Of the released records. A few may lie at an anchor that a processor's last digits moved since."""

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from tracerisk.index import number
-from tracerisk.protection.briefing import Briefing
+from tracerisk.compute.index import number
+from tracerisk.protection.knowledge import Briefing
 from tracerisk.protection.mechanisms.mechanism import Alleged, Mechanism
 from tracerisk.protection.protected import Protected
 from tracerisk.protection.secret import Secret

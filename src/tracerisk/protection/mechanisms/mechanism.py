@@ -4,13 +4,13 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
 
-from tracerisk.kernels import Array
-from tracerisk.protection.briefing import Briefing
+from tracerisk.compute.kernels import Array
+from tracerisk.data.traces import Traces
+from tracerisk.protection.knowledge import Briefing
 from tracerisk.protection.pairing import Pairs
 from tracerisk.protection.protected import Protected
 from tracerisk.protection.recipe import Recipe
 from tracerisk.protection.secret import Secret
-from tracerisk.traces import Traces
 
 
 @dataclass(frozen=True)

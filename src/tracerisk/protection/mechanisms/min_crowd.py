@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from tracerisk.draws import hashed
-from tracerisk.index import number
-from tracerisk.kernels import Array
-from tracerisk.protection.briefing import Briefing
+from tracerisk.compute.draws import hashed
+from tracerisk.compute.index import number
+from tracerisk.compute.kernels import Array
+from tracerisk.data.traces import Traces
+from tracerisk.protection.knowledge import Briefing
 from tracerisk.protection.mechanisms.mechanism import Alleged, Mechanism
 from tracerisk.protection.protected import Protected
 from tracerisk.protection.secret import Secret
-from tracerisk.traces import Traces
 
 
 class MinCrowd(Mechanism):

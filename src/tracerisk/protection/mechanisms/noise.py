@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from tracerisk.geo import displace
-from tracerisk.protection.briefing import Briefing
+from tracerisk.data.geo import displace
+from tracerisk.protection.knowledge import Briefing
 from tracerisk.protection.mechanisms.mechanism import Alleged, Mechanism
 from tracerisk.protection.pairing import SAME_M
 from tracerisk.protection.protected import Protected

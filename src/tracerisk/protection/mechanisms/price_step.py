@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from tracerisk.io.trips import multiplier
-from tracerisk.protection.briefing import Briefing
+from tracerisk.protection.knowledge import Briefing
 from tracerisk.protection.mechanisms.mechanism import Alleged, Mechanism
 from tracerisk.protection.protected import Protected
 from tracerisk.protection.secret import Secret

@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from tracerisk.grids import TimeBin
-from tracerisk.index import number
-from tracerisk.io.zones import with_local_time
-from tracerisk.kernels import Array
-from tracerisk.protection.briefing import Briefing
+from tracerisk.compute.index import number
+from tracerisk.compute.kernels import Array
+from tracerisk.data.grids import TimeBin
+from tracerisk.data.traces import Traces
+from tracerisk.io.values.zones import with_local_time
+from tracerisk.protection.knowledge import Briefing
 from tracerisk.protection.mechanisms.mechanism import Alleged, Mechanism
 from tracerisk.protection.protected import Protected
 from tracerisk.protection.secret import Secret
-from tracerisk.traces import Traces
 
 
 class Rotate(Mechanism):

@@ -5,14 +5,14 @@ from functools import partial
 
 import numpy as np
 
-from tracerisk.io.zones import utc_offsets_s, with_local_time
-from tracerisk.kernels import Array
-from tracerisk.protection.briefing import Briefing
+from tracerisk.compute.kernels import Array
+from tracerisk.data.traces import Traces
+from tracerisk.io.values.zones import utc_offsets_s, with_local_time
+from tracerisk.protection.knowledge import Briefing
 from tracerisk.protection.mechanisms.mechanism import Alleged, Mechanism
 from tracerisk.protection.pairing import SAME_S
 from tracerisk.protection.protected import Protected
 from tracerisk.protection.secret import Secret
-from tracerisk.traces import Traces
 
 
 class TimeBins(Mechanism):

@@ -1,0 +1,120 @@
+"""Compile hot loops with Numba and spread them over the cores.
+
+Kernels release the GIL and run on plain threads. Against `parallel=True` that compiles several times
+faster, balances uneven work, lets Ctrl-C through between chunks and is safe inside a caller's threads.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import pairwise
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from tracerisk.compute.kernel_cache import KernelCache
+
+Array = NDArray[Any]
+Function = TypeVar("Function", bound=Callable[..., Any])
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+THREADS: int = numba.config.NUMBA_NUM_THREADS
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    with suppress(RuntimeError):  # neither the package's folder nor the user's cache can be written
+        compiled._cache = KernelCache(function)
+    return cast(Function, compiled)
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use and cache on disk."""
+    return _compile(function, fastmath=False)
+
+
+def inline_kernel(function: Function) -> Function:
+    """For a small helper in a hot loop, where passing arrays would cost more than its work."""
+    return _compile(function, inline="always")
+
+
+def vector_kernel(function: Function) -> Function:
+    """Like `kernel`, but sums may be reordered so that they vectorise. No NaN or infinity may reach it.
+
+    Its helpers must be `inline_kernel`s. One that is called is optimised differently when it comes from the cache,
+    so a first run would differ from later ones in its last digits.
+    """
+    return _compile(function, fastmath=True)
+
+
+@inline_kernel
+def log32(x: np.float32) -> np.float32:
+    """The logarithm of a positive number to six digits, in arithmetic that a loop can vectorise."""
+    shifted = np.float32(x).view(np.int32) - np.int32(0x3F3504F3)  # so that the mantissa lies around 1
+    mantissa = np.int32((shifted & np.int32(0x7FFFFF)) + np.int32(0x3F3504F3)).view(np.float32)
+    ratio = (mantissa - np.float32(1)) / (mantissa + np.float32(1))
+    square = ratio * ratio
+    series = np.float32(2) + square * (np.float32(0.6665562) + square * np.float32(0.4120199))
+    result: np.float32 = np.float32(np.int32(shifted >> 23)) * np.float32(0.6931472) + ratio * series
+    return result
+
+
+@inline_kernel
+def ones_in(word: np.uint64) -> np.uint64:
+    """The compiler turns this into one instruction."""
+    word -= (word >> np.uint64(1)) & np.uint64(0x5555555555555555)
+    word = (word & np.uint64(0x3333333333333333)) + ((word >> np.uint64(2)) & np.uint64(0x3333333333333333))
+    word = (word + (word >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
+    return (word * np.uint64(0x0101010101010101)) >> np.uint64(56)
+
+
+def from_threads(work: Callable[[Item], Result], items: Iterable[Item], threads: int = THREADS) -> Iterator[Result]:
+    """`work(item)` for every item, in order, each as soon as it is there."""
+    items = list(items)
+    if len(items) == 1:  # starting a thread costs more than many a small job
+        yield work(items[0])
+        return
+    pool = ThreadPoolExecutor(threads)
+    try:
+        yield from pool.map(work, items)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    return list(from_threads(work, items))
+
+
+def in_chunks(
+    work: Callable[..., Result], count: int, *arguments: Any, least: int = 64, per_thread: int = 16
+) -> list[Result]:
+    """`work(start, stop, *arguments)` over slices of `range(count)` of at least `least` items each."""
+    chunks = min(count // least, per_thread * THREADS)
+    if chunks <= 1:
+        return [work(0, count, *arguments)]
+    edges = [count * chunk // chunks for chunk in range(chunks + 1)]
+    return in_threads(lambda edge: work(*edge, *arguments), pairwise(edges))
+
+
+def frozen(values: Array, kind: type = np.float64) -> Array:
+    """A read-only view: Numba would otherwise compile once for writable arrays and once for the rest."""
+    view: Array = np.ascontiguousarray(values, kind).view()
+    view.flags.writeable = False
+    return view
+
+
+def offsets_of(counts: Array) -> Array:
+    """Where each group starts, and where the last one ends."""
+    offsets = np.zeros(len(counts) + 1, np.int64)
+    np.cumsum(counts, out=offsets[1:])
+    return offsets
+
+
+def ranges(starts: Array, counts: Array) -> Array:
+    """`start, start + 1, ...` for `count` steps, for every pair, end to end."""
+    offsets = offsets_of(counts)
+    indexes: Array = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], counts)
+    return indexes

@@ -1,0 +1,66 @@
+"""What a run will take, judged from the size of its files before they are read."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from tracerisk.compute.kernels import THREADS
+from tracerisk.compute.memory import OVERRIDE, free_bytes
+from tracerisk.errors import Refusal
+from tracerisk.io.columns.layout import find_layout
+from tracerisk.io.formats.table import Table
+from tracerisk.io.options import ReadOptions
+from tracerisk.messages import duration, progress
+
+LONG_S = 20
+"""A shorter run is not worth an estimate."""
+TRAINING_GB = 0.7
+FULL_TRAINING_RECORDS = 100_000
+"""Training takes more memory with every record up to so many, and no more beyond."""
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Per million records on two cores, as `benchmarks/scale.py` measures it."""
+
+    seconds: float
+    gigabytes: float
+    on_cluster: bool = True
+    """Whether the command takes `--scheduler`."""
+    trains: bool = False
+
+
+INSPECT = Cost(0.3, 0.105)
+UNIQUE = Cost(0.5, 0.105)
+LINK = Cost(0.7, 0.105, trains=True)
+AUDIT = Cost(7.0, 0.105, trains=True)
+PROTECT = Cost(0.6, 0.13, on_cluster=False)
+ADVISE = Cost(1_000.0, 0.3, on_cluster=False, trains=True)
+BACKGROUND = Cost(85.0, 0.6)
+
+
+def expected_records(tables: list[Table], options: ReadOptions) -> int:
+    ends = 1
+    with suppress(Refusal, IndexError):  # reading will say what is wrong
+        ends += find_layout(tables[0], options, ()).end_position is not None
+    return ends * sum(table.size for table in tables)
+
+
+def check_capacity(cost: Cost, records: int, background_records: int = 0) -> None:
+    """Refuse a run that cannot fit in memory, and announce a long one."""
+    release_gb, background_gb = cost.gigabytes * records / 1e6, BACKGROUND.gigabytes * background_records / 1e6
+    training_gb = cost.trains * TRAINING_GB * min(records / FULL_TRAINING_RECORDS, 1)
+    needed_gb, free_gb = release_gb + background_gb + training_gb, free_bytes() / 1e9
+    if needed_gb > free_gb:
+        remedy = "Use a machine with more memory"
+        if background_gb > free_gb:
+            remedy = "Split the background by person and link each part"
+        elif cost.on_cluster:
+            remedy = "Pass --scheduler local to work from disk, or use a machine with more memory"
+        raise Refusal(
+            f"About {records + background_records:,} records need about {needed_gb:,.2f} GB of memory, and "
+            f"{free_gb:,.2f} GB is free. {remedy}; a sample of the people would overstate the risk. "
+            f"If more memory is there, say so in {OVERRIDE}."
+        )
+    seconds = (cost.seconds * records + BACKGROUND.seconds * background_records) / 1e6 * (2 / THREADS) ** 0.7
+    if seconds > LONG_S:
+        progress(f"This should take about {duration(seconds)} and {needed_gb + 1:.0f} GB")

@@ -1,0 +1,124 @@
+"""Find the files behind a path and get at their bytes. Nothing is unpacked to disk, where it could linger."""
+
+import glob
+import io
+import lzma
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from xopen import xopen
+
+from tracerisk.errors import Refusal, is_lack_of_memory
+from tracerisk.io.formats import limits
+
+PACKED = {".gz": "gz", ".gzip": "gz", ".bz2": "bz2", ".xz": "xz", ".zst": "zst"}
+CHUNK_BYTES = 1 << 22
+
+
+@dataclass(frozen=True)
+class File:
+    """A file on disk, or a member of a zip archive."""
+
+    path: Path
+    inner: PurePosixPath
+    """Its path within the folder, pattern or archive that was named."""
+    archive: zipfile.ZipFile | None = None
+
+    @property
+    def packed(self) -> bool:
+        return self.inner.suffix.lower() in PACKED
+
+    @property
+    def unpacked_name(self) -> PurePosixPath:
+        return self.inner.with_suffix("") if self.packed else self.inner
+
+    @property
+    def suffix(self) -> str:
+        return self.unpacked_name.suffix.lower()
+
+    @property
+    def empty(self) -> bool:
+        return self.path.is_file() and not self.path.stat().st_size
+
+    def content(self) -> Path | bytes:
+        """The path where a library can read the file in place, otherwise its bytes."""
+        return self.read() if self.packed or self.archive or not self.path.is_file() else self.path
+
+    def read(self) -> bytes:
+        with (
+            damage_refused(),
+            self.archive.open(str(self.inner)) if self.archive else self.path.open("rb") as raw,
+        ):
+            if not self.packed:
+                return _read_bounded(raw, raw)
+            # Counting packed bytes as they are consumed exposes a bomb within its first part.
+            with xopen(raw, "rb", threads=0, format=PACKED[self.inner.suffix.lower()]) as stream:
+                return _read_bounded(stream, raw)
+
+
+def _read_bounded(stream: IO[bytes], raw: IO[bytes]) -> bytes:
+    whole = io.BytesIO()
+    while chunk := stream.read(CHUNK_BYTES):
+        whole.write(chunk)
+        limits.check_unpacked(whole.tell(), whole.tell() if stream is raw else raw.tell())
+    return whole.getvalue()
+
+
+@contextmanager
+def damage_refused() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if is_lack_of_memory(error):
+            raise
+        unpacking = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError)
+        # The decompressors that xopen chooses from each have an error class of their own.
+        foreign = type(error).__name__ in ("ZstdError", "IsalError", "error")
+        if foreign or isinstance(error, unpacking) or (isinstance(error, OSError) and error.errno is None):
+            raise Refusal(f"it is truncated or damaged ({error}). Download or export it again.") from error
+        raise
+
+
+def open_archive(source: Path | IO[bytes]) -> zipfile.ZipFile:
+    with damage_refused():
+        archive = zipfile.ZipFile(source if not isinstance(source, Path) else io.BytesIO(source.read_bytes()))
+    members = archive.infolist()
+    limits.check(len(members), limits.FILES, "files")
+    limits.check_unpacked(sum(m.file_size for m in members), sum(m.compress_size for m in members))
+    return archive
+
+
+def list_files(path: Path) -> tuple[list[File], bool]:
+    """The files that a path names, and whether it named a collection rather than one file."""
+    if path.is_dir():
+        root, found = path, path.rglob("*")
+    elif path.exists():
+        if path.suffix.lower() != ".zip":
+            return [File(path, PurePosixPath(path.name))], False
+        archive = open_archive(path)
+        members = [File(path, PurePosixPath(m.filename), archive) for m in archive.infolist() if not m.is_dir()]
+        members = _visible(members)
+        return members, len(members) != 1
+    elif any(magic := [glob.has_magic(part) for part in path.parts]):
+        root = Path(*path.parts[: magic.index(True)])
+        found = root.glob(str(path.relative_to(root)))
+    else:
+        raise Refusal("there is no such file or folder. Check the path.")
+    files: list[File] = []
+    for one in found:
+        if one.is_file():
+            files.append(File(one, PurePosixPath(one.relative_to(root).as_posix())))
+            limits.check(len(files), limits.FILES, "files")
+    return _visible(files), True
+
+
+def _visible(files: list[File]) -> list[File]:
+    """Without what operating systems, editors and Spark leave beside the data."""
+    hidden = (".", "__MACOSX", "~$", "_SUCCESS", "_metadata", "_common_metadata", "_temporary")
+    shown = (file for file in files if not any(part.startswith(hidden) for part in file.inner.parts))
+    return sorted(shown, key=lambda file: file.inner)

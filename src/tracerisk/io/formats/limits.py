@@ -1,0 +1,54 @@
+"""Limits on size and nesting. They lie well above real use, and are checked before memory is spent."""
+
+import numpy as np
+
+from tracerisk.compute.kernels import Array, kernel
+from tracerisk.errors import Refusal
+
+MB = 1_000_000
+UNPACKED_BYTES = 16_000 * MB
+UNCHECKED_BYTES = 128 * MB
+"""Up to this size, any compression ratio is accepted."""
+COMPRESSION_RATIO = 100
+DOCUMENT_BYTES = 2_000 * MB
+LINE_BYTES = 1 * MB
+ROWS = 500_000_000
+COLUMNS = 2_000
+SHEET_CELLS = 50_000_000
+FILES = 1_000_000
+NESTING = 64
+
+
+def check(amount: int, limit: int, what: str, remedy: str = "Split the data, or save it as Parquet.") -> None:
+    if amount > limit:
+        raise Refusal(f"it has more than {limit:,} {what}, which is past the limit. {remedy}")
+
+
+def check_unpacked(unpacked: int, packed: int) -> None:
+    check(unpacked, UNPACKED_BYTES, "bytes when unpacked")
+    if unpacked > max(UNCHECKED_BYTES, COMPRESSION_RATIO * packed):
+        raise Refusal(
+            f"it unpacks to over {COMPRESSION_RATIO} times its size, which is past the limit and typical of a "
+            "compression bomb. If you trust it, unpack it yourself first."
+        )
+
+
+def check_json_nesting(data: bytes) -> None:
+    check(_json_depth(np.frombuffer(data, np.uint8)), NESTING, "levels of nesting", "Export it as a flat table.")
+
+
+@kernel
+def _json_depth(data: Array) -> int:
+    depth = deepest = 0
+    quoted = escaped = False
+    for byte in data:
+        if quoted:
+            quoted, escaped = escaped or byte != ord('"'), not escaped and byte == ord("\\")
+        elif byte == ord('"'):
+            quoted = True
+        elif byte == ord("[") or byte == ord("{"):
+            depth += 1
+            deepest = max(deepest, depth)
+        elif byte == ord("]") or byte == ord("}"):
+            depth = max(depth - 1, 0)
+    return deepest

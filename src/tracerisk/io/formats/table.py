@@ -1,0 +1,136 @@
+"""What every format is turned into before its columns are given a meaning."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from tracerisk.errors import Refusal
+from tracerisk.io.columns.names import distinct, header_score
+from tracerisk.io.formats import limits
+from tracerisk.io.options import ReadOptions
+
+SURPLUS = "\0surplus"
+"""A column for the cells of a row beyond its header, which mean that the row's cells have slipped."""
+FILE_PERSON = "\0person"
+"""A column for the person whom a file or its folder stands for."""
+PRECISION, WEIGHT = "\0precision_m", "\0weight"
+"""Columns for what `Traces` holds under those names, in records that were made from posts."""
+HEADER_ROWS = 100
+"""How far down the header may be."""
+
+
+@dataclass(frozen=True)
+class Table:
+    rows: pl.LazyFrame
+    crs: str | None = None
+    one_person: bool = False
+    """The format holds one person's data and has no id."""
+    size: int = 0
+    """Roughly how many rows there are, for the formats that can be large and are not read yet."""
+
+    @property
+    def kind(self) -> object:
+        """Equal for tables that can be read as one."""
+        return tuple(self.schema.items()), self.crs
+
+    @cached_property
+    def schema(self) -> pl.Schema:
+        schema = self.rows.collect_schema()
+        limits.check(len(schema), limits.COLUMNS, "columns", "Keep only the columns that will be shared.")
+        return schema
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name in self.schema if not name.startswith("\0")]
+
+    @cached_property
+    def head(self) -> pl.DataFrame:
+        return self.rows.head(1_000).collect()
+
+    def with_head(self, head: pl.DataFrame) -> "Table":
+        """A part of a table, to be read the way that the whole one's head suggests."""
+        part = replace(self)
+        vars(part)["head"] = head
+        return part
+
+    def text(self, name: str) -> pl.Expr:
+        """A column as trimmed text, with blanks as null."""
+        kind, column = self.schema[name], pl.nth(self.schema.names().index(name))
+        if kind.is_float():  # pandas turns whole numbers into floats as soon as one is missing
+            column = column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+        elif kind == pl.Duration:
+            column = column.dt.to_string()
+        elif kind == pl.Binary:
+            column = column.bin.encode("hex")
+        elif kind.is_nested() or kind == pl.Object:
+            raise Refusal(f"the column {name!r} holds nested values. Export it as plain text.")
+        column = column.cast(pl.String).str.strip_chars()
+        return pl.when(column != "").then(column)
+
+    def column(self, name: str) -> pl.Expr:
+        """By position, because Polars reads names such as `*` and `^a$` as patterns."""
+        return pl.nth(self.schema.names().index(name))
+
+    def sample(self, name: str) -> pl.Series:
+        return self.head.select(self.text(name)).to_series().drop_nulls()
+
+
+def find_header(rows: list[list[str]], options: ReadOptions) -> tuple[int, int]:
+    """The row most like a header, and how like one it is."""
+    scores = [header_score(row, options.named_columns) if sum(map(bool, row)) > 1 else 0 for row in rows]
+    best = max(scores, default=0)
+    if best < 2:
+        widest = max((sum(map(bool, row)) for row in rows), default=0)
+        return next((at for at, row in enumerate(rows) if sum(map(bool, row)) == widest), 0), best
+    return scores.index(best), best
+
+
+def column_names(header: list[str], score: int, options: ReadOptions) -> list[str] | None:
+    """The names in the header row, or None if that row is data and the options give columns by number."""
+    limits.check(len(header), limits.COLUMNS, "columns", "Keep only the columns that will be shared.")
+    numeric = sum(cell.strip().lstrip("+-")[:1].isdigit() for cell in header)
+    if score >= 2 or numeric < 2:
+        return distinct(header)
+    if any(name.isdigit() for name in options.named_columns):
+        return None
+    raise Refusal(
+        "it has no header row. Add one, or give the columns by number, such as --id 1 --time 2 --lat 3 --lon 4."
+    )
+
+
+def from_records(records: Iterable[Mapping[str, Any]]) -> pl.LazyFrame:
+    """Rows with any keys become text columns; nested keys are joined with dots."""
+    columns: dict[str, list[str | None]] = {}
+    count = 0
+    for record in records:
+        for name, value in _flattened(record, ""):
+            if name not in columns:
+                limits.check(len(columns) + 1, limits.COLUMNS, "columns", "Export it as a flat table.")
+                columns[name] = []
+            values = columns[name]
+            if len(values) <= count:
+                values += [None] * (count - len(values))
+                values.append(value)
+        count += 1
+    filled = {name: values + [None] * (count - len(values)) for name, values in columns.items()}
+    return pl.LazyFrame(filled, schema=dict.fromkeys(filled, pl.String))
+
+
+def _flattened(record: Mapping[str, Any], prefix: str) -> Iterable[tuple[str, str | None]]:
+    for name, value in record.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, None if value is None else str(value)
+
+
+def unnested(rows: pl.LazyFrame) -> pl.LazyFrame:
+    """Structs become dotted columns, and extension types such as GeoArrow's what they are stored as."""
+    kinds = rows.collect_schema().dtypes()
+    rows = rows.with_columns(pl.nth(n).ext.storage() for n, kind in enumerate(kinds) if kind.is_extension())
+    while structs := [name for name, kind in rows.collect_schema().items() if kind == pl.Struct]:
+        rows = rows.unnest(structs, separator=".")
+    return rows

@@ -1,0 +1,1 @@
+"""Cells of a table become times, places and ids."""

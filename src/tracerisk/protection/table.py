@@ -1,0 +1,111 @@
+"""Protected records go back into the input's own columns, under new ids and in an order that says nothing."""
+
+import numpy as np
+import polars as pl
+
+from tracerisk.compute.kernels import Array
+from tracerisk.io.columns.names import words
+from tracerisk.io.formats.table import FILE_PERSON
+from tracerisk.io.release import Dataset
+from tracerisk.io.rows import duration_unit_s
+from tracerisk.io.values.positions import Position
+from tracerisk.io.values.times import SECOND
+from tracerisk.protection.protected import Protected
+from tracerisk.protection.recipe import Recipe
+from tracerisk.protection.secret import Secret
+
+
+def protected_table(
+    data: Dataset, protected: Protected, recipe: Recipe, secret: Secret
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The table to release, and the id map."""
+    after, layout, piece = protected.after, data.account.layout, protected.piece
+    assert after.row is not None
+    lots = secret.about(after.fingerprint.tobytes() + recipe.to_json()).bits("pseudonyms", piece.max() + 1)
+    rank, owner = pl.Series(np.argsort(np.argsort(lots)).astype(np.uint32)), np.empty(len(lots), np.int64)
+    # A trip table without ids gets none, and its trips are known by their row numbers, as the reader has them.
+    by_row = layout.person is None and after.arrival is not None
+    names = (rank + 1).cast(pl.String) if by_row else "p" + pl.Series(lots.tobytes().hex(" ", -8).split(" "))
+    owner[piece] = after.spread(after.person)
+    id_map = pl.DataFrame({"old_id": data.ids.gather(owner), "new_id": names}).sort("old_id", "new_id")
+
+    until = {} if after.end_s is None else {"end_s": after.end_s}
+    rows = pl.DataFrame(
+        {"row": after.row, "piece": piece, "s": after.time_s, "lat": after.lat, "lon": after.lon, **until}
+    )
+    if after.arrival is not None:
+        ends = rows.filter(after.arrival).rename({name: f"end_{name}" for name in ("s", "lat", "lon")})
+        rows = rows.filter(~after.arrival).join(ends, on=["row", "piece"], how="full", coalesce=True)
+        rows = _with_placeless_times(rows, protected.placeless_s)
+    if protected.columns is not None:
+        rows = rows.hstack(protected.columns[rows["row"]])
+    kept = {name: pl.col(alias) for alias, name in layout.kept.items()}
+    rows = rows.sort(
+        rank.gather(rows["piece"]), *rows.select(pl.exclude("row", "piece", "^kept.*$")).columns, *kept.values()
+    )
+
+    person = layout.person if layout.person and layout.person != FILE_PERSON else "id"
+    columns = {} if by_row else {person: pl.lit(names).gather("piece")}
+    for end, times, position in (("", layout.time, layout.position), ("end_", layout.end_time, layout.end_position)):
+        if times:
+            columns = _times(_on_the_file_s_clock(rows[f"{end}s"].to_numpy(), data), times) | columns
+        if position:
+            columns |= _position(position, end, data.account.projected, trip=layout.end_position is not None)
+    if layout.duration:
+        columns[layout.duration] = (pl.col("end_s") - pl.col("s")) / duration_unit_s(layout.duration)
+    columns |= kept
+    order = sorted(columns, key=lambda name: _place_in(data.account.order, name))
+    return rows.select(columns[name].alias(name) for name in order), id_map
+
+
+def _with_placeless_times(trips: pl.DataFrame, placeless_s: Array | None) -> pl.DataFrame:
+    """An end without a place gives no record, but may have a time."""
+    if placeless_s is None:
+        return trips
+    time_s = pl.Series(placeless_s[trips["row"].to_numpy()], nan_to_null=True)
+    return trips.with_columns(pl.col("s", "end_s").fill_null(time_s))
+
+
+def _place_in(order: list[str], name: str) -> int:
+    return order.index(name) if name in order else -1 if name == "id" else len(order)
+
+
+def as_times(seconds: Array, zoned: bool) -> pl.Series:
+    microseconds = pl.Series(seconds * SECOND, nan_to_null=True).round().cast(pl.Int64)
+    return microseconds.cast(pl.Datetime("us", "UTC" if zoned else None))
+
+
+def _on_the_file_s_clock(seconds: Array, data: Dataset) -> pl.Series:
+    """Wall-clock times stay so, although `--timezone` made instants of them for the work."""
+    times = as_times(seconds, data.zoned)
+    if data.timezone and data.account.wall_clock:
+        return times.dt.convert_time_zone(data.timezone).dt.replace_time_zone(None)
+    return times
+
+
+def _times(times: pl.Series, names: list[str]) -> dict[str, pl.Expr]:
+    time, zoned = pl.lit(times), times.dtype == pl.Datetime("us", "UTC")
+    if len(names) == 1:
+        return {names[0]: time}
+    if len(names) == 2:
+        return {names[0]: time.dt.date(), names[1]: time.dt.to_string("%H:%M:%S%.f" + "Z" * zoned)}
+    return {name: getattr(time.dt, words(name)[0])() for name in names}
+
+
+def _position(position: Position, end: str, projected: bool, *, trip: bool) -> dict[str, pl.Expr]:
+    """Codes and projected coordinates become degrees, because a moved point has no code and a table no system."""
+    lat, lon = pl.col(f"{end}lat"), pl.col(f"{end}lon")
+    if position.kind == "degrees" and not projected:
+        scales = [
+            next((10 ** int(word[1]) for word in words(name) if word in ("e6", "e7")), None)
+            for name in position.columns
+        ]
+        own = [
+            (axis * scale).round().cast(pl.Int64) if scale else axis
+            for axis, scale in zip((lat, lon), scales, strict=True)
+        ]
+        return dict(zip(position.columns, own, strict=True))
+    if position.kind in ("wkt", "geometry") and not projected and not (trip and position.kind == "geometry"):
+        return {position.columns[0]: pl.format("POINT ({} {})", lon, lat)}
+    prefix = end or "start_" * trip
+    return {f"{prefix}lat": lat, f"{prefix}lon": lon}
