@@ -16,7 +16,7 @@ import torch
 from common import arguments, header, row, timed
 
 from tracerisk.assembly import build_traces
-from tracerisk.compute.index import number
+from tracerisk.compute.index import factorize
 from tracerisk.data.shards import Shards
 from tracerisk.data.tasks import NOBODY, Task
 from tracerisk.data.traces import DAY_S, Traces
@@ -25,7 +25,7 @@ from tracerisk.io.reader import read
 from tracerisk.linkage.attack import Hints
 from tracerisk.linkage.dplink.attack import Dplink
 from tracerisk.linkage.lineup import lineups
-from tracerisk.linkage.metrics import Standing
+from tracerisk.linkage.metrics import Ranks
 from tracerisk.linkage.neural.settings import DPLINK, DPLINK_AS_PUBLISHED, PARTS
 from tracerisk.linkage.registry import make_attack
 from tracerisk.linkage.shortlist import Wanted
@@ -64,7 +64,7 @@ class Service:
     @cached_property
     def _cut(self):
         traces = self.people
-        day, first = number(traces.owner, traces.local_s // DAY_S)
+        day, first = factorize(traces.owner, traces.local_s // DAY_S)
         long = np.bincount(day)[day] >= self.least
         pieces, days = build_traces(day[long], **traces.keep(long).columns())
         return pieces, traces.spread(traces.person)[first[days]]
@@ -129,24 +129,24 @@ class Fold:
         linked = replace(self.training.select(np.flatnonzero(match != NOBODY)), person=match[match != NOBODY])
         return Task.of(Shards.of(self.data.foursquare.people), [linked])
 
-    def standings(self, attack, noisy=False):
+    def all_ranks(self, attack, noisy=False):
         data, rng = self.data, np.random.default_rng([self.seed, self.number])
         queries = data.twitter.pieces.select(self.tested)
         queries = with_noise(queries, np.random.default_rng(self.seed)) if noisy else queries
         if self.protocol == "clean":
             release, truth = Shards.of(data.foursquare.people), data.key[data.twitter.person[self.tested]]
-            yield Standing.of(attack.score(release, queries, Wanted(100)), truth, release.people)
+            yield Ranks.of(attack.score(release, queries, Wanted(100)), truth, release.people)
             return
         for draw in range(DRAWS):
             release, truth = data.draw(rng)
             among = lineups(release, data.twitter.pieces.select(self.tested), truth[self.tested], CANDIDATES, draw)
-            yield Standing.of(attack.score(release, queries, Wanted(CANDIDATES, among)), truth[self.tested], CANDIDATES)
+            yield Ranks.of(attack.score(release, queries, Wanted(CANDIDATES, among)), truth[self.tested], CANDIDATES)
 
     def metrics(self, attack, noisy=False):
         """By metric and trial."""
         draws = [
             (own.hit_precision(5), own.hit_precision(10), own.ndcg(), own.reciprocal_rank())
-            for own in self.standings(attack, noisy)
+            for own in self.all_ranks(attack, noisy)
         ]
         return np.mean(draws, axis=0)
 

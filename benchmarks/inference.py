@@ -14,7 +14,7 @@ from tracerisk.inference.anchors import find_anchors
 from tracerisk.io.reader import read
 from tracerisk.simulate import City, simulate_checkins, simulate_tracks
 from tracerisk.uniqueness.crowd import extrapolate
-from tracerisk.uniqueness.unicity import Draw, matching_people
+from tracerisk.uniqueness.unicity import KnownPoints, matching_people
 
 
 def anchors(name, city, frame):
@@ -34,7 +34,7 @@ def anchors(name, city, frame):
 def others(traces):
     """One row per cell, time bin and number of points."""
     release = Shards.of(traces)
-    draw = Draw.of(release.sample(2_000, Draws(1))[0], 5, Draws(2))
+    draw = KnownPoints.of(release.sample(2_000, Draws(1))[0], 5, Draws(2))
     matches = matching_people(release, draw, [*map(Cell.parse, CELLS)], [*map(TimeBin.parse, BINS)])
     return np.moveaxis(matches, 2, -1).reshape(-1, draw.records.people) - 1
 

@@ -20,7 +20,7 @@ from tracerisk.io.reader import read
 from tracerisk.linkage.attack import Assumptions, Hints, Resolution
 from tracerisk.linkage.dual.attack import fused
 from tracerisk.linkage.dual.frequency import COARSE
-from tracerisk.linkage.metrics import Standing
+from tracerisk.linkage.metrics import Ranks
 from tracerisk.linkage.registry import make_attack
 from tracerisk.linkage.shortlist import Wanted
 from tracerisk.simulate import City, simulate_checkins
@@ -66,8 +66,8 @@ def crowds(data, sizes):
 
 
 def rates(found, truth, release):
-    standing = Standing.of(found, truth, release.people)
-    return f"{standing.within(1).mean():.3f}", f"{standing.within(100).mean():.3f}"
+    ranks = Ranks.of(found, truth, release.people)
+    return f"{ranks.within(1).mean():.3f}", f"{ranks.within(100).mean():.3f}"
 
 
 def attack(name, release, histories, alone=False):

@@ -10,7 +10,7 @@ from common import arguments, header, row, run_command, timed
 
 import tracerisk
 from tracerisk.inference.purposes import models
-from tracerisk.inference.purposes.features import Sources, prices, table_three
+from tracerisk.inference.purposes.features import TripContext, prices, table_three
 from tracerisk.io.options import ReadOptions
 from tracerisk.io.trips import read_quotes, read_trips
 from tracerisk.simulate import City, simulate_rides
@@ -98,7 +98,7 @@ def size(options):
         ):
             table.write_csv(file)
         read, log = read_trips(trips, ReadOptions()), read_quotes(quotes, ReadOptions())
-        sources = Sources(pois, stops.with_columns(stop="stop_id", line=pl.col("stop_id") // 20, rail=False))
+        sources = TripContext(pois, stops.with_columns(stop="stop_id", line=pl.col("stop_id") // 20, rail=False))
         features, seconds = timed(lambda: table_three(read, sources) | prices(read, log))
         header(
             f"{len(trips):,} simulated trips, {len(quotes):,} quotes, {len(pois):,} PoIs", "Seconds", "Peak memory, GB"

@@ -129,5 +129,5 @@ def subject_of(raw, recipe=None):
 
 def assessed(subject, scenario, known=4, sample=2_000, own_attack=None, seed=0):
     """One scenario's rate alone, which is far quicker than an audit."""
-    setting = replace(subject.setting(known, sample, seed), details=False)
-    return Linkability(subject, setting, seed, own_attack).of_scenario(finding(SCENARIOS, scenario))
+    sampling = replace(subject.sampling(known, sample, seed), details=False)
+    return Linkability(subject, sampling, seed, own_attack).of_scenario(finding(SCENARIOS, scenario))

@@ -6,25 +6,25 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 LOGGER = logging.getLogger("tracerisk")
-_STAGES: ContextVar[tuple[str, ...]] = ContextVar("stages", default=())
+_SECTIONS: ContextVar[tuple[str, ...]] = ContextVar("stages", default=())
 _NOTICES: ContextVar[list[str] | None] = ContextVar("notices", default=None)
 
 
 def progress(step: str) -> None:
     """Name the work that is starting. Silent unless the caller asks for INFO messages."""
-    if all(_STAGES.get()):
-        LOGGER.info(": ".join([*_STAGES.get(), step]))
+    if all(_SECTIONS.get()):
+        LOGGER.info(": ".join([*_SECTIONS.get(), step]))
 
 
 @contextmanager
-def stage(name: str, *, quiet: bool = False) -> Iterator[None]:
+def progress_section(name: str, *, quiet: bool = False) -> Iterator[None]:
     """A longer piece of work, whose name goes before each of its steps. If `quiet`, those are not shown."""
     progress(name)
-    token = _STAGES.set((*_STAGES.get(), "" if quiet else name))
+    token = _SECTIONS.set((*_SECTIONS.get(), "" if quiet else name))
     try:
         yield
     finally:
-        _STAGES.reset(token)
+        _SECTIONS.reset(token)
 
 
 def duration(seconds: float) -> str:

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tracerisk
+from tracerisk.assessment.sampling import Sampling
 from tracerisk.assessment.scenarios import SCENARIOS
-from tracerisk.assessment.setting import Setting
 from tracerisk.compute.draws import Draws
 from tracerisk.data.shards import Shards
 from tracerisk.io.reader import read
@@ -87,10 +87,10 @@ def test_results_do_not_change_with_row_order_id_spelling_or_format(tmp_path, se
 @pytest.mark.parametrize("scenario", SCENARIOS[2:], ids=lambda scenario: scenario.name)
 def test_withheld_visits_are_in_no_release_that_an_attack_sees(checkins, scenario):
     doubled = read(pl.concat([checkins, checkins])).traces
-    for division in scenario.stage(Setting(Shards.of(doubled), 4, 100, Draws(0))).divisions:
-        release = doubled.keep(division.released(doubled))
+    for split in scenario.prepare(Sampling(Shards.of(doubled), 4, 100, Draws(0))).splits:
+        release = doubled.keep(split.released(doubled))
         left = set(zip(release.spread(release.person), release.time_s, release.lat, strict=True))
-        for known in division.known.values():
+        for known in split.known.values():
             assert left.isdisjoint(zip(known.spread(known.person), known.time_s, known.lat, strict=True))
             if scenario.name != "same-period":
                 assert release.time_s.min() - known.time_s.max() > 10 * 86_400

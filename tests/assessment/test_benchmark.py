@@ -12,16 +12,16 @@ from tracerisk.data.shards import Shards
 from tracerisk.io.reader import read
 from tracerisk.linkage.classic.wyci import Wyci
 from tracerisk.linkage.lineup import lineups
-from tracerisk.linkage.metrics import Standing
+from tracerisk.linkage.metrics import Ranks
 
 
 @given(st.integers(0, 12), st.integers(1, 8))
 def test_metrics_average_over_tied_positions(above, tied):
-    standing, ranks = Standing(np.array([above]), np.array([tied]), 20), np.arange(above, above + tied)
-    assert standing.hit_precision(5)[0] == pytest.approx(np.mean([(5 - r) / 5 if r < 5 else 0 for r in ranks]))
-    assert standing.reciprocal_rank()[0] == pytest.approx(np.mean(1 / (ranks + 1)))
-    assert standing.ndcg()[0] == pytest.approx(np.mean(1 / np.log2(ranks + 2)))
-    assert standing.auc()[0] == pytest.approx(np.mean((19 - ranks) / 19))
+    found, ranks = Ranks(np.array([above]), np.array([tied]), 20), np.arange(above, above + tied)
+    assert found.hit_precision(5)[0] == pytest.approx(np.mean([(5 - r) / 5 if r < 5 else 0 for r in ranks]))
+    assert found.reciprocal_rank()[0] == pytest.approx(np.mean(1 / (ranks + 1)))
+    assert found.ndcg()[0] == pytest.approx(np.mean(1 / np.log2(ranks + 2)))
+    assert found.auc()[0] == pytest.approx(np.mean((19 - ranks) / 19))
 
 
 def test_a_lineup_holds_the_match_and_others_who_share_a_place(checkins):

@@ -25,7 +25,7 @@ def tracks():
 
 
 def homes(subject):
-    return assess_homes(subject, subject.setting(4, 100, 0))
+    return assess_homes(subject, subject.sampling(4, 100, 0))
 
 
 def by_other_means(release, raw, id_map=None):
@@ -160,7 +160,7 @@ def test_what_other_means_did_is_read_off_the_files(change, found):
     raw = regulars(150, 20)
     subject = by_other_means(raw.with_columns(*change), raw)
     for name in ("cell_m", "bin_s", "noise_m", "delay_s"):
-        assert getattr(subject.briefing, name) == pytest.approx(found.get(name, 0), rel=0.1)
+        assert getattr(subject.knowledge, name) == pytest.approx(found.get(name, 0), rel=0.1)
     assert assessed(subject, "exact").rate > 0.95
 
 

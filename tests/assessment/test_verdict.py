@@ -118,7 +118,7 @@ def test_duplicate_ids_are_reported_and_stay_tied():
 def test_in_a_large_crowd_attackers_are_compared_on_a_part_and_scored_on_all(monkeypatch):
     subject = subject_of(regulars(400, 8), Recipe("2km", "1w", rotate="1mo"))
     whole = assessed(subject, "exact", sample=100)
-    monkeypatch.setattr(runner, "TRYOUT_CROWD", 50)
+    monkeypatch.setattr(runner, "VALIDATION_CROWD", 50)
     part = assessed(subject, "exact", sample=100)
     assert (part.candidates, part.by_attack[0].chance > 1 / 200) == (400, True)
     assert part.rate == pytest.approx(whole.rate, abs=0.05)

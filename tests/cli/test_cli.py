@@ -138,7 +138,7 @@ def test_ctrl_c_ends_a_run_quietly_and_leaves_nothing(files):
     script = "import signal as s, tracerisk.cli as c; s.signal(s.SIGINT, s.default_int_handler); c.main()"
     words = [sys.executable, "-c", script, "audit", "release.csv", "--out", "out"]
     with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as process:
-        while "Rehearsing" not in process.stderr.readline():
+        while "Training" not in process.stderr.readline():
             assert process.poll() is None
         process.send_signal(signal.SIGINT)
         assert "Traceback" not in process.stderr.read()

@@ -85,7 +85,7 @@ def test_faults_are_judged_over_the_whole_and_not_piece_by_piece(checkins, monke
         unset = pl.int_range(pl.len()).is_between(500, 499 + count)
         return frame.with_columns(pl.when(unset).then(0.0).otherwise(axis).alias(axis) for axis in ("lat", "lon"))
 
-    assert sharded.read_sharded(with_zeros(90), ReadOptions(), Machine()).account.rows_used == 910
+    assert sharded.read_sharded(with_zeros(90), ReadOptions(), Machine()).summary.rows_used == 910
     with pytest.raises(Refusal, match=r"110 of 1,000 rows.*first in data row 501"):
         sharded.read_sharded(with_zeros(110), ReadOptions(), Machine())
 

@@ -78,7 +78,7 @@ def test_commuting_trips_give_home_and_workplace():
 def test_home_work_pairs_blend_in_as_cells_grow_and_shards_change_nothing():
     data = read(simulate_tracks(TOKYO, 7, 900))
     one, two = (
-        assess_homes(subject, subject.setting(4, 100, 0)) + assess_sensitive_visits(subject, TOKYO.pois(), Draws(0))
+        assess_homes(subject, subject.sampling(4, 100, 0)) + assess_sensitive_visits(subject, TOKYO.pois(), Draws(0))
         for subject in (Subject(replace(data, shards=Shards.of(data.traces, n))) for n in (1, 2))
     )
     assert one == two

@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 
 import tracerisk
 from tracerisk.data.geo import distance_m, to_space
-from tracerisk.inference.purposes.features import Sources, prices, table_three
+from tracerisk.inference.purposes.features import TripContext, prices, table_three
 from tracerisk.inference.purposes.models import PENALTY, Examples, Schedule, crossed, network, z_scorer
 from tracerisk.inference.purposes.surroundings import within
 from tracerisk.io.options import ReadOptions
@@ -77,7 +77,7 @@ def test_table_three_has_115_features_with_the_papers_values(tmp_path):
     trips = read_trips(TRIP, PLAIN)
     features = {
         name: column[0]
-        for (_, name), column in (table_three(trips, Sources(pois, transit)) | prices(trips, quotes)).items()
+        for (_, name), column in (table_three(trips, TripContext(pois, transit)) | prices(trips, quotes)).items()
     }
     expected = {
         "minutes": 30, "km": 11.12, "weekday 4": 1, "origin slot 0": 1, "destination slot 1": 1,
@@ -89,7 +89,7 @@ def test_table_three_has_115_features_with_the_papers_values(tmp_path):
     }  # fmt: skip
     assert len(features) == 115
     assert {name: float(features[name]) for name in expected} == pytest.approx(expected, abs=0.01)
-    assert table_three(trips, Sources(transit=alone))["transit", "origin bus stations"] == 3
+    assert table_three(trips, TripContext(transit=alone))["transit", "origin bus stations"] == 3
 
 
 def test_pois_come_from_openstreetmap(tmp_path):

@@ -25,7 +25,7 @@ from tracerisk.linkage.dual.time_aware import (
     negative_matrices,
     own_matrices,
 )
-from tracerisk.linkage.metrics import Standing
+from tracerisk.linkage.metrics import Ranks
 from tracerisk.linkage.registry import make_attack
 from tracerisk.linkage.shortlist import Shortlists, Wanted
 from tracerisk.simulate import City, simulate_checkins
@@ -169,4 +169,4 @@ def test_one_history_has_three_models_and_a_shortlist_loses_little():
     short = attack.rescore(shards, described, *attack.shortlist(shards, described, Wanted(10)))
     assert everyone.listed.all()
     assert everyone.person.shape[1] == 80
-    assert Standing.of(short, truth, 80).within(1).mean() > Standing.of(everyone, truth, 80).within(1).mean() - 0.1
+    assert Ranks.of(short, truth, 80).within(1).mean() > Ranks.of(everyone, truth, 80).within(1).mean() - 0.1

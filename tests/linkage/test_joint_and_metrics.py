@@ -3,7 +3,7 @@ import pytest
 
 from tracerisk.linkage.attack import Assumptions
 from tracerisk.linkage.joint import with_probabilities
-from tracerisk.linkage.metrics import Standing
+from tracerisk.linkage.metrics import Ranks
 from tracerisk.linkage.shortlist import Shortlists
 
 
@@ -25,6 +25,6 @@ def test_present_is_the_prior_of_a_lone_query():
 
 def test_ties_count_as_their_average_and_the_unlisted_tie_for_last():
     found = lists([[0, 1, 2], [0, 1, 2], [0, -1, -1]], [[5, 5, 1], [5, 4, 4], [5, -np.inf, -np.inf]])
-    standing = Standing.of(found, np.array([1, 2, 7]), candidates=11)
-    assert standing.within(1).tolist() == [0.5, 0, 0]
-    assert standing.within(2).tolist() == [1, 0.5, 0.1]
+    ranks = Ranks.of(found, np.array([1, 2, 7]), candidates=11)
+    assert ranks.within(1).tolist() == [0.5, 0, 0]
+    assert ranks.within(2).tolist() == [1, 0.5, 0.1]

@@ -21,7 +21,7 @@ from tracerisk.linkage.multiscale.clock import clock_offset_s
 from tracerisk.linkage.multiscale.compare import RADII_M, TIMINGS, compare
 from tracerisk.linkage.multiscale.depth import doubtful, with_deeper
 from tracerisk.linkage.multiscale.evidence import Evidence
-from tracerisk.linkage.multiscale.keys import GRIDS, cell_keys
+from tracerisk.linkage.multiscale.keys import LATTICES, cube_keys
 from tracerisk.linkage.multiscale.leaders import SCAN, offer_to_all, unpacked
 from tracerisk.linkage.multiscale.network import ABSENT, UNLISTED, Pass, initial_weights
 from tracerisk.linkage.multiscale.training import LEAST_GAIN, Training
@@ -38,14 +38,14 @@ def city():
 def test_the_index_gives_the_first_score_of_the_formula(release_rows, query_rows, budget):
     release, queries = traces_of(release_rows), traces_of(query_rows)
     expected = np.zeros((queries.people, release.people))
-    for scale, shift in GRIDS:
-        theirs, ours = (cell_keys(t.xyz, t.time_s, scale, shift) for t in (release, queries))
+    for scale, shift in LATTICES:
+        theirs, ours = (cube_keys(t.xyz, t.time_s, scale, shift) for t in (release, queries))
         for q in range(queries.people):
             keys, repeats = np.unique(ours[queries.owner == q], return_counts=True)
             for key, weight in zip(keys, np.sqrt(repeats) / np.sqrt(repeats).sum(), strict=True):
                 share = release.total(theirs == key) ** 0.7 / (release.counts**0.8 + 3)
                 if share.any():
-                    expected[q] += scale.weight * weight * np.log1p(scale.faith * share / share.mean())
+                    expected[q] += scale.weight * weight * np.log1p(scale.prior_odds * share / share.mean())
     attack = Multiscale()
     with patch.multiple(search, LEAST_POSTINGS=budget, POSTINGS_PER_RECORD=0):
         _, found = attack.shortlist(Shards.of(release, 2), attack.describe(queries), Wanted(3))

@@ -13,7 +13,7 @@ from scipy.spatial.distance import jensenshannon
 from small_tasks import TASKS, all_scores, on_a_meridian, visits
 
 from tracerisk.compute.index import Postings, slots_among
-from tracerisk.linkage.murakami.nnls import PENALTY, RANK, factorise, fit_observed
+from tracerisk.linkage.murakami.nnls import PENALTY, RANK, fit_nmf, fit_observed
 from tracerisk.linkage.murakami.profiles import LEAST_DEVIATION, LEAST_TO_SCALE
 from tracerisk.linkage.murakami.tensor_markov import Observed
 
@@ -101,7 +101,7 @@ def test_factorisation_solves_equation_1_as_well_as_the_papers_solver(seed):
                 own[:, k] = np.maximum(rest @ other[:, k] / (mask @ other[:, k] ** 2 + PENALTY), 0)
     person, cell = np.nonzero(seen)
     by_person = Postings.of(12, person, cell, counts[seen], np.float64)
-    ours = factorise(by_person, Postings.of(8, cell, person, counts[seen], np.float64), rng)
+    ours = fit_nmf(by_person, Postings.of(8, cell, person, counts[seen], np.float64), rng)
     assert loss(fit_observed(by_person, ours), ours) <= loss(w, h)
 
 

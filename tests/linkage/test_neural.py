@@ -14,7 +14,7 @@ import tracerisk
 from tracerisk.data.shards import Shards
 from tracerisk.data.tasks import Task
 from tracerisk.linkage.attack import Hints
-from tracerisk.linkage.metrics import Standing
+from tracerisk.linkage.metrics import Ranks
 from tracerisk.linkage.registry import IN_AN_EXTRA, make_attack
 from tracerisk.linkage.shortlist import Wanted
 from tracerisk.simulate import City, simulate_checkins
@@ -95,7 +95,7 @@ def test_a_planted_signal_is_learnt_and_none_is_invented(planted):
     attack.settings = NeuralSettings(width=16, epochs=200, most_steps=400)
     attack.fit(shards, background, Hints(known_pairs=Task.of(shards, [known])))
     among = np.column_stack([tested.person, np.roll(tested.person, 1)])
-    first = Standing.of(attack.score(shards, tested, Wanted(2, among)), tested.person, 2).within(1).mean()
+    first = Ranks.of(attack.score(shards, tested, Wanted(2, among)), tested.person, 2).within(1).mean()
     assert first > 0.85 if planted else 0.4 < first < 0.6
 
 

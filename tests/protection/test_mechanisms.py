@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from tracerisk.io.columns.further import FurtherColumns
 from tracerisk.io.reader import read
 from tracerisk.protection.belonging import misfit
-from tracerisk.protection.knowledge import Briefing
-from tracerisk.protection.mechanisms import MECHANISMS, apply_recipe, briefing_on
+from tracerisk.protection.knowledge import ProtectionKnowledge
+from tracerisk.protection.mechanisms import MECHANISMS, apply_recipe, knowledge_of_recipe
 from tracerisk.protection.protected import Protected
 from tracerisk.protection.recipe import Recipe
 from tracerisk.protection.secret import Secret
@@ -90,14 +90,14 @@ def test_only_the_secret_decides_what_is_random(setting):
 @each_shape
 def test_the_attacker_is_told_of_every_change(setting, shape):
     recipe = recipe_with(setting)
-    protected, briefing = run(frame_of(shape), recipe), briefing_on(recipe, None)
-    known = briefing.coarsened(protected.before)
+    protected, knowledge = run(frame_of(shape), recipe), knowledge_of_recipe(recipe, None)
+    known = knowledge.coarsened(protected.before)
     assert np.array_equal(known.time_s, protected.after.time_s)
     assert np.array_equal(known.until_s, protected.after.until_s)
-    assert np.array_equal(known.lat, protected.after.lat) != bool(briefing.noise_m)
-    assert briefing.drops_records == bool(protected.removed)
-    assert bool(briefing.periods) == (protected.period is not None)
-    assert (briefing == Briefing()) == (setting == "price_step")
+    assert np.array_equal(known.lat, protected.after.lat) != bool(knowledge.noise_m)
+    assert knowledge.drops_records == bool(protected.removed)
+    assert bool(knowledge.periods) == (protected.period is not None)
+    assert (knowledge == ProtectionKnowledge()) == (setting == "price_step")
 
 
 @each_mechanism

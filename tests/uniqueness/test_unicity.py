@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tracerisk
-from tracerisk.assessment.setting import Setting
+from tracerisk.assessment.sampling import Sampling
 from tracerisk.assessment.singling_out import assess_singling_out
 from tracerisk.compute.draws import Draws
 from tracerisk.data.grids import Cell, TimeBin
@@ -18,18 +18,18 @@ from tracerisk.io.columns.further import FurtherColumns
 from tracerisk.io.reader import read
 from tracerisk.simulate import City, simulate_checkins
 from tracerisk.uniqueness.crowd import extrapolate, unique_in_subset
-from tracerisk.uniqueness.unicity import Draw, matching_people
+from tracerisk.uniqueness.unicity import KnownPoints, matching_people
 
 
 def singling_out(frame, population=None, also_known=()):
     visits = read(frame, further=FurtherColumns(also_known)).local
-    return assess_singling_out(Setting(Shards.of(visits), 4, 2_000, Draws(0)), population, visits.trip is not None)
+    return assess_singling_out(Sampling(Shards.of(visits), 4, 2_000, Draws(0)), population, visits.trip is not None)
 
 
 @given(few_records(people=40, places=3, hours=3, most=150), st.integers(1, 3))
 def test_matches_equal_a_plain_count_for_any_sharding(rows, shards):
     people = traces_of(rows)
-    draw = Draw.of(people, 5, Draws(0))
+    draw = KnownPoints.of(people, 5, Draws(0))
     found = matching_people(Shards.of(people, shards), draw, [Cell()], [TimeBin(3600)])[0, 0]
     held = [Counter((time_s, lat) for who, time_s, lat, _ in rows if who == person) for person in people.person]
     for p, points in np.ndindex(found.shape):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import tracerisk
 from tracerisk import Refusal
-from tracerisk.compute.index import number
+from tracerisk.compute.index import factorize
 from tracerisk.data.geo import displace, distance_m
 from tracerisk.data.grids import Cell, TimeBin
 from tracerisk.uniqueness import exact
@@ -146,7 +146,7 @@ def test_bad_settings_are_refused(options):
 def test_square_cells_have_their_size_anywhere(centre):
     rng = np.random.default_rng(0)
     lat, lon = displace(*np.array(centre, float), 5_000 * np.sqrt(rng.random(50_000)), rng.random(50_000) * 2 * np.pi)
-    cell, first = number(*Cell.parse("250m").keys(lat, lon))
+    cell, first = factorize(*Cell.parse("250m").keys(lat, lon))
     assert len(first) == pytest.approx(np.pi * 5_125**2 / 250**2, rel=0.05)
     assert distance_m(lat, lon, lat[first][cell], lon[first][cell]).max() < 2 * 250
 
@@ -154,7 +154,7 @@ def test_square_cells_have_their_size_anywhere(centre):
 @given(st.integers(1, 5_000))
 def test_numbering_tells_rows_apart_as_the_table_grows(kinds):
     left, right = np.random.default_rng(kinds).integers(kinds, size=(2, 20_000))
-    numbers, first = number(left, right % 3)
+    numbers, first = factorize(left, right % 3)
     assert len(first) == len(set(zip(left, right % 3, strict=True)))
     assert np.array_equal(left[first][numbers], left)
     assert np.array_equal(right[first][numbers] % 3, right % 3)

@@ -15,7 +15,7 @@ from tracerisk.assessment.audit import AuditSettings, Context, run_audit
 from tracerisk.assessment.subject import Subject
 from tracerisk.compute.cluster import Scheduler, cluster_at
 from tracerisk.errors import Refusal
-from tracerisk.inference.purposes.features import Sources
+from tracerisk.inference.purposes.features import TripContext
 from tracerisk.io.capacity import AUDIT
 from tracerisk.io.columns.further import FurtherColumns
 from tracerisk.io.options import Reading, ReadOptions, Source
@@ -119,7 +119,7 @@ def audit(
         if context.background and key is not None:
             context = replace(context, truth=read_pairs(key, context.background, people, options.encoding))
         with_purposes = (
-            people.account.trips and {"purpose", "destination"} & further_columns(people.account.unassessed).keys()
+            people.summary.trips and {"purpose", "destination"} & further_columns(people.summary.unassessed).keys()
         )
         if with_purposes and cluster:
             context = replace(context, without_trips="it needs all trips on one machine; run it without --scheduler")
@@ -156,7 +156,9 @@ def demo(*, seed: int = 0, out: Target | None = None) -> Report:
     city = City.build(defaults.DEMO_PEOPLE, seed)
     settings = AuditSettings(population=10 * city.people, simulated=True)
     people = read(simulate_checkins(city))
-    return _finished(run_audit(people, Subject(people), Context(sources=Sources(city.pois())), settings, seed), [], out)
+    return _finished(
+        run_audit(people, Subject(people), Context(sources=TripContext(city.pois())), settings, seed), [], out
+    )
 
 
 def _finished(fields: dict[str, Any], notes: list[str], out: Target | None) -> Report:

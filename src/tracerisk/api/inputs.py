@@ -15,7 +15,7 @@ from tracerisk.io.options import ReadOptions, Source
 from tracerisk.io.pairs import read_pairs
 from tracerisk.io.posts import are_posts, posts_of
 from tracerisk.io.reader import read
-from tracerisk.io.release import Dataset, Release
+from tracerisk.io.release import LocalRelease, Release
 from tracerisk.io.sharded import read_sharded
 from tracerisk.io.values.codes import read_pois
 from tracerisk.linkage.attack import Assumptions
@@ -40,7 +40,7 @@ class PostReading:
 
 def read_whole(
     source: Source, options: ReadOptions, cost: Cost, further: FurtherColumns | None = None, background_records: int = 0
-) -> Dataset:
+) -> LocalRelease:
     tables, records = _opened(source, options)
     check_capacity(cost, records, background_records)
     progress("Reading")
@@ -77,7 +77,7 @@ def read_both(
     tables, records = _opened(background, shared)
     people = read_release(release, shared, cost, cluster, further, records)
     both = {"release": people, "background": _read_background(background, tables, shared, people, posts)}
-    used = {words(name) for data in both.values() for name in data.account.used}
+    used = {words(name) for data in both.values() for name in data.summary.used}
     if unused := [name for name in options.named_columns if words(name) not in used]:
         raise Refusal(f"Neither file has a column {unused[0]!r}. Check the option that names it.")
     # A protected release stays on its original's clock.
@@ -118,7 +118,7 @@ def _read_background(
         "id", "time", "lat", "lon", pl.col("precision_m").alias(PRECISION), pl.col("weight").alias(WEIGHT)
     )
     data = read(columns, ReadOptions(id="id", timezone=options.timezone))
-    return replace(data, unusable_ids=silent, account=replace(data.account, used=set(tables[0].names)))
+    return replace(data, unusable_ids=silent, summary=replace(data.summary, used=set(tables[0].names)))
 
 
 def linking_task(

@@ -11,13 +11,13 @@ from tracerisk.io.capacity import PROTECT
 from tracerisk.io.columns.further import FurtherColumns
 from tracerisk.io.options import ReadOptions, Source
 from tracerisk.io.pairs import numbers_in, read_pairs
-from tracerisk.io.release import Dataset, Release
+from tracerisk.io.release import LocalRelease, Release
 from tracerisk.io.trips import multiplier
 from tracerisk.io.values.zones import with_local_time
 from tracerisk.messages import notice
 from tracerisk.protection.belonging import check_recipe
-from tracerisk.protection.knowledge import Briefing
-from tracerisk.protection.other_means import briefing_from
+from tracerisk.protection.knowledge import ProtectionKnowledge
+from tracerisk.protection.other_means import knowledge_from_files
 from tracerisk.protection.protected import Protected
 from tracerisk.protection.recipe import Recipe
 
@@ -37,9 +37,11 @@ def protected_subject(
     owner = _owners(release, raw, id_map, options, strict=recipe is not None)
     traces = with_local_time(release.shards.whole(), release.timezone)
     if recipe is None:
-        briefing = briefing_from(raw.traces, traces, owner, raw.timezone)
-        notice(f"There is no recipe, so the attacker knows what the files show: {_described(briefing)}. {BY_PSEUDONYM}")
-        return release, ByOtherMeans(Subject(raw), briefing, traces, owner)
+        knowledge = knowledge_from_files(raw.traces, traces, owner, raw.timezone)
+        notice(
+            f"There is no recipe, so the attacker knows what the files show: {_described(knowledge)}. {BY_PSEUDONYM}"
+        )
+        return release, ByOtherMeans(Subject(raw), knowledge, traces, owner)
     records = Protected.of(raw, find_duplicates=bool(recipe.min_crowd))
     check_recipe(records, recipe, traces, owner, prices)
     notice(f"The attacker knows the protection ({recipe.label}) and holds raw records. {BY_PSEUDONYM}")
@@ -47,7 +49,7 @@ def protected_subject(
 
 
 def _prices(release: Release) -> Array | None:
-    if not isinstance(release, Dataset) or release.kept is None:
+    if not isinstance(release, LocalRelease) or release.kept is None:
         return None
     return release.kept.select(multiplier(pl.last())).to_series().drop_nulls().to_numpy()
 
@@ -68,14 +70,14 @@ def _owners(release: Release, raw: Release, id_map: Source | None, options: Read
     return owner
 
 
-def _described(briefing: Briefing) -> str:
+def _described(knowledge: ProtectionKnowledge) -> str:
     findings = {
-        f"cells of about {briefing.cell_m:,.0f} m": briefing.cell_m,
-        f"time bins of about {briefing.bin_s:,.0f} s": briefing.bin_s,
-        "one shift of all times": briefing.coarsen_times and not briefing.bin_s,
-        f"places moved by about {briefing.noise_m:,.0f} m": briefing.noise_m,
-        f"times moved by about {briefing.delay_s:,.0f} s": briefing.delay_s,
-        "records left out": briefing.drops_records,
-        "several ids for one person": briefing.periods,
+        f"cells of about {knowledge.cell_m:,.0f} m": knowledge.cell_m,
+        f"time bins of about {knowledge.bin_s:,.0f} s": knowledge.bin_s,
+        "one shift of all times": knowledge.coarsen_times and not knowledge.bin_s,
+        f"places moved by about {knowledge.noise_m:,.0f} m": knowledge.noise_m,
+        f"times moved by about {knowledge.delay_s:,.0f} s": knowledge.delay_s,
+        "records left out": knowledge.drops_records,
+        "several ids for one person": knowledge.periods,
     }
     return "; ".join(text for text, found in findings.items() if found) or "no change to places or times"

@@ -19,11 +19,11 @@ from tracerisk.io.options import ReadingButTime, ReadOptions, Source
 from tracerisk.io.output.drafts import write_files
 from tracerisk.io.output.tables import table_bytes, tables_at
 from tracerisk.io.output.targets import check_writable
-from tracerisk.io.release import Dataset
+from tracerisk.io.release import LocalRelease
 from tracerisk.messages import notice
 from tracerisk.protection import aggregates
 from tracerisk.protection.kept_columns import check_kept_columns
-from tracerisk.protection.mechanisms import apply_recipe, briefing_on
+from tracerisk.protection.mechanisms import apply_recipe, knowledge_of_recipe
 from tracerisk.protection.protected import Protected
 from tracerisk.protection.recipe import Recipe
 from tracerisk.protection.secret import Secret
@@ -104,14 +104,14 @@ def _settings(recipe: Recipe, unit: str | None, may_be_empty: bool) -> Recipe:
     return aggregates.with_defaults(recipe) if recipe.aggregate else recipe
 
 
-def _records(data: Dataset, recipe: Recipe, secret: Secret) -> tuple[pl.DataFrame, pl.DataFrame]:
-    check_kept_columns(data, recipe, briefing_on(recipe, data.timezone))
+def _records(data: LocalRelease, recipe: Recipe, secret: Secret) -> tuple[pl.DataFrame, pl.DataFrame]:
+    check_kept_columns(data, recipe, knowledge_of_recipe(recipe, data.timezone))
     protected = apply_recipe(Protected.of(data, find_duplicates=bool(recipe.min_crowd)), recipe, secret)
     if not protected.after.records:
         raise Refusal("These settings leave no records. Use a coarser --grid and --time, or a smaller --min-crowd.")
-    removed = [f"{count:,} rows with {why}" for why, count in data.account.excluded.items()]
+    removed = [f"{count:,} rows with {why}" for why, count in data.summary.excluded.items()]
     removed += [f"{count:,} of {data.traces.records:,} records {why}" for why, count in protected.removed.items()]
-    removed += [f"the column {name!r}" for name in data.account.unassessed]
+    removed += [f"the column {name!r}" for name in data.summary.unassessed]
     notice(f"Ids were replaced. Removed: {'; '.join(removed) or 'nothing'}.")
     if protected.same_person is not None:
         duplicates = duplicate_ids(protected.same_person)
@@ -128,7 +128,7 @@ def _records(data: Dataset, recipe: Recipe, secret: Secret) -> tuple[pl.DataFram
     return protected_table(data, protected, recipe, secret)
 
 
-def _counts(data: Dataset, recipe: Recipe) -> pl.DataFrame:
+def _counts(data: LocalRelease, recipe: Recipe) -> pl.DataFrame:
     counts = aggregates.aggregate(data.traces, recipe)
     if not len(counts):
         raise Refusal("No cell has enough people to be listed privately. Use a coarser --grid and --time.")

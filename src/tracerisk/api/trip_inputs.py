@@ -2,16 +2,18 @@
 
 import polars as pl
 
-from tracerisk.inference.purposes.features import Sources
+from tracerisk.inference.purposes.features import TripContext
 from tracerisk.io.options import ReadOptions, Source
 from tracerisk.io.trips import read_names, read_quotes, read_transit
 from tracerisk.io.values.codes import read_pois
 from tracerisk.text.purposes import purposes_of
 
 
-def trip_sources(pois: Source | None, transit: Source | None, prices: Source | None, options: ReadOptions) -> Sources:
+def trip_sources(
+    pois: Source | None, transit: Source | None, prices: Source | None, options: ReadOptions
+) -> TripContext:
     readers = ((read_pois, pois), (read_transit, transit), (read_quotes, prices))
-    return Sources(*(None if source is None else reader(source, options) for reader, source in readers))
+    return TripContext(*(None if source is None else reader(source, options) for reader, source in readers))
 
 
 def labelled(

@@ -17,7 +17,7 @@ from tracerisk.io.columns.further import FurtherColumns
 from tracerisk.io.options import Reading, ReadOptions, Source
 from tracerisk.io.output.tables import tables_at, write_table
 from tracerisk.io.output.targets import check_writable
-from tracerisk.io.release import Dataset
+from tracerisk.io.release import LocalRelease
 from tracerisk.uniqueness.attacks import ATTACKS as SINGLING_OUT
 from tracerisk.uniqueness.attacks import TIMED, Knowledge
 from tracerisk.uniqueness.sharded import ON_SHARDS, fewest_matches_in_turn
@@ -52,7 +52,7 @@ def unique(
     with cluster_at(scheduler) as cluster:
         people = read_release(data, options, UNIQUE, cluster, FurtherColumns(also_known=names_in(also_known)))
         known = known if attack in TIMED else replace(known, time_bin=TimeBin())
-        if isinstance(people, Dataset):
+        if isinstance(people, LocalRelease):
             matches = SINGLING_OUT[attack](people.local if known.time_bin.local else people.traces, known)
         else:
             matches = fewest_matches_in_turn(people.in_local_time(people.shards), known)

@@ -9,13 +9,13 @@ import numpy as np
 from tracerisk.assessment.findings import Finding, Linkage, NotAssessed
 from tracerisk.assessment.homes import assess_homes
 from tracerisk.assessment.linkability import Linkability
+from tracerisk.assessment.sampling import Sampling
 from tracerisk.assessment.scenarios import SCENARIOS
-from tracerisk.assessment.setting import Setting
 from tracerisk.assessment.subject import ByRecipe, Subject
 from tracerisk.assessment.verdict import Limit
 from tracerisk.data.traces import Traces
-from tracerisk.io.release import Dataset
-from tracerisk.messages import progress, stage
+from tracerisk.io.release import LocalRelease
+from tracerisk.messages import progress, progress_section
 from tracerisk.protection.aggregates import aggregate, usage_of, with_defaults
 from tracerisk.protection.mechanisms import apply_recipe
 from tracerisk.protection.protected import Protected
@@ -102,7 +102,7 @@ class Advice:
 
 
 @dataclass(frozen=True)
-class _Judge:
+class _RecipeTester:
     raw: Subject
     records: Protected
     local: Traces
@@ -110,22 +110,22 @@ class _Judge:
     max_risk: float
     seed: int
 
-    def screen(self, recipe: Recipe, setting: Setting) -> Option:
+    def screen(self, recipe: Recipe, sampling: Sampling) -> Option:
         """By the first attacker of the first scenario, which is quick."""
-        protected = apply_recipe(self.records, recipe, Secret(setting.draws.seed.to_bytes(8)))
-        return self._option(recipe, protected, replace(setting, most_attackers=1), tries=1, whole=False)
+        protected = apply_recipe(self.records, recipe, Secret(sampling.draws.seed.to_bytes(8)))
+        return self._option(recipe, protected, replace(sampling, most_attackers=1), tries=1, whole=False)
 
-    def in_full(self, recipe: Recipe, setting: Setting, secret: Secret, tries: int) -> tuple[Option, Protected]:
+    def in_full(self, recipe: Recipe, sampling: Sampling, secret: Secret, tries: int) -> tuple[Option, Protected]:
         protected = apply_recipe(self.records, recipe, secret)
-        return self._option(recipe, protected, setting, tries, whole=True), protected
+        return self._option(recipe, protected, sampling, tries, whole=True), protected
 
-    def _option(self, recipe: Recipe, protected: Protected, setting: Setting, tries: int, whole: bool) -> Option:
+    def _option(self, recipe: Recipe, protected: Protected, sampling: Sampling, tries: int, whole: bool) -> Option:
         """Testing ends with the first finding that is over the target."""
         costs = utility_of(self.local, protected, recipe)
         if not protected.after.records:
             return Option(recipe.settings, 1.0, 1.0, costs.score, None, "", {}, False, costs, "it leaves no records")
         subject = ByRecipe(self.raw, self.records, recipe, *protected.released())
-        linkability = Linkability(subject, setting, self.seed)
+        linkability = Linkability(subject, sampling, self.seed)
         findings: list[Finding | NotAssessed] = []
         for more in _findings_in_turn(linkability):
             findings += more
@@ -152,39 +152,39 @@ class _Judge:
 def _findings_in_turn(linkability: Linkability) -> Iterator[list[Finding | NotAssessed]]:
     first, *others = SCENARIOS
     yield [linkability.of_scenario(first)]
-    yield assess_homes(linkability.subject, linkability.setting)
+    yield assess_homes(linkability.subject, linkability.sampling)
     for scenario in reversed(others):  # the last has the most knowledge, and ends the most tests
         yield [linkability.of_scenario(scenario)]
 
 
 def advise_on(
-    data: Dataset, known: int, sample: int, max_risk: float, unit: str | None, seed: int
+    data: LocalRelease, known: int, sample: int, max_risk: float, unit: str | None, seed: int
 ) -> tuple[dict[str, Any], tuple[Recipe, Protected] | None]:
     """The fields of an `Advice`, and the recommended protection as it is to be released."""
     subject, raw = Subject(data), data.local
-    setting = replace(subject.setting(known, sample, seed), details=False)
+    sampling = replace(subject.sampling(known, sample, seed), details=False)
     in_search = np.zeros(raw.people, bool)
-    in_search[np.argsort(setting.draws.about("halves").uniform(raw.fingerprint))[::2]] = True
+    in_search[np.argsort(sampling.draws.about("halves").uniform(raw.fingerprint))[::2]] = True
     search, confirm = (
-        replace(setting, among=half, draws=setting.draws.about(n)) for n, half in enumerate((in_search, ~in_search))
+        replace(sampling, among=half, draws=sampling.draws.about(n)) for n, half in enumerate((in_search, ~in_search))
     )
-    judge = _Judge(subject, Protected.of(data), raw, max_risk, seed)
+    tester = _RecipeTester(subject, Protected.of(data), raw, max_risk, seed)
 
     options = []
     for recipe in CANDIDATES:
-        with stage(f"Trying {recipe.label}", quiet=True):
-            options.append(judge.screen(replace(recipe, unit=unit), search))
+        with progress_section(f"Trying {recipe.label}", quiet=True):
+            options.append(tester.screen(replace(recipe, unit=unit), search))
     options.sort(key=lambda option: -option.utility)
     chosen = None
     for n, option in enumerate(options):
         if option.meets_target is False or option.utility < LEAST_USEFUL:
             continue
         recipe = Recipe(**option.settings)  # type: ignore[arg-type]
-        with stage(f"Testing {recipe.label}", quiet=True):
-            options[n], _ = judge.in_full(recipe, search, Secret(search.draws.seed.to_bytes(8)), tries=1)
+        with progress_section(f"Testing {recipe.label}", quiet=True):
+            options[n], _ = tester.in_full(recipe, search, Secret(search.draws.seed.to_bytes(8)), tries=1)
         if options[n].meets_target:
-            with stage(f"Confirming {recipe.label}", quiet=True):
-                again, protected = judge.in_full(recipe, confirm, Secret(), tries=MOST_CONFIRMED)
+            with progress_section(f"Confirming {recipe.label}", quiet=True):
+                again, protected = tester.in_full(recipe, confirm, Secret(), tries=MOST_CONFIRMED)
             options[n] = replace(again, confirmed=again.meets_target)
             if again.meets_target:
                 chosen = (recipe, protected)
@@ -199,7 +199,7 @@ def advise_on(
     best = chosen[0] if chosen else Recipe(**aggregates[0].settings)  # type: ignore[arg-type]
     command = f"tracerisk protect RELEASE {best.options} --out {'protected' if chosen else 'counts'}.csv"
     fields = {
-        "max_risk": max_risk, "known": setting.known, "people": raw.people, "seed": seed, "options": options,
+        "max_risk": max_risk, "known": sampling.known, "people": raw.people, "seed": seed, "options": options,
         "recommended": next((one for one in options if one.confirmed), None), "aggregates": aggregates,
         "command": command if chosen or aggregates[0].utility else "", "unit": "trips" if unit == "trip" else "people",
     }  # fmt: skip

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tracerisk import defaults
-from tracerisk.assessment.published import Published
+from tracerisk.assessment.attacked_release import AttackedRelease
 from tracerisk.data.cohorts import Cohorts
 from tracerisk.data.grids import Cell
 from tracerisk.data.traces import Traces
@@ -17,7 +17,7 @@ from tracerisk.linkage.attack import Attack, Resolution
 from tracerisk.linkage.copies import NEARLY_ALL, Copies, Errors
 from tracerisk.linkage.informed import Informed, Tactic
 from tracerisk.linkage.registry import make_attack
-from tracerisk.linkage.training.regimes import Regime, Source
+from tracerisk.linkage.training.regimes import RecordOrigin, Regime
 
 NewAttack = Callable[[], Attack[Any, Any]]
 
@@ -42,7 +42,7 @@ SQUARE_DEVIATION = 1 / np.sqrt(12)
 
 @dataclass(frozen=True)
 class Attackers:
-    published: Published
+    published: AttackedRelease
     regime: Regime | None
     """None for a real background."""
     released_share: float
@@ -54,7 +54,7 @@ class Attackers:
         if by_copies and self.published.owner is None:
             return by_copies  # the errors are just as they assume, so nothing can be learnt beyond them
         # Habits add nothing to copies, unless the times of those were moved by unknown amounts.
-        by_habit = self._by_habit() if not by_copies or self.published.briefing.delay_s else []
+        by_habit = self._by_habit() if not by_copies or self.published.knowledge.delay_s else []
         return [*by_copies, *self.default(), *by_habit]
 
     def default(self) -> list[Informed]:
@@ -70,11 +70,11 @@ class Attackers:
 
     def _cohorts_as_released(self) -> Cohorts | None:
         """A later record's bin can start before its period does. Where times were moved, the periods are unknown."""
-        briefing = self.published.briefing
-        is_shifted = briefing.coarsen_times and not briefing.bin_s
-        if self.cohorts is None or is_shifted or briefing.delay_s:
+        knowledge = self.published.knowledge
+        is_shifted = knowledge.coarsen_times and not knowledge.bin_s
+        if self.cohorts is None or is_shifted or knowledge.delay_s:
             return None
-        return replace(self.cohorts, later_start_s=self.cohorts.later_start_s - LONGEST_BIN * briefing.bin_s)
+        return replace(self.cohorts, later_start_s=self.cohorts.later_start_s - LONGEST_BIN * knowledge.bin_s)
 
     def _forms(self) -> list[Callable[[], Any] | None]:
         published = self.published
@@ -84,8 +84,8 @@ class Attackers:
 
     def _periods(self) -> list[Callable[[Traces], Any] | None]:
         """A pseudonym's own period singles it out if much is kept, and the habits of all periods do if little is."""
-        periods = self.published.briefing.periods
-        is_earlier = self.regime is not None and self.regime.source is Source.EARLIER
+        periods = self.published.knowledge.periods
+        is_earlier = self.regime is not None and self.regime.source is RecordOrigin.EARLIER
         return [periods, None] if periods and not is_earlier else [None]
 
     @property
@@ -94,37 +94,37 @@ class Attackers:
         return (self.regime.noise_m[0], self.regime.delay_s[0]) if self.regime else (0.0, 0.0)
 
     def _adapt(self) -> Callable[[Traces], Traces] | None:
-        briefing = self.published.briefing
+        knowledge = self.published.knowledge
         if self.published.owner is None:
             return None
         if any(self._sighting):
             # A sighting is too rough to put in one cell or bin, so it is only moved as the bin's middle would be.
-            return lambda known: known.shifted(-briefing.bin_s / 2)
-        return briefing.coarsened
+            return lambda known: known.shifted(-knowledge.bin_s / 2)
+        return knowledge.coarsened
 
     def _blurred_regime(self) -> Regime | None:
         """How the known records differ from released ones, once the protection is added."""
-        briefing, (noise_m, delay_s) = self.published.briefing, self._sighting
-        if self.regime is None or self.regime.source is not Source.COPIES:
-            return self.regime and replace(self.regime, coarse=bool(briefing.cell_m or briefing.bin_s))
-        cell_m = briefing.cell_m if noise_m else 0.0
-        noise_m = float(np.linalg.norm([noise_m, LAPLACE_DEVIATION * briefing.noise_m, SQUARE_DEVIATION * cell_m]))
-        delay_s += briefing.delay_s + (briefing.bin_s / 4 if delay_s else 0.0)  # the mean distance from its middle
+        knowledge, (noise_m, delay_s) = self.published.knowledge, self._sighting
+        if self.regime is None or self.regime.source is not RecordOrigin.COPIES:
+            return self.regime and replace(self.regime, coarse=bool(knowledge.cell_m or knowledge.bin_s))
+        cell_m = knowledge.cell_m if noise_m else 0.0
+        noise_m = float(np.linalg.norm([noise_m, LAPLACE_DEVIATION * knowledge.noise_m, SQUARE_DEVIATION * cell_m]))
+        delay_s += knowledge.delay_s + (knowledge.bin_s / 4 if delay_s else 0.0)  # the mean distance from its middle
         if self.published.dense and self.published.owner is not None:
             noise_m, delay_s = max(noise_m, THINNING_M), max(delay_s, THINNING_S)
-        source = Source.COPIES if self.released_share > 1 - LEAST_MISSING else Source.SOME_COPIES
+        source = RecordOrigin.COPIES if self.released_share > 1 - LEAST_MISSING else RecordOrigin.SOME_COPIES
         return Regime(source, (noise_m, noise_m), (delay_s, delay_s), self.released_share)
 
     def _matching_copies(self) -> Iterator[Informed]:
-        if self.regime is None or self.regime.source is not Source.COPIES:
+        if self.regime is None or self.regime.source is not RecordOrigin.COPIES:
             return
-        briefing = self.published.briefing
+        knowledge = self.published.knowledge
         # Where whole crowds were dropped, a record that anyone holds was released for the target too.
-        shares = [NEARLY_ALL, *([self.released_share] if briefing.drops_records else [])]
+        shares = [NEARLY_ALL, *([self.released_share] if knowledge.drops_records else [])]
         for (errors, tactic), share, periods in product(self._copy_models(), shares, self._periods()):
             released = min(share * errors.released / NEARLY_ALL, NEARLY_ALL)
             yield Informed(Copies(replace(errors, released=released)), replace(tactic, periods=periods))
-        if briefing.periods:
+        if knowledge.periods:
             errors, tactic = list(self._copy_models())[-1]
             if not errors.gaussian_m and not errors.laplace_m:
                 for form in self._forms():
@@ -134,22 +134,22 @@ class Attackers:
 
     def _copy_models(self) -> Iterator[tuple[Errors, Tactic]]:
         """Known places are put into their cells or, where they or the release's are noisy, also left as they are."""
-        briefing, (noise_m, delay_s) = self.published.briefing, self._sighting
-        errors = Errors(noise_m, briefing.noise_m, delay_s + briefing.delay_s, briefing.bin_s if delay_s else 0.0)
-        times = None if delay_s else briefing.coarsen_times
+        knowledge, (noise_m, delay_s) = self.published.knowledge, self._sighting
+        errors = Errors(noise_m, knowledge.noise_m, delay_s + knowledge.delay_s, knowledge.bin_s if delay_s else 0.0)
+        times = None if delay_s else knowledge.coarsen_times
         tactic = Tactic(adapt=times, restored=self._forms()[0] if delay_s else None)
-        is_noisy = bool(noise_m or briefing.noise_m)
-        if is_noisy or not briefing.coarsen_places:
-            yield replace(errors, gaussian_m=float(np.hypot(noise_m, SQUARE_DEVIATION * briefing.cell_m))), tactic
-        if briefing.coarsen_places:
+        is_noisy = bool(noise_m or knowledge.noise_m)
+        if is_noisy or not knowledge.coarsen_places:
+            yield replace(errors, gaussian_m=float(np.hypot(noise_m, SQUARE_DEVIATION * knowledge.cell_m))), tactic
+        if knowledge.coarsen_places:
             in_cells = replace(errors, gaussian_m=0.0, laplace_m=0.0, released=SAME_CELL if is_noisy else NEARLY_ALL)
-            yield in_cells, Tactic(adapt=replace(briefing, coarsen_times=times).coarsened)
+            yield in_cells, Tactic(adapt=replace(knowledge, coarsen_times=times).coarsened)
 
     def _by_habit(self) -> Iterator[Informed]:
-        briefing = self.published.briefing
+        knowledge = self.published.knowledge
         # On a grid, all cells that are smaller than its own are the same.
         finest, *others = HABIT_CELLS
-        cells = [finest, *(cell for cell in others if Cell.parse(cell).side_m > briefing.cell_m)]
-        adapt = briefing.coarsened if self.published.owner is not None else None
+        cells = [finest, *(cell for cell in others if Cell.parse(cell).side_m > knowledge.cell_m)]
+        adapt = knowledge.coarsened if self.published.owner is not None else None
         for name, cell, form in product(BY_HABIT, cells, self._forms()):
             yield Informed(make_attack(name, self.seed, Resolution(cell)), Tactic(form, adapt))

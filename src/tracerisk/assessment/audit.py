@@ -26,7 +26,7 @@ from tracerisk.compute.kernels import Array
 from tracerisk.data.duplicates import duplicate_ids, same_person
 from tracerisk.data.shards import Shards
 from tracerisk.data.stays import WAYPOINT_FOR_LINKING_S
-from tracerisk.inference.purposes.features import Sources
+from tracerisk.inference.purposes.features import TripContext
 from tracerisk.io.inspecting import inspection_of
 from tracerisk.io.release import Release
 from tracerisk.linkage.attack import Assumptions, Hints, Resolution
@@ -97,7 +97,7 @@ class Context:
 
     background: Release | None = None
     truth: Array | None = None
-    sources: Sources = Sources()  # noqa: RUF009
+    sources: TripContext = TripContext()  # noqa: RUF009
     trips: pl.DataFrame | None = None
     """The release, if it is trips with purposes."""
     without_trips: str = "the trips have neither a purpose nor a destination's name"
@@ -106,28 +106,28 @@ class Context:
 
 def run_audit(data: Release, subject: Subject, context: Context, settings: AuditSettings, seed: int) -> dict[str, Any]:
     """The fields of an `Audit`, but for the notes. `data` is the release as it was read."""
-    setting = subject.setting(settings.known, settings.sample, seed)
+    sampling = subject.sampling(settings.known, settings.sample, seed)
     duplicates = 0 if subject.trips_stand_alone else duplicate_ids(same_person(subject.original.shards))
     if duplicates:
         notice(
             f"{duplicates:,} ids repeat the records of another id, wholly or mostly. They stay separate candidates, "
             "so an attacker who finds the wrong copy of a person is counted as failing."
         )
-    linkability = Linkability(subject, setting, seed, settings.own_attack(seed))
+    linkability = Linkability(subject, sampling, seed, settings.own_attack(seed))
     linkage = [*map(linkability.of_scenario, SCENARIOS), _background(linkability, context, settings)]
-    inference = assess_homes(subject, setting) + assess_sensitive_visits(subject, context.sources.pois, setting.draws)
+    inference = assess_homes(subject, sampling) + assess_sensitive_visits(subject, context.sources.pois, sampling.draws)
     if context.trips is not None:
         inference.append(assess_purpose(context.trips, context.sources, context.purposes_from_text, Draws(seed)))
-    elif data.account.trips:
+    elif data.summary.trips:
         inference.append(NotAssessed("purpose", context.without_trips))
-    on_release = replace(setting, release=subject.actual().visits)
+    on_release = replace(sampling, release=subject.actual().visits)
     described = {name: value for name, value in inspection_of(data).to_dict().items() if name != "bounds"}
     return {
         "format": FORMAT,
         "input": {
             **described,
             "visits": on_release.release.records,
-            "known_columns": data.account.layout.attributes,
+            "known_columns": data.summary.layout.attributes,
             "duplicate_ids": duplicates,
         },
         "run": {
@@ -137,7 +137,7 @@ def run_audit(data: Release, subject: Subject, context: Context, settings: Audit
             "settings": asdict(replace(settings, attack=without_path(settings.attack))),
             "fingerprint": _fingerprint(data.shards),
         },
-        "singling_out": assess_singling_out(on_release, settings.population, data.account.trips),
+        "singling_out": assess_singling_out(on_release, settings.population, data.summary.trips),
         "linkage": linkage,
         "inference": inference,
         "limit": None if settings.max_risk is None else Limit.of(linkage + inference, settings.max_risk),

@@ -15,9 +15,9 @@ from tracerisk.errors import Refusal
 from tracerisk.linkage.attack import Assumptions, Attack
 from tracerisk.linkage.lineup import lineups
 from tracerisk.linkage.linking import Linking
-from tracerisk.linkage.metrics import Standing, claimed_for_f1, confidence
+from tracerisk.linkage.metrics import Ranks, claimed_for_f1, confidence
 from tracerisk.linkage.shortlist import Shortlists, Wanted
-from tracerisk.messages import stage
+from tracerisk.messages import progress_section
 
 LISTED = 100
 """Against a whole release, candidates below this rank count as tied."""
@@ -96,7 +96,7 @@ def compare_attacks(
         return Entry(attack.name, resolution, seconds, *measure(found, truth, candidates, half, seed))
 
     for attack in attacks:
-        with stage(attack.name):
+        with progress_section(attack.name):
             options = attack.resolutions()
             entries.append(entry(attack))
             if tuned and len(options) > 1:
@@ -110,13 +110,13 @@ def measure(
     found: Shortlists, truth: Array, candidates: int, half: Array, seed: int
 ) -> tuple[dict[str, Measure], list[float]]:
     present, rng = truth != NOBODY, Draws(seed).about("resample").generator()
-    standing = Standing.of(found.rows(present), truth[present], candidates)
+    ranks = Ranks.of(found.rows(present), truth[present], candidates)
     per_query = {
-        **{f"top{k}": standing.within(k) for k in (1, 5, 10)},
-        **{f"hit_precision{k}": standing.hit_precision(k) for k in (5, 10)},
-        "mrr": standing.reciprocal_rank(),
-        "ndcg": standing.ndcg(),
-        "auc": standing.auc(),
+        **{f"top{k}": ranks.within(k) for k in (1, 5, 10)},
+        **{f"hit_precision{k}": ranks.hit_precision(k) for k in (5, 10)},
+        "mrr": ranks.reciprocal_rank(),
+        "ndcg": ranks.ndcg(),
+        "auc": ranks.auc(),
     }
     metrics = {}
     for name, values in per_query.items():
@@ -127,7 +127,7 @@ def measure(
     right[present] = per_query["top1"]
     claimed = claimed_for_f1(confidence(found), right, present, half) if found.claimed is None else found.claimed
     metrics["f1"] = _ratio(2 * right * claimed, 1.0 * claimed + present, rng)
-    return metrics, [round(float(standing.within(k).mean()), 6) for k in range(1, min(LISTED, candidates) + 1)]
+    return metrics, [round(float(ranks.within(k).mean()), 6) for k in range(1, min(LISTED, candidates) + 1)]
 
 
 def _ratio(above: Array, below: Array, rng: np.random.Generator) -> Measure:

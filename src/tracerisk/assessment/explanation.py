@@ -13,7 +13,7 @@ from tracerisk.data.shards import Shards
 from tracerisk.data.traces import HOUR_S, Traces
 from tracerisk.inference.anchors import find_anchors
 from tracerisk.linkage.attack import Assumptions, Attack
-from tracerisk.linkage.metrics import Standing
+from tracerisk.linkage.metrics import Ranks
 
 KINDS = ("place and time", "home", "workplace", "place", "area", "none")
 MEETING_M, MEETING_S = 1_500.0, 4.0 * HOUR_S
@@ -54,8 +54,8 @@ class Explanation:
         each = np.arange(queries.records + 1)
         alone = replace(queries, offsets=each, person=each[:-1], fingerprint=queries.record_keys)
         found = attack.link(release, alone, Assumptions(RANKS, joint=False))
-        standing, hit = Standing.of(found, truth, release.people), found.person == truth[:, None]
-        rank = np.where(hit.any(axis=1) & (standing.above < RANKS), standing.above + (standing.tied + 1) / 2, np.inf)
+        ranks, hit = Ranks.of(found, truth, release.people), found.person == truth[:, None]
+        rank = np.where(hit.any(axis=1) & (ranks.above < RANKS), ranks.above + (ranks.tied + 1) / 2, np.inf)
         probability = np.sum(hit * (0.0 if found.probability is None else found.probability), axis=1)
         return cls(fitting, matches, metres, gap_s, np.select(tests, range(len(tests)), len(tests)), rank, probability)
 

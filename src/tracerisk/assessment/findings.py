@@ -207,7 +207,7 @@ class Homes(Finding):
 
 
 @dataclass(frozen=True)
-class HomeWork(Homes):
+class HomeWorkPairs(Homes):
     """The share of unique pairs, among the people whose home and workplace were both found."""
 
     cell: str

@@ -5,13 +5,13 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from tracerisk.assessment.findings import Finding, Homes, HomeWork, NotAssessed, PairsAt
+from tracerisk.assessment.attacked_release import AttackedRelease
+from tracerisk.assessment.findings import Finding, Homes, HomeWorkPairs, NotAssessed, PairsAt
 from tracerisk.assessment.linkability import NO_RIDER
-from tracerisk.assessment.published import Published
 from tracerisk.assessment.runner import best_on_others, folds
-from tracerisk.assessment.setting import Setting
+from tracerisk.assessment.sampling import Sampling
 from tracerisk.assessment.subject import Subject
-from tracerisk.compute.index import number
+from tracerisk.compute.index import factorize
 from tracerisk.compute.kernels import Array
 from tracerisk.compute.stats import Rate
 from tracerisk.data.geo import distance_m
@@ -40,17 +40,17 @@ class _Guesses:
     anchors: Anchors
 
 
-def assess_homes(subject: Subject, setting: Setting) -> list[Finding | NotAssessed]:
+def assess_homes(subject: Subject, sampling: Sampling) -> list[Finding | NotAssessed]:
     if subject.trips_stand_alone:
         return [NotAssessed(name, NO_RIDER) for name in NAMES]
     progress("Homes and workplaces")
     truth, published = subject.anchors, subject.actual()
     people = np.arange(len(truth.home_lat))
-    tested = np.ones(len(people), bool) if setting.among is None else setting.among
+    tested = np.ones(len(people), bool) if sampling.among is None else sampling.among
     is_raw = published.owner is None
     anything = truth.has_home.any() or truth.has_work.any()
     methods = list(_guesses(published)) if anything and not is_raw else [_Guesses(people, truth)]
-    fold = folds(people, setting.draws)
+    fold = folds(people, sampling.draws)
 
     def best(successes: list[Array]) -> Array:
         table = np.array(successes) & tested
@@ -81,11 +81,11 @@ def assess_homes(subject: Subject, setting: Setting) -> list[Finding | NotAssess
     of_everyone = Rate.of(unique[HEADLINE][tested])
     return [
         *findings,
-        HomeWork(**rates[HEADLINE], name="home-work", of_everyone=of_everyone, cell=HEADLINE, by_cell=by_cell),
+        HomeWorkPairs(**rates[HEADLINE], name="home-work", of_everyone=of_everyone, cell=HEADLINE, by_cell=by_cell),
     ]
 
 
-def _guesses(published: Published) -> Iterator[_Guesses]:
+def _guesses(published: AttackedRelease) -> Iterator[_Guesses]:
     """Every method also with home and workplace exchanged, since coarse times hide which is which."""
     assert published.owner is not None
     for traces, anchors in _by_every_method(published):
@@ -94,20 +94,20 @@ def _guesses(published: Published) -> Iterator[_Guesses]:
         yield _Guesses(person, Anchors(*anchors.work, *anchors.home))
 
 
-def _by_every_method(published: Published) -> Iterator[tuple[Traces, Anchors]]:
-    briefing, records = published.briefing, published.records.whole()
+def _by_every_method(published: AttackedRelease) -> Iterator[tuple[Traces, Anchors]]:
+    knowledge, records = published.knowledge, published.records.whole()
     restored = [published.restored.whole()] if published.can_be_restored else []
     for visits in (published.visits.whole(), *restored):
         yield visits, find_anchors(visits, sure=False)
-    for traces in (records, *(restored if briefing.periods else [])):
+    for traces in (records, *(restored if knowledge.periods else [])):
         for finder in densest.FINDERS:
-            yield traces, finder(traces, briefing.blur_m)
-    if published.dense and briefing.holes_m:
-        blur_m = briefing.blur_m
-        if briefing.noise_m and published.has_order:
+            yield traces, finder(traces, knowledge.blur_m)
+    if published.dense and knowledge.holes_m:
+        blur_m = knowledge.blur_m
+        if knowledge.noise_m and published.has_order:
             records, fixes = smoothed(records, HOLE_SLOT_S)
             blur_m /= np.sqrt(fixes)
-        for radius_m in briefing.holes_m:
+        for radius_m in knowledge.holes_m:
             yield records, anchors_in_holes(records, radius_m, blur_m)
 
 
@@ -118,9 +118,9 @@ def _located(person: Array, guess: tuple[Array, Array], truth: tuple[Array, Arra
     return located
 
 
-def _as_released(anchors: Anchors, published: Published) -> Anchors:
+def _as_released(anchors: Anchors, published: AttackedRelease) -> Anchors:
     """Someone who knows a home and a workplace puts them into the release's cells."""
-    coarsen = published.briefing.coarsen_places
+    coarsen = published.knowledge.coarsen_places
     if coarsen is None or not len(anchors.home_lat):
         return anchors
     each = np.arange(len(anchors.home_lat) + 1)
@@ -130,7 +130,7 @@ def _as_released(anchors: Anchors, published: Published) -> Anchors:
     return Anchors(home.lat, home.lon, work.lat, work.lon)
 
 
-def _pairs_guessed(guesses: _Guesses, with_both: Array, published: Published) -> _Guesses:
+def _pairs_guessed(guesses: _Guesses, with_both: Array, published: AttackedRelease) -> _Guesses:
     counted = with_both[guesses.person] & guesses.anchors.has_home & guesses.anchors.has_work
     return _Guesses(guesses.person[counted], _as_released(guesses.anchors.of_people(counted), published))
 
@@ -142,10 +142,10 @@ def _unique_pairs(guesses: _Guesses, known: Anchors, with_both: Array, cell: Cel
         np.concatenate([cell.keys(*ours)[0], cell.keys(*theirs)[0]])
         for ours, theirs in ((guessed.home, known.home), (guessed.work, known.work))
     )
-    pair, first = number(home, work)
+    pair, first = factorize(home, work)
     true_pair = np.full(len(with_both), -1)
     true_pair[with_both], pair = pair[len(person) :], pair[: len(person)]
-    people_at = np.bincount(pair[number(pair, person)[1]], minlength=len(first))
+    people_at = np.bincount(pair[factorize(pair, person)[1]], minlength=len(first))
     alone: Array = (
         np.bincount(person[(pair == true_pair[person]) & (people_at[pair] == 1)], minlength=len(with_both)) > 0
     )

@@ -6,15 +6,15 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 
 from tracerisk.assessment import precision
+from tracerisk.assessment.attacked_release import AttackedRelease
 from tracerisk.assessment.attackers import Attackers, NewAttack
 from tracerisk.assessment.explanation import carriers
 from tracerisk.assessment.findings import Band, Blocked, ByAttack, Claim, Claimed, Exposure, Linkage, NotAssessed, Point
-from tracerisk.assessment.published import Published
-from tracerisk.assessment.runner import Contest, Trial
-from tracerisk.assessment.scenarios import Division, Scenario
-from tracerisk.assessment.setting import Setting
+from tracerisk.assessment.runner import Selection, Trial
+from tracerisk.assessment.sampling import Sampling
+from tracerisk.assessment.scenarios import Scenario, Split
 from tracerisk.assessment.subject import Subject
-from tracerisk.compute.index import number
+from tracerisk.compute.index import factorize
 from tracerisk.compute.kernels import Array
 from tracerisk.compute.stats import Rate
 from tracerisk.data.stays import WAYPOINT_FOR_LINKING_S
@@ -23,7 +23,7 @@ from tracerisk.data.traces import Traces
 from tracerisk.linkage.attack import Assumptions, Hints
 from tracerisk.linkage.informed import Informed
 from tracerisk.linkage.linking import Linking
-from tracerisk.messages import stage
+from tracerisk.messages import progress_section
 
 NO_RIDER = "no column names the rider, so each trip stands alone"
 BACKGROUND = "background"
@@ -37,19 +37,19 @@ class _Outcome:
     """Of one amount of knowledge."""
 
     amount: int | None
-    published: Published
-    contest: Contest
+    published: AttackedRelease
+    selection: Selection
 
     @property
     def rate(self) -> Rate:
-        standing = self.contest.standing
-        return Rate.of(standing.within(1), standing.chance(1))
+        ranks = self.selection.ranks
+        return Rate.of(ranks.within(1), ranks.chance(1))
 
 
 @dataclass(frozen=True)
 class Linkability:
     subject: Subject
-    setting: Setting
+    sampling: Sampling
     seed: int
     own_attack: NewAttack | None = None
     """The user's, to try beside the standard ones."""
@@ -59,38 +59,40 @@ class Linkability:
             return NotAssessed(scenario.name, NO_RIDER)
         visits = self.subject.visits(scenario.waypoint_s)
         # The two scenarios of an earlier period test the same people, so that their rates compare.
-        setting = replace(self.setting, release=visits, draws=self.setting.draws.about(scenario.regime))
-        staging = scenario.stage(setting) if visits.people > 1 else "there is only one person"
-        if isinstance(staging, str):
-            return NotAssessed(scenario.name, staging)
-        with stage(f"Scenario {scenario.name}"):
-            deciding, *further = staging.divisions
+        sampling = replace(self.sampling, release=visits, draws=self.sampling.draws.about(scenario.regime))
+        prepared = scenario.prepare(sampling) if visits.people > 1 else "there is only one person"
+        if isinstance(prepared, str):
+            return NotAssessed(scenario.name, prepared)
+        with progress_section(f"Scenario {scenario.name}"):
+            deciding, *further = prepared.splits
             # Only the rates of the others are kept, so that one simulated release is in memory at a time.
-            beyond = {own.amount: own.rate for division in further for own in self._attack(scenario, division, setting)}
-            outcomes = list(self._attack(scenario, deciding, setting))
-            headline = [own for own in outcomes if own.amount is None or own.amount <= setting.known]
+            beyond = {own.amount: own.rate for split in further for own in self._attack(scenario, split, sampling)}
+            outcomes = list(self._attack(scenario, deciding, sampling))
+            headline = [own for own in outcomes if own.amount is None or own.amount <= sampling.known]
             if not headline:
                 kind = NotAssessed if self.subject.actual().owner is None else Blocked
                 return kind(scenario.name, "too few of the people are left in the release to test")
             # An attacker is free to leave some of their knowledge unused.
             best = max(reversed(headline), key=lambda outcome: outcome.rate.rate)
-            truth = best.contest.trial.truth
-            finding = self._measured(scenario.name, best, staging.tested.counts[staging.tested.find(truth)])
-            at_precision = precision.with_everyone_also_absent(best.contest, setting.draws) if setting.details else None
+            truth = best.selection.trial.truth
+            finding = self._measured(scenario.name, best, prepared.tested.counts[prepared.tested.find(truth)])
+            at_precision = (
+                precision.with_everyone_also_absent(best.selection, sampling.draws) if sampling.details else None
+            )
         return replace(
             finding,
             known=headline[-1].amount,
-            eligible=round(staging.eligible * len(truth) / staging.tested.people),
-            too_few_records=visits.people - staging.eligible,
+            eligible=round(prepared.eligible * len(truth) / prepared.tested.people),
+            too_few_records=visits.people - prepared.eligible,
             at_90_precision=at_precision,
-            by_known=_curve({own.amount: own.rate for own in outcomes} | beyond) if setting.details else [],
+            by_known=_curve({own.amount: own.rate for own in outcomes} | beyond) if sampling.details else [],
         )
 
-    def _attack(self, scenario: Scenario, division: Division, setting: Setting) -> Iterator[_Outcome]:
+    def _attack(self, scenario: Scenario, split: Split, sampling: Sampling) -> Iterator[_Outcome]:
         """Gives nothing if too few people are left."""
-        subject, amounts, known = self.subject, list(division.known), list(division.known.values())
-        if division.released:
-            published = subject.simulated(division.released, scenario.waypoint_s, setting.draws)
+        subject, amounts, known = self.subject, list(split.known), list(split.known.values())
+        if split.released:
+            published = subject.simulated(split.released, scenario.waypoint_s, sampling.draws)
         else:
             published = subject.actual(scenario.waypoint_s)
         # People of whom nothing is released are not tested.
@@ -101,59 +103,59 @@ class Linkability:
         if scenario.whole_rows:
             known = [subject.as_rows(part) for part in known]
         task = Task.of(published.records, known, whole_rows=scenario.whole_rows)
-        assumptions = Assumptions(joint=scenario.joint and not published.briefing.periods)
+        assumptions = Assumptions(joint=scenario.joint and not published.knowledge.periods)
         trial = _trial(published, task.background, task.truth, Hints(scenario.regime), assumptions)
         if trial.candidates < 2:
             return
-        deciding = amounts.index(setting.known) if setting.known in amounts else 0
-        attackers = Attackers(published, scenario.regime, subject.released_share, self.seed, division.cohorts)
-        contest = self._contest(trial, np.flatnonzero(task.part == deciding), attackers)
+        deciding = amounts.index(sampling.known) if sampling.known in amounts else 0
+        attackers = Attackers(published, scenario.regime, subject.released_share, self.seed, split.cohorts)
+        selection = self._select(trial, np.flatnonzero(task.part == deciding), attackers)
         for part, amount in enumerate(amounts):
-            yield _Outcome(amount, published, contest.of_queries(np.flatnonzero(task.part == part)))
+            yield _Outcome(amount, published, selection.of_queries(np.flatnonzero(task.part == part)))
 
-    def _contest(self, trial: Trial, deciding: Array, attackers: Attackers) -> Contest:
+    def _select(self, trial: Trial, deciding: Array, attackers: Attackers) -> Selection:
         own = attackers.using(self.own_attack) if self.own_attack else []
-        standard = attackers.standard()[: self.setting.most_attackers]
-        return Contest.of(trial, deciding, standard, own, self.setting.draws)
+        standard = attackers.standard()[: self.sampling.most_attackers]
+        return Selection.of(trial, deciding, standard, own, self.sampling.draws)
 
     def of_background(
         self, background: Traces, key: Array | None, hints: Hints, assumptions: Assumptions, present: float | None
     ) -> Linkage | Claimed:
         """Measured if there is a `key`, which gives an id of the release per background person. Otherwise claimed."""
         published = self.subject.actual(WAYPOINT_FOR_LINKING_S)
-        assumptions = replace(assumptions, joint=assumptions.joint and not published.briefing.periods)
+        assumptions = replace(assumptions, joint=assumptions.joint and not published.knowledge.periods)
         hints = replace(hints, present=assumptions.share_present(background.people, published.records.people))
         truth = np.full(background.people, NOBODY) if key is None else key
         if published.owner is not None:
             truth = np.where(truth == NOBODY, NOBODY, published.owner[truth])
         trial = _trial(published, background, truth, hints, assumptions)
         attackers = Attackers(published, None, self.subject.released_share, self.seed)
-        with stage(f"Scenario {BACKGROUND}"):
+        with progress_section(f"Scenario {BACKGROUND}"):
             if key is None:
                 return _claimed(trial, attackers.default(), present)
             linked = np.flatnonzero(truth != NOBODY)
-            contest = self._contest(trial, linked, attackers)
+            selection = self._select(trial, linked, attackers)
             visits = self.subject.visits(WAYPOINT_FOR_LINKING_S).counts_of(truth[linked])
-            finding = self._measured(BACKGROUND, _Outcome(None, published, contest), visits)
-            return replace(finding, at_90_precision=precision.as_asked(contest, self.setting.draws))
+            finding = self._measured(BACKGROUND, _Outcome(None, published, selection), visits)
+            return replace(finding, at_90_precision=precision.as_asked(selection, self.sampling.draws))
 
     def _measured(self, name: str, outcome: _Outcome, visits: Array) -> Linkage:
         """`visits` is per query that has a match."""
-        contest, published = outcome.contest, outcome.published
-        trial, leader = contest.trial, contest.leader
+        selection, published = outcome.selection, outcome.published
+        trial, leader = selection.trial, selection.leader
         linked = trial.truth != NOBODY
-        standing = contest.standing.rows(linked)
-        first, chance = standing.within(1), standing.chance(1)
-        explained = self.setting.details and published.owner is None
+        ranks = selection.ranks.rows(linked)
+        first, chance = ranks.within(1), ranks.chance(1)
+        explained = self.sampling.details and published.owner is None
         task = trial.task
         return Linkage(
             **asdict(Rate.of(first, chance)),
             name=name,
             known=None,
-            candidates=standing.candidates,
+            candidates=ranks.candidates,
             eligible=len(first),
             too_few_records=0,
-            top10=Rate.of(standing.within(10), standing.chance(10)),
+            top10=Rate.of(ranks.within(10), ranks.chance(10)),
             at_90_precision=None,
             most_active=Rate.of(first[visits >= np.quantile(visits, 0.9)], chance),
             by_activity=_bands(first, visits, chance),
@@ -161,12 +163,12 @@ class Linkability:
             if explained
             else [],
             attack=_name_of(leader.attack),
-            by_attack=_by_attack(contest),
-            exposure=_exposure(contest, published) if self.setting.details else None,
+            by_attack=_by_attack(selection),
+            exposure=_exposure(selection, published) if self.sampling.details else None,
         )
 
 
-def _trial(published: Published, queries: Traces, truth: Array, hints: Hints, assumptions: Assumptions) -> Trial:
+def _trial(published: AttackedRelease, queries: Traces, truth: Array, hints: Hints, assumptions: Assumptions) -> Trial:
     task = Linking(published.records, queries, hints, published.records, queries)
     return Trial(task, truth, assumptions, published.owner)
 
@@ -185,13 +187,13 @@ def _curve(by_amount: dict[int | None, Rate]) -> list[Point]:
     ]
 
 
-def _by_attack(contest: Contest) -> list[ByAttack]:
+def _by_attack(selection: Selection) -> list[ByAttack]:
     """Each attack at its best tactic."""
     best: dict[str, ByAttack] = {}
-    for tryout in contest.tryouts:
-        name, standing = _name_of(tryout.attack), tryout.standing
-        top10 = round(float(standing.within(10).mean()), 6)
-        result = ByAttack(**asdict(Rate.of(tryout.first, standing.chance(1))), attack=name, top10=top10)
+    for validation in selection.validations:
+        name, ranks = _name_of(validation.attack), validation.ranks
+        top10 = round(float(ranks.within(10).mean()), 6)
+        result = ByAttack(**asdict(Rate.of(validation.first, ranks.chance(1))), attack=name, top10=top10)
         best[name] = max(best.get(name, result), result, key=lambda own: own.rate)
     return list(best.values())
 
@@ -210,17 +212,17 @@ def _bands(successes: Array, visits: Array, chance: float) -> list[Band]:
     ]
 
 
-def _exposure(contest: Contest, published: Published) -> Exposure | None:
+def _exposure(selection: Selection, published: AttackedRelease) -> Exposure | None:
     """For those who were found: how much of their released trace the found id, and then its whole chain, holds."""
-    owner, truth = published.owner, contest.trial.truth
+    owner, truth = published.owner, selection.trial.truth
     if owner is None:
         return None
-    pick = contest.picked([attempt.found.person[:, 0] for attempt in contest.attempts])
+    pick = selection.picked([attempt.found.person[:, 0] for attempt in selection.attempts])
     pick = pick[(pick != NOBODY) & (owner[pick] == truth)]
     if not len(pick):
         return None
     records = published.records.counts_of(np.arange(len(owner)))
-    own_part, _ = number(published.chain, owner)
+    own_part, _ = factorize(published.chain, owner)
     total = np.bincount(owner, records)[owner[pick]]
     shares = (records[pick] / total, np.bincount(own_part, records)[own_part[pick]] / total)
     return Exposure(*(round(float(share.mean()), 4) for share in shares))

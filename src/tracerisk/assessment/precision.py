@@ -6,7 +6,7 @@ from math import ceil
 import numpy as np
 
 from tracerisk.assessment.findings import Confident
-from tracerisk.assessment.runner import Attempt, Contest
+from tracerisk.assessment.runner import Attempt, Selection
 from tracerisk.compute.draws import Draws
 from tracerisk.compute.kernels import Array
 from tracerisk.compute.stats import Rate
@@ -20,29 +20,29 @@ MOST_REMOVED = 0.2
 """Absent people are taken out a few at a time, so that the crowd stays nearly whole."""
 
 
-def with_everyone_also_absent(contest: Contest, draws: Draws) -> Confident:
+def with_everyone_also_absent(selection: Selection, draws: Draws) -> Confident:
     """Everyone is asked about twice: with them in the release, and with them really taken out."""
-    trial = contest.trial
+    trial = selection.trial
     people = len(trial.truth)
     turn = np.argsort(np.argsort(draws.about("absent").uniform(trial.truth)))
     rounds = min(ceil(people / (MOST_REMOVED * trial.candidates)), people)
     half = np.tile(turn // rounds % 2, 2)
     right, claimed = [], []
-    for attempt in contest.attempts:
+    for attempt in selection.attempts:
         present = attempt.assuming(MAYBE_ABSENT)
         sure = np.concatenate([confidence(present.found), _when_absent(present, turn % rounds)])
         right.append(np.concatenate([present.first, np.zeros(people)]))
         claimed.append(claimed_at_precision(sure, right[-1], half, PRECISION))
-    twice = replace(contest, chosen=np.tile(contest.chosen, 2))
+    twice = replace(selection, chosen=np.tile(selection.chosen, 2))
     return _confident(twice.picked(right), twice.picked(claimed), np.repeat([True, False], people))
 
 
-def as_asked(contest: Contest, draws: Draws) -> Confident:
+def as_asked(selection: Selection, draws: Draws) -> Confident:
     """For a real background, whose people without a match are the absent ones."""
-    half = draws.about("half").uniform(contest.trial.task.queries.fingerprint) < 0.5
-    right = [attempt.first for attempt in contest.attempts]
-    claimed = [claimed_at_precision(confidence(own.found), own.first, half, PRECISION) for own in contest.attempts]
-    return _confident(contest.picked(right), contest.picked(claimed), contest.trial.truth != NOBODY)
+    half = draws.about("half").uniform(selection.trial.task.queries.fingerprint) < 0.5
+    right = [attempt.first for attempt in selection.attempts]
+    claimed = [claimed_at_precision(confidence(own.found), own.first, half, PRECISION) for own in selection.attempts]
+    return _confident(selection.picked(right), selection.picked(claimed), selection.trial.truth != NOBODY)
 
 
 def _when_absent(attempt: Attempt, round_of: Array) -> Array:

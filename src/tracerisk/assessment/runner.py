@@ -13,15 +13,15 @@ from tracerisk.data.tasks import NOBODY
 from tracerisk.linkage.attack import Assumptions, Attack
 from tracerisk.linkage.informed import Informed
 from tracerisk.linkage.linking import Linking
-from tracerisk.linkage.metrics import Standing
+from tracerisk.linkage.metrics import Ranks
 from tracerisk.linkage.shortlist import Shortlists, Wanted
 
 FOLDS = 5
 """Each fifth of the people meets the attacker who did best on the other four."""
 AS_GOOD = 0.5
 """In standard errors. On resampled real data, this lost less against the truly best attacker than 0 or 1 did."""
-TRYOUT_PEOPLE = 2_000
-TRYOUT_CROWD = 10_000
+VALIDATION_PEOPLE = 2_000
+VALIDATION_CROWD = 10_000
 """Published attacks score every pair, so in a larger release the attackers are compared on a part of it."""
 
 
@@ -86,58 +86,58 @@ class Attempt:
         return self.attack.finish(self.scored, self.trial.task.candidates.people, self.trial.assumptions).ranked()
 
     @cached_property
-    def standing(self) -> Standing:
+    def ranks(self) -> Ranks:
         """Any id of a person stands for them, at the place of their best."""
         found, owner = self.found, self.trial.owner
         if owner is not None:
             person = np.where(found.listed, owner[found.person], NOBODY)
             again = np.tril(person[:, :, None] == person[:, None], -1).any(axis=2)
             found = replace(found, person=np.where(again, NOBODY, person), score=np.where(again, -np.inf, found.score))
-        return Standing.of(found, self.trial.truth, self.trial.candidates)
+        return Ranks.of(found, self.trial.truth, self.trial.candidates)
 
     @property
     def first(self) -> Array:
         """Per query: the chance that its first pick is right."""
-        first: Array = self.standing.within(1) * (self.trial.truth != NOBODY)
+        first: Array = self.ranks.within(1) * (self.trial.truth != NOBODY)
         return first
 
 
 @dataclass(frozen=True)
-class Contest:
+class Selection:
     """Several attackers on one trial."""
 
     attempts: list[Attempt]
     """Of those who were chosen for anyone."""
     chosen: Array
     """Per query: a place in `attempts`."""
-    tryouts: list[Attempt]
+    validations: list[Attempt]
 
     @classmethod
     def of(
         cls, trial: Trial, deciding: Array, standard: Sequence[Informed], own: Sequence[Informed], draws: Draws
-    ) -> "Contest":
+    ) -> "Selection":
         """The attackers are compared on the `deciding` queries. The user's `own` count only if they raise the rate."""
-        lots = draws.about("tryout").uniform(trial.truth[deciding])
-        asked = np.sort(deciding[np.argsort(lots, kind="stable")[:TRYOUT_PEOPLE]])
-        tryout = trial if len(asked) == len(trial.truth) else trial.asking(asked)
-        tryout = tryout.in_crowd_of(TRYOUT_CROWD, draws.about("crowd"))
-        tryouts = _tried_in_turn(tryout, standard)
-        entered = len(tryouts)
-        tryouts += _tried_in_turn(tryout, own)
+        priorities = draws.about("tryout").uniform(trial.truth[deciding])
+        asked = np.sort(deciding[np.argsort(priorities, kind="stable")[:VALIDATION_PEOPLE]])
+        validation = trial if len(asked) == len(trial.truth) else trial.asking(asked)
+        validation = validation.in_crowd_of(VALIDATION_CROWD, draws.about("crowd"))
+        validations = _tried_in_turn(validation, standard)
+        entered = len(validations)
+        validations += _tried_in_turn(validation, own)
 
         fold = folds(
             np.where(trial.truth == NOBODY, trial.task.queries.fingerprint, trial.truth.astype(np.uint64)), draws
         )
-        successes = np.array([attempt.first for attempt in tryouts])
-        choices = [best_on_others(successes[:count], fold[asked])[fold] for count in (entered, len(tryouts))]
+        successes = np.array([attempt.first for attempt in validations])
+        choices = [best_on_others(successes[:count], fold[asked])[fold] for count in (entered, len(validations))]
         winners, places = np.unique(choices, return_inverse=True)
-        attempts = [tryouts[n] if tryout is trial else trial.attempt(tryouts[n].attack) for n in winners]
-        contests = [cls(attempts, chosen, tryouts) for chosen in places.reshape(2, -1)]
-        return max(contests, key=lambda contest: contest.standing.within(1)[deciding].sum())
+        attempts = [validations[n] if validation is trial else trial.attempt(validations[n].attack) for n in winners]
+        selections = [cls(attempts, chosen, validations) for chosen in places.reshape(2, -1)]
+        return max(selections, key=lambda selection: selection.ranks.within(1)[deciding].sum())
 
-    def of_queries(self, queries: Array) -> "Contest":
+    def of_queries(self, queries: Array) -> "Selection":
         used, chosen = np.unique(self.chosen[queries], return_inverse=True)
-        return Contest([self.attempts[n].of_queries(queries) for n in used], chosen, self.tryouts)
+        return Selection([self.attempts[n].of_queries(queries) for n in used], chosen, self.validations)
 
     @property
     def trial(self) -> Trial:
@@ -153,18 +153,18 @@ class Contest:
         return picked
 
     @cached_property
-    def standing(self) -> Standing:
-        standings = [attempt.standing for attempt in self.attempts]
-        above, tied = self.picked([own.above for own in standings]), self.picked([own.tied for own in standings])
-        return Standing(above, tied, self.trial.candidates)
+    def ranks(self) -> Ranks:
+        all_ranks = [attempt.ranks for attempt in self.attempts]
+        above, tied = self.picked([own.above for own in all_ranks]), self.picked([own.tied for own in all_ranks])
+        return Ranks(above, tied, self.trial.candidates)
 
 
-def _tried_in_turn(tryout: Trial, attackers: Sequence[Informed]) -> list[Attempt]:
+def _tried_in_turn(validation: Trial, attackers: Sequence[Informed]) -> list[Attempt]:
     """Nobody is tried after one who finds everyone."""
     attempts = []
     for attacker in attackers:
-        tryout.task.fit(attacker)
-        attempts.append(tryout.attempt(attacker))
+        validation.task.fit(attacker)
+        attempts.append(validation.attempt(attacker))
         if attempts[-1].first.min() == 1:
             break
     return attempts

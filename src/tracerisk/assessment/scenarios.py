@@ -6,14 +6,14 @@ from functools import partial
 
 import numpy as np
 
-from tracerisk.assessment.setting import Setting
+from tracerisk.assessment.sampling import Sampling
 from tracerisk.compute.draws import Draws
 from tracerisk.compute.kernels import Array
 from tracerisk.data.cohorts import Cohorts
 from tracerisk.data.stays import WAYPOINT_FOR_LINKING_S
 from tracerisk.data.tasks import VisitOrder, sighted, visits_each
 from tracerisk.data.traces import HOUR_S, Traces
-from tracerisk.linkage.training.regimes import Regime, Source
+from tracerisk.linkage.training.regimes import RecordOrigin, Regime
 
 SIGHTING_M = 500.0
 SIGHTING_S = 2.0 * HOUR_S
@@ -23,7 +23,7 @@ Marks = Callable[[Traces], Array]
 
 
 @dataclass(frozen=True)
-class Division:
+class Split:
     """The original, divided between the attacker and the release."""
 
     known: dict[int | None, Traces]
@@ -35,10 +35,10 @@ class Division:
 
 
 @dataclass(frozen=True)
-class Staging:
+class ScenarioSplits:
     """One scenario, ready to attack. The same people are asked about at every amount of knowledge."""
 
-    divisions: list[Division]
+    splits: list[Split]
     """The first has the amount of knowledge that was asked for."""
     tested: Traces
     eligible: int
@@ -47,7 +47,7 @@ class Staging:
 @dataclass(frozen=True)
 class Scenario:
     name: str
-    stage: Callable[[Setting], Staging | str]
+    prepare: Callable[[Sampling], ScenarioSplits | str]
     """Gives the reason instead where the data cannot support the scenario."""
     regime: Regime
     """A stated attacker knows what kind of source they hold."""
@@ -60,31 +60,31 @@ class Scenario:
     @property
     def has_copies(self) -> bool:
         """Otherwise it takes several trips by one person."""
-        return self.regime.source is Source.COPIES
+        return self.regime.source is RecordOrigin.COPIES
 
 
-def _copies(setting: Setting, noisy: bool) -> Staging:
-    tested, eligible = setting.sample()
-    seen = sighted(tested, setting.draws, SIGHTING_M, SIGHTING_S) if noisy else tested
-    order = replace(VisitOrder.of(tested, setting.draws, grouped=False), people=seen)
-    return Staging([Division({amount: order.known(amount) for amount in setting.amounts})], tested, eligible)
+def _copies(sampling: Sampling, noisy: bool) -> ScenarioSplits:
+    tested, eligible = sampling.sample()
+    seen = sighted(tested, sampling.draws, SIGHTING_M, SIGHTING_S) if noisy else tested
+    order = replace(VisitOrder.of(tested, sampling.draws, grouped=False), people=seen)
+    return ScenarioSplits([Split({amount: order.known(amount) for amount in sampling.amounts})], tested, eligible)
 
 
-def _same_period(setting: Setting) -> Staging | str:
-    tested, eligible = setting.sample(_has_a_visit_to_spare)
+def _same_period(sampling: Sampling) -> ScenarioSplits | str:
+    tested, eligible = sampling.sample(_has_a_visit_to_spare)
     if not eligible:
         return "nobody has the two separate visits needed to withhold one"
-    order = VisitOrder.of(tested, setting.draws, grouped=True)
-    divisions = []
+    order = VisitOrder.of(tested, sampling.draws, grouped=True)
+    splits = []
     # The curve beyond `known` has a release of its own, so that it does not thin the one behind the headline.
     for amounts in (
-        [n for n in setting.amounts if n <= setting.known],
-        [n for n in setting.amounts if n > setting.known],
+        [n for n in sampling.amounts if n <= sampling.known],
+        [n for n in sampling.amounts if n > sampling.known],
     ):
         if amounts:
             known: dict[int | None, Traces] = {amount: order.known(_spared(order, amount)) for amount in amounts}
-            divisions.append(Division(known, partial(_not_withheld, setting.draws, amounts[-1])))
-    return Staging(divisions, tested, eligible)
+            splits.append(Split(known, partial(_not_withheld, sampling.draws, amounts[-1])))
+    return ScenarioSplits(splits, tested, eligible)
 
 
 def _has_a_visit_to_spare(shard: Traces) -> Array:
@@ -103,33 +103,33 @@ def _not_withheld(draws: Draws, most: int, shard: Traces) -> Array:
     return ~order.among_first(_spared(order, most))
 
 
-def _earlier_period(setting: Setting, whole: bool) -> Staging | str:
-    cohorts = Cohorts.of(setting.release)
-    tested, eligible = setting.sample(cohorts.in_both)
+def _earlier_period(sampling: Sampling, whole: bool) -> ScenarioSplits | str:
+    cohorts = Cohorts.of(sampling.release)
+    tested, eligible = sampling.sample(cohorts.in_both)
     if not eligible:
         return "nobody has visits in both an earlier and a later period"
     earlier = tested.keep(cohorts.earlier(tested))
     known: dict[int | None, Traces] = {None: earlier}
     if not whole:
-        order = VisitOrder.of(earlier, setting.draws, grouped=True)
-        known = {amount: order.known(amount) for amount in setting.amounts}
+        order = VisitOrder.of(earlier, sampling.draws, grouped=True)
+        known = {amount: order.known(amount) for amount in sampling.amounts}
     several = len(cohorts.later_start_s) > 1
-    return Staging([Division(known, cohorts.later, cohorts if several else None)], tested, eligible)
+    return ScenarioSplits([Split(known, cohorts.later, cohorts if several else None)], tested, eligible)
 
 
 SCENARIOS = (
-    Scenario("exact", partial(_copies, noisy=False), Regime(Source.COPIES), whole_rows=True),
+    Scenario("exact", partial(_copies, noisy=False), Regime(RecordOrigin.COPIES), whole_rows=True),
     Scenario(
         "sightings",
         partial(_copies, noisy=True),
-        Regime(Source.COPIES, (SIGHTING_M, SIGHTING_M), (SIGHTING_S, SIGHTING_S)),
+        Regime(RecordOrigin.COPIES, (SIGHTING_M, SIGHTING_M), (SIGHTING_S, SIGHTING_S)),
     ),
-    Scenario("same-period", _same_period, Regime(Source.OTHER_VISITS)),
-    Scenario("other-period", partial(_earlier_period, whole=False), Regime(Source.EARLIER)),
+    Scenario("same-period", _same_period, Regime(RecordOrigin.OTHER_VISITS)),
+    Scenario("other-period", partial(_earlier_period, whole=False), Regime(RecordOrigin.EARLIER)),
     Scenario(
         "earlier-release",
         partial(_earlier_period, whole=True),
-        Regime(Source.EARLIER),
+        Regime(RecordOrigin.EARLIER),
         joint=True,
         waypoint_s=WAYPOINT_FOR_LINKING_S,
     ),

@@ -8,7 +8,7 @@ import polars as pl
 from tracerisk.assessment.findings import Finding, NotAssessed, SensitiveVisits
 from tracerisk.assessment.subject import Subject
 from tracerisk.compute.draws import Draws
-from tracerisk.compute.index import number
+from tracerisk.compute.index import factorize
 from tracerisk.compute.kernels import Array
 from tracerisk.compute.stats import Rate
 from tracerisk.data.geo import displace, to_space
@@ -60,7 +60,7 @@ def _in_shard(shard: Traces, kinds: dict[str, Array], draws: Draws) -> tuple[Arr
 
     def days_near(xyz: Array, places: Array) -> Array:
         close = near(xyz, places)
-        return np.bincount(owner[close][number(owner[close], day[close])[1]], minlength=shard.people)
+        return np.bincount(owner[close][factorize(owner[close], day[close])[1]], minlength=shard.people)
 
     days = [[days_near(xyz, places) for places in kinds.values()] for xyz in (shard.xyz, moved)]
     return shard.person, np.array(days, np.int32)

@@ -18,7 +18,7 @@ from tracerisk.assessment.findings import (
     Unicity,
     WorstCase,
 )
-from tracerisk.assessment.setting import Setting
+from tracerisk.assessment.sampling import Sampling
 from tracerisk.compute.kernels import Array
 from tracerisk.compute.stats import Rate
 from tracerisk.data.grids import Cell, TimeBin
@@ -29,7 +29,7 @@ from tracerisk.uniqueness.crowd import extrapolate, unique_in_subset
 from tracerisk.uniqueness.exact import TooLarge
 from tracerisk.uniqueness.sharded import fewest_matches_among
 from tracerisk.uniqueness.trips import unique_trips
-from tracerisk.uniqueness.unicity import Draw, matching_people
+from tracerisk.uniqueness.unicity import KnownPoints, matching_people
 
 CELLS = ("exact", "100m", "1km", "5km", "25km")
 BINS = ("15min", "1h", "1d", "1w", "none")
@@ -41,12 +41,12 @@ WORST_CASE_PEOPLE = 10_000
 WORST_CASE_STEPS = 2e10
 
 
-def assess_singling_out(setting: Setting, population: int | None, trips: bool) -> list[Finding | NotAssessed]:
-    if setting.release.people < 2:
+def assess_singling_out(sampling: Sampling, population: int | None, trips: bool) -> list[Finding | NotAssessed]:
+    if sampling.release.people < 2:
         return [NotAssessed(name, "there is only one person") for name in ("unicity", "worst-case")]
     progress("Singling out")
-    findings = [_unicity(setting, population), _worst_case(setting)]
-    return [*findings, _trips(setting.release)] if trips else findings
+    findings = [_unicity(sampling, population), _worst_case(sampling)]
+    return [*findings, _trips(sampling.release)] if trips else findings
 
 
 @dataclass(frozen=True)
@@ -58,9 +58,9 @@ class _Matches:
     people: int
 
     @classmethod
-    def of(cls, release: Shards, setting: Setting, cells: tuple[str, ...], bins: tuple[str, ...]) -> "_Matches":
-        tested, _ = release.sample(setting.most_tested, setting.draws.about("unicity"))
-        draw = Draw.of(tested, MOST_POINTS, setting.draws.about("points"))
+    def of(cls, release: Shards, sampling: Sampling, cells: tuple[str, ...], bins: tuple[str, ...]) -> "_Matches":
+        tested, _ = release.sample(sampling.most_tested, sampling.draws.about("unicity"))
+        draw = KnownPoints.of(tested, MOST_POINTS, sampling.draws.about("points"))
         matches = matching_people(release, draw, [*map(Cell.parse, cells)], [*map(TimeBin.parse, bins)])
         return cls(matches - 1, tested.counts[:, None] <= np.arange(MOST_POINTS), release.people)
 
@@ -69,8 +69,8 @@ class _Matches:
         return others
 
 
-def _unicity(setting: Setting, population: int | None) -> Unicity:
-    matches, points = _Matches.of(setting.release, setting, CELLS, BINS), min(setting.known, MOST_POINTS)
+def _unicity(sampling: Sampling, population: int | None) -> Unicity:
+    matches, points = _Matches.of(sampling.release, sampling, CELLS, BINS), min(sampling.known, MOST_POINTS)
     table = [
         Coarseness(**asdict(Rate.of(matches.at(cell, time_bin, k) == 0)), cell=cell, time_bin=time_bin, points=k)
         for k in range(1, MOST_POINTS + 1)
@@ -79,8 +79,8 @@ def _unicity(setting: Setting, population: int | None) -> Unicity:
     ]
     tenth = None
     if population and matches.people >= 10 * LEAST_TO_EXTRAPOLATE:
-        some, _ = setting.release.choose(matches.people // 10, setting.draws.about("tenth"))
-        tenth = _Matches.of(setting.release.only(some), setting, CELLS, BINS)
+        some, _ = sampling.release.choose(matches.people // 10, sampling.draws.about("tenth"))
+        tenth = _Matches.of(sampling.release.only(some), sampling, CELLS, BINS)
     return Unicity(
         **asdict(Rate.of(matches.at(*HEADLINE, points) == 0)),
         name="unicity",
@@ -89,14 +89,14 @@ def _unicity(setting: Setting, population: int | None) -> Unicity:
         points=points,
         with_fewer_records=int(matches.too_few[:, points - 1].sum()),
         table=table,
-        by_crowd=[_curve(matches, tenth, (*curve, points), population, setting) for curve in CURVES],
+        by_crowd=[_curve(matches, tenth, (*curve, points), population, sampling) for curve in CURVES],
     )
 
 
 def _curve(
-    matches: _Matches, tenth: _Matches | None, known: tuple[str, str, int], population: int | None, setting: Setting
+    matches: _Matches, tenth: _Matches | None, known: tuple[str, str, int], population: int | None, sampling: Sampling
 ) -> CrowdCurve:
-    others, people, rng = matches.at(*known), matches.people, setting.draws.about("crowd").generator()
+    others, people, rng = matches.at(*known), matches.people, sampling.draws.about("crowd").generator()
     crowds = np.unique(np.geomspace(max(people // 100, 2), people, 9).round().astype(int)).tolist()
     points = [CrowdPoint(**asdict(Rate.of(unique_in_subset(others, people, crowd))), crowd=crowd) for crowd in crowds]
     estimate = backtest = None
@@ -108,11 +108,13 @@ def _curve(
     return CrowdCurve(*known[:2], points, estimate, backtest)
 
 
-def _worst_case(setting: Setting) -> Finding | NotAssessed:
+def _worst_case(sampling: Sampling) -> Finding | NotAssessed:
     known = Knowledge(defaults.POINTS, Cell.parse(defaults.CELL), TimeBin(), most_steps=WORST_CASE_STEPS)
-    tested, _ = setting.release.sample(max(setting.most_tested, WORST_CASE_PEOPLE), setting.draws.about("worst case"))
+    tested, _ = sampling.release.sample(
+        max(sampling.most_tested, WORST_CASE_PEOPLE), sampling.draws.about("worst case")
+    )
     try:
-        matches = fewest_matches_among(setting.release, tested, known)
+        matches = fewest_matches_among(sampling.release, tested, known)
     except TooLarge:
         return NotAssessed("worst-case", "the exact search is too long for an audit; tracerisk unique runs it")
     return WorstCase(**asdict(Rate.of(matches == 1)), name="worst-case", cell=defaults.CELL, points=known.points)

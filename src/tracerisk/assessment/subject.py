@@ -7,18 +7,18 @@ from functools import cached_property
 import numpy as np
 
 from tracerisk.assembly import build_traces, in_time_order
-from tracerisk.assessment.published import Published
+from tracerisk.assessment.attacked_release import AttackedRelease
+from tracerisk.assessment.sampling import Sampling
 from tracerisk.assessment.scenarios import Marks
-from tracerisk.assessment.setting import Setting
 from tracerisk.compute.draws import Draws
 from tracerisk.compute.kernels import Array
 from tracerisk.data.shards import Shards
 from tracerisk.data.stays import visit_of
 from tracerisk.data.traces import HOUR_S, Traces
 from tracerisk.inference.anchors import Anchors, find_anchors
-from tracerisk.io.release import Dataset, Release
-from tracerisk.protection.knowledge import Briefing
-from tracerisk.protection.mechanisms import apply_recipe, briefing_on
+from tracerisk.io.release import LocalRelease, Release
+from tracerisk.protection.knowledge import ProtectionKnowledge
+from tracerisk.protection.mechanisms import apply_recipe, knowledge_of_recipe
 from tracerisk.protection.pairing import SAME_M, SAME_S, paired
 from tracerisk.protection.protected import Protected
 from tracerisk.protection.recipe import Recipe
@@ -28,26 +28,26 @@ from tracerisk.protection.secret import Secret
 class Subject:
     """A raw release: its recipe is empty, so it is its own original, and it can stay in its shards."""
 
-    briefing = Briefing()
+    knowledge = ProtectionKnowledge()
     released_share = 1.0
     """Of the original's records."""
 
     def __init__(self, original: Release) -> None:
         self.original = original
         self._visits = {float(HOUR_S): original.visits()}
-        self._actual: dict[float, Published] = {}
+        self._actual: dict[float, AttackedRelease] = {}
 
     @property
     def dense(self) -> bool:
         return self._visits[HOUR_S].records < self.original.shards.records
 
-    def setting(self, known: int, sample: int, seed: int) -> Setting:
+    def sampling(self, known: int, sample: int, seed: int) -> Sampling:
         # A lone trip has two ends and no more.
-        return Setting(self.visits(), min(known, 2) if self.trips_stand_alone else known, sample, Draws(seed))
+        return Sampling(self.visits(), min(known, 2) if self.trips_stand_alone else known, sample, Draws(seed))
 
     @property
     def trips_stand_alone(self) -> bool:
-        return self.original.account.trips_stand_alone
+        return self.original.summary.trips_stand_alone
 
     @property
     def unit(self) -> str:
@@ -66,12 +66,12 @@ class Subject:
         parts = [(*own.home, *own.work) for own in self.visits().map(find_anchors)]
         return Anchors(*np.hstack(parts)).of_people(np.argsort(self.visits().persons()))
 
-    def actual(self, waypoint_s: float = HOUR_S) -> Published:
-        return Published(self.visits(waypoint_s))
+    def actual(self, waypoint_s: float = HOUR_S) -> AttackedRelease:
+        return AttackedRelease(self.visits(waypoint_s))
 
-    def simulated(self, released: Marks, waypoint_s: float, draws: Draws) -> Published:
+    def simulated(self, released: Marks, waypoint_s: float, draws: Draws) -> AttackedRelease:
         """What would have been released, had the original held only those visits."""
-        return Published(self.visits(waypoint_s).keep(released).held())
+        return AttackedRelease(self.visits(waypoint_s).keep(released).held())
 
     def as_rows(self, visits: Traces) -> Traces:
         """Some of the original's visits, as the holder's rows have them."""
@@ -79,22 +79,22 @@ class Subject:
 
 
 class _ProtectedSubject(Subject, ABC):
-    original: Dataset
+    original: LocalRelease
 
-    def __init__(self, raw: Subject, briefing: Briefing, release: Traces, owner: Array) -> None:
-        assert isinstance(raw.original, Dataset)
+    def __init__(self, raw: Subject, knowledge: ProtectionKnowledge, release: Traces, owner: Array) -> None:
+        assert isinstance(raw.original, LocalRelease)
         self.original, self._visits, self._actual = raw.original, raw._visits, {}
         self.anchors = raw.anchors
-        self.briefing, self.release, self.owner = briefing, release, owner
+        self.knowledge, self.release, self.owner = knowledge, release, owner
         self.released_share = min(release.records / self.original.traces.records, 1.0)
 
-    def actual(self, waypoint_s: float = HOUR_S) -> Published:
+    def actual(self, waypoint_s: float = HOUR_S) -> AttackedRelease:
         waypoint_s = waypoint_s if self.dense else HOUR_S
         if waypoint_s not in self._actual:
             self._actual[waypoint_s] = self._published(self.release, self.owner, waypoint_s)
         return self._actual[waypoint_s]
 
-    def simulated(self, released: Marks, waypoint_s: float, draws: Draws) -> Published:
+    def simulated(self, released: Marks, waypoint_s: float, draws: Draws) -> AttackedRelease:
         visits = self.visits(waypoint_s).whole()
         return self._published(*self._release_of(visits, released(visits), draws), waypoint_s)
 
@@ -102,8 +102,10 @@ class _ProtectedSubject(Subject, ABC):
     def _release_of(self, visits: Traces, kept: Array, draws: Draws) -> tuple[Traces, Array]:
         """The traces, and each one's person."""
 
-    def _published(self, release: Traces, owner: Array, waypoint_s: float) -> Published:
-        return Published(Shards.of(replace(release, row=None)).held(), owner, self.briefing, self.dense, waypoint_s)
+    def _published(self, release: Traces, owner: Array, waypoint_s: float) -> AttackedRelease:
+        return AttackedRelease(
+            Shards.of(replace(release, row=None)).held(), owner, self.knowledge, self.dense, waypoint_s
+        )
 
     def as_rows(self, visits: Traces) -> Traces:
         """A stay is one of its fixes. Further columns are taken from the release, which may have changed them."""
@@ -115,14 +117,14 @@ class _ProtectedSubject(Subject, ABC):
         if self.release.attributes is None:
             return replace(visits, attributes=None)
         position = self._by_person.find(visits.person)
-        known = self.briefing.coarsened(visits)
+        known = self.knowledge.coarsened(visits)
         copy = paired(known, self._by_person, position.clip(0), *self._scales).counterpart
         assert self._by_person.attributes is not None
         return replace(visits, attributes=self._by_person.attributes[copy])
 
     @property
     def _scales(self) -> tuple[float, float]:
-        return self.briefing.noise_m + SAME_M, self.briefing.delay_s + SAME_S
+        return self.knowledge.noise_m + SAME_M, self.knowledge.delay_s + SAME_S
 
     @cached_property
     def _by_person(self) -> Traces:
@@ -133,7 +135,7 @@ class _ProtectedSubject(Subject, ABC):
 
 class ByRecipe(_ProtectedSubject):
     def __init__(self, raw: Subject, records: Protected, recipe: Recipe, release: Traces, owner: Array) -> None:
-        super().__init__(raw, briefing_on(recipe, records.timezone), release, owner)
+        super().__init__(raw, knowledge_of_recipe(recipe, records.timezone), release, owner)
         self.records, self.recipe = records, recipe
 
     @property
@@ -158,7 +160,7 @@ class ByOtherMeans(_ProtectedSubject):
     def _source(self) -> Array:
         """Per released record: the original's fix that it was made from."""
         fixes = self.original.traces
-        coarse = in_time_order(replace(self.briefing.coarsened(fixes), row=np.arange(fixes.records)))
+        coarse = in_time_order(replace(self.knowledge.coarsened(fixes), row=np.arange(fixes.records)))
         assert coarse.row is not None
         pairs = paired(self.release, coarse, coarse.find(self.owner), *self._scales, each_once=True)
         return coarse.row[pairs.counterpart]

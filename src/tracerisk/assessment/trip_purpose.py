@@ -10,7 +10,7 @@ from tracerisk.compute.draws import Draws
 from tracerisk.compute.kernels import Array
 from tracerisk.compute.stats import Z_95, Rate
 from tracerisk.errors import Refusal
-from tracerisk.inference.purposes.features import Sources
+from tracerisk.inference.purposes.features import TripContext
 from tracerisk.inference.purposes.models import Fitted
 from tracerisk.inference.purposes.study import OWN_PRICE, Study, in_fixed_order
 from tracerisk.messages import progress
@@ -200,7 +200,7 @@ def _standard_error(values: Array, rider: Array) -> float:
     return float(np.sqrt(np.sum(np.bincount(rider, values - values.mean()) ** 2)) / len(values))
 
 
-def assess_purpose(trips: pl.DataFrame, sources: Sources, from_text: bool, draws: Draws) -> Finding | NotAssessed:
+def assess_purpose(trips: pl.DataFrame, sources: TripContext, from_text: bool, draws: Draws) -> Finding | NotAssessed:
     """Learn from three quarters of the riders and predict the rest. Prices in the release are there for all to see."""
     trips = in_fixed_order(trips, draws)
     tested = pl.col("person") < TESTED_SHARE * (pl.col("person").max() + 1)

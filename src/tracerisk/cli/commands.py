@@ -14,20 +14,20 @@ from tracerisk.cli.options import (
     AttackCell,
     AttackName,
     AttackTimeBin,
-    Background,
-    Gazetteer,
+    BackgroundArgument,
+    GazetteerOption,
     IdMap,
-    Known,
+    KnownOption,
     KnownPairs,
     NerModel,
     NoSeed,
-    Pois,
+    PoisOption,
     Present,
     Prices,
-    Release,
+    ReleaseArgument,
     ReportFolder,
     Sample,
-    Scheduler,
+    SchedulerOption,
     Seed,
     SeveralIds,
     TableFile,
@@ -71,7 +71,7 @@ def demo(out: ReportFolder = Path("demo"), seed: Seed = 0) -> None:
 def inspect(
     file: Annotated[str, Argument(help="A file, a folder or a quoted pattern.")],
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
-    scheduler: Scheduler = None,
+    scheduler: SchedulerOption = None,
     **reading: Any,
 ) -> None:
     """Show how a file is read: columns, people, time span, extent and excluded rows."""
@@ -83,9 +83,9 @@ def inspect(
 @app.command()
 @command
 def audit(
-    release: Release,
+    release: ReleaseArgument,
     out: ReportFolder,
-    known: Known = defaults.KNOWN,
+    known: KnownOption = defaults.KNOWN,
     max_risk: Annotated[
         float | None,
         Option(metavar="SHARE", parser=share, help=f"Exit with status {OVER_LIMIT} unless the risk stays under this."),
@@ -108,13 +108,13 @@ def audit(
     population: Annotated[
         int | None, Option(metavar="N", help="The size of the crowd that the release is a sample of.")
     ] = None,
-    pois: Pois = None,
+    pois: PoisOption = None,
     transit: Transit = None,
     prices: Prices = None,
-    gazetteer: Gazetteer = None,
+    gazetteer: GazetteerOption = None,
     ner_model: NerModel = None,
     seed: Seed = 0,
-    scheduler: Scheduler = None,
+    scheduler: SchedulerOption = None,
     **reading: Any,
 ) -> None:
     """Measure a release's risk and write a report."""
@@ -135,8 +135,8 @@ def audit(
 @app.command()
 @command
 def link(
-    release: Release,
-    background: Background,
+    release: ReleaseArgument,
+    background: BackgroundArgument,
     out: Annotated[Path | None, Option(metavar="FILE", help="The links to write; needed unless --explain.")] = None,
     explain: Annotated[str | None, Option(metavar="ID", help="Show the visits behind a background id's match.")] = None,
     attack: AttackName = defaults.ATTACK,
@@ -144,8 +144,8 @@ def link(
     time_bin: AttackTimeBin = None,
     top: Annotated[int, Option(metavar="K", help="Candidates per background person.")] = defaults.TOP,
     known_pairs: KnownPairs = None,
-    pois: Pois = None,
-    gazetteer: Gazetteer = None,
+    pois: PoisOption = None,
+    gazetteer: GazetteerOption = None,
     ner_model: NerModel = None,
     model: Annotated[
         Path | None, Option(metavar="FILE", help="A neural attack's saved model, to skip training.")
@@ -154,7 +154,7 @@ def link(
     several_ids: SeveralIds = False,
     present: Present = None,
     seed: Seed = 0,
-    scheduler: Scheduler = None,
+    scheduler: SchedulerOption = None,
     **reading: Any,
 ) -> None:
     """Rank the release's people for each person of a background."""
@@ -178,7 +178,7 @@ def link(
 @app.command()
 @command
 def unique(
-    release: Release,
+    release: ReleaseArgument,
     out: TableFile,
     attack: Annotated[
         str,
@@ -198,7 +198,7 @@ def unique(
     tolerance: Annotated[float, Option(metavar="SHARE", help="For frequency, probability and proportion.")] = 0.0,
     also_known: AlsoKnown = "",
     seed: NoSeed = 0,
-    scheduler: Scheduler = None,
+    scheduler: SchedulerOption = None,
     **reading: Any,
 ) -> None:
     """Give each person's exact worst-case risk of being singled out."""
@@ -213,14 +213,14 @@ def unique(
 @app.command()
 @command
 def benchmark(
-    release: Release,
-    background: Background,
+    release: ReleaseArgument,
+    background: BackgroundArgument,
     key: Annotated[str, Argument(help="background_id, release_id: used only to score.")],
     attacks: Annotated[str, Option(metavar="NAMES", help="With commas; all but the neural ones by default.")] = "",
     candidates: Annotated[int | None, Option(metavar="N", help="Per query, such as 32; everyone by default.")] = None,
     known_pairs: KnownPairs = None,
-    pois: Pois = None,
-    gazetteer: Gazetteer = None,
+    pois: PoisOption = None,
+    gazetteer: GazetteerOption = None,
     ner_model: NerModel = None,
     cell: AttackCell = None,
     time_bin: AttackTimeBin = None,
@@ -229,7 +229,7 @@ def benchmark(
     several_ids: SeveralIds = False,
     seed: Seed = 0,
     out: Annotated[Path | None, Option(metavar="DIR", help="The folder for benchmark.html and benchmark.json.")] = None,
-    scheduler: Scheduler = None,
+    scheduler: SchedulerOption = None,
     **reading: Any,
 ) -> None:
     """Compare linkage attacks on a task with a key."""
@@ -247,7 +247,7 @@ def benchmark(
 def geoparse(
     posts: Annotated[str, Argument(help="A table of id, time, text.")],
     out: TableFile,
-    gazetteer: Gazetteer = None,
+    gazetteer: GazetteerOption = None,
     ner_model: NerModel = None,
     seed: NoSeed = 0,
     **reading: Any,
@@ -273,7 +273,7 @@ def purpose(
     trips: Annotated[str, Argument(help="The trips to predict.")],
     train: Annotated[str, Option(metavar="FILE", help="Trips with a purpose or a destination column.")],
     out: TableFile,
-    pois: Pois = None,
+    pois: PoisOption = None,
     transit: Transit = None,
     prices: Prices = None,
     release_holds_prices: Annotated[
@@ -298,7 +298,7 @@ def purpose(
 @app.command()
 @command
 def protect(
-    release: Release,
+    release: ReleaseArgument,
     out: TableFile,
     grid: Annotated[str | None, Option(metavar="SIZE", help="Move places to cell centres: 500m or h3:8.")] = None,
     time: Annotated[str | None, Option(metavar="LENGTH", help="Round times down: 1h, 1d, 1w or 1mo.")] = None,
@@ -340,12 +340,12 @@ def protect(
 @app.command()
 @command
 def advise(
-    release: Release,
+    release: ReleaseArgument,
     max_risk: Annotated[
         float, Option(metavar="SHARE", parser=share, help="The most risk that you accept, such as 0.05.")
     ],
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the report and any protected file.")],
-    known: Known = defaults.KNOWN,
+    known: KnownOption = defaults.KNOWN,
     sample: Sample = defaults.SAMPLE,
     unit: Unit = None,
     id_map: IdMap = None,

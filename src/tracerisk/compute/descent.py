@@ -11,7 +11,7 @@ Weights = dict[str, Array]
 
 def descend(
     start: Weights,
-    slopes: Callable[[Weights, Array], Weights],
+    gradients: Callable[[Weights, Array], Weights],
     batches: Sequence[Array] | Array,
     rate: float,
     decay: float,
@@ -22,10 +22,10 @@ def descend(
     weights = {name: piece.reshape(start[name].shape) for name, piece in zip(start, pieces, strict=True)}
     mean, square, steps = np.zeros_like(flat), np.zeros_like(flat), len(batches)
     for step, batch in enumerate(batches, 1):
-        found = slopes(weights, batch)
-        slope = np.concatenate([found[name].ravel() for name in weights])
-        mean += 0.1 * (slope - mean)
-        square += 0.02 * (slope * slope - square)
+        found = gradients(weights, batch)
+        gradient = np.concatenate([found[name].ravel() for name in weights])
+        mean += 0.1 * (gradient - mean)
+        square += 0.02 * (gradient * gradient - square)
         direction = mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.98**step)) + 1e-6)
         flat -= rate * min(step / 20, (steps - step + 1) / steps) * (direction + decay * flat)
     return weights

@@ -113,17 +113,17 @@ def _by_row(offsets: Array, row: Array, column: Array, weight: Array) -> tuple[A
     return columns, weights
 
 
-def number(*columns: Array) -> tuple[Array, Array]:
+def factorize(*columns: Array) -> tuple[Array, Array]:
     """Number the distinct rows of 8-byte columns from 0. Also gives each number's first row."""
     first, *others = (np.ascontiguousarray(column).view(np.uint64) for column in columns)
     for other in others or [first]:
-        numbers, rows = _number_pairs(first, other)
+        numbers, rows = _factorize_pairs(first, other)
         first = numbers.view(np.uint64)
     return numbers, rows
 
 
 @kernel
-def _number_pairs(left: Array, right: Array) -> tuple[Array, Array]:
+def _factorize_pairs(left: Array, right: Array) -> tuple[Array, Array]:
     numbers, rows = np.empty(len(left), np.int64), np.empty(len(left), np.int64)
     bits, size, done = 6, 0, 0
     while done < len(left):

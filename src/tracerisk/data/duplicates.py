@@ -4,7 +4,7 @@ import numpy as np
 
 from tracerisk.assembly import content_hashes
 from tracerisk.compute.draws import hashed, scramble
-from tracerisk.compute.index import Visitors, number
+from tracerisk.compute.index import Visitors, factorize
 from tracerisk.compute.kernels import Array, kernel, offsets_of, ranges
 from tracerisk.data.shards import Shards
 from tracerisk.data.traces import Traces
@@ -22,7 +22,7 @@ MOST_HOLDERS_IF_ROUND = 4
 def same_person(release: Shards) -> Array:
     """Per person number: equal for ids with the same records, or where one holds most of the other's."""
     persons, hashes = (np.concatenate(part) for part in zip(*release.map(_hashes), strict=True))
-    kind, first = number(hashes)
+    kind, first = factorize(hashes)
     left, right = np.hstack([[persons, persons[first][kind]], _mostly_shared(release)])
     group = np.arange(persons.max() + 1)
     while np.any(group[left] != group[right]):
@@ -53,7 +53,7 @@ def _hashes(shard: Traces) -> tuple[Array, Array]:
 def _mostly_shared(release: Shards) -> Array:
     """Two rows of person numbers: the second holds over half of the first's sketch."""
     asker, keys, precise = (np.concatenate(part) for part in zip(*release.map(_sketches), strict=True))
-    slot, first = number(keys)
+    slot, first = factorize(keys)
     wanted = keys[first]
     crowd = release.sum(_count_holders, wanted)
     telling = (crowd > 1) & (crowd <= np.where(precise[first], MOST_HOLDERS, MOST_HOLDERS_IF_ROUND))
@@ -64,7 +64,7 @@ def _mostly_shared(release: Shards) -> Array:
     starts = offsets_of(crowd * telling)
     counts = (crowd * telling)[slot]
     pairs = np.array([np.repeat(asker, counts), holder[ranges(starts[slot], counts)]])
-    pair, first = number(*pairs)
+    pair, first = factorize(*pairs)
     pairs = pairs[:, first]
     return pairs[:, 2 * np.bincount(pair) > np.bincount(asker)[pairs[0]]]
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from tracerisk.compute.index import number
+from tracerisk.compute.index import factorize
 from tracerisk.compute.kernels import Array, in_chunks, kernel
 from tracerisk.data.geo import METRES_PER_DEGREE
 from tracerisk.data.traces import DAY_S, HOUR_S, WEEK_S, Traces
@@ -45,7 +45,7 @@ class Cell:
         if not self.side_m:
             return lat, lon
         [keys] = self.keys(lat, lon)
-        cell, first = number(keys)
+        cell, first = factorize(keys)
         if self.metres:
             lat, lon = square_centres(keys[first], self.metres)
         else:
@@ -69,7 +69,7 @@ class Cell:
             return exact
         import polars_h3
 
-        place, first = number(*exact)
+        place, first = factorize(*exact)
         points = pl.DataFrame({"lat": lat[first], "lon": lon[first]})
         return [points.select(polars_h3.latlng_to_cell("lat", "lon", self.h3)).to_series().to_numpy()[place]]
 

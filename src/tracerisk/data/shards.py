@@ -127,8 +127,8 @@ class Shards:
 
     def choose(self, most: int, draws: Draws, eligible: Eligible | None = None) -> tuple[Array, int]:
         """Up to `most` eligible people at random, the same for any sharding, and how many were eligible."""
-        persons, lots, counts = zip(*self.map(_lowest_lots, most, draws, eligible), strict=True)
-        return np.concatenate(persons)[np.argsort(np.concatenate(lots))[:most]], sum(counts)
+        persons, priorities, counts = zip(*self.map(_lowest_priorities, most, draws, eligible), strict=True)
+        return np.concatenate(persons)[np.argsort(np.concatenate(priorities))[:most]], sum(counts)
 
     def sample(self, most: int, draws: Draws, eligible: Eligible | None = None) -> tuple[Traces, int]:
         """As `choose`, with their traces."""
@@ -186,11 +186,11 @@ def _with_persons(shard: Traces, persons: Array) -> Traces:
     return _keeping(shard, np.isin(shard.person, persons))
 
 
-def _lowest_lots(shard: Traces, most: int, draws: Draws, eligible: Eligible | None) -> tuple[Array, Array, int]:
+def _lowest_priorities(shard: Traces, most: int, draws: Draws, eligible: Eligible | None) -> tuple[Array, Array, int]:
     positions = np.flatnonzero(eligible(shard)) if eligible else np.arange(shard.people)
-    lots = draws.uniform(shard.fingerprint[positions])
-    lowest = np.argsort(lots)[:most]
-    return shard.person[positions[lowest]], lots[lowest], len(positions)
+    priorities = draws.uniform(shard.fingerprint[positions])
+    lowest = np.argsort(priorities)[:most]
+    return shard.person[positions[lowest]], priorities[lowest], len(positions)
 
 
 def _hashes(source: Traces, view: View) -> Array:

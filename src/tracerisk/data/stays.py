@@ -145,8 +145,8 @@ def group_starts(traces: Traces, *, coarse: bool = False) -> Array:
 @kernel
 def _group_starts(offsets: Array, time_s: Array, until_s: Array, xyz: Array, trip: Array, coarse: bool) -> Array:
     trips = 0
-    for number in trip:
-        trips = max(trips, number + 1)
+    for own in trip:
+        trips = max(trips, own + 1)
     starts, last_record = np.ones(len(time_s), np.bool_), np.zeros(trips, np.int64)
     for p in range(len(offsets) - 1):
         for i in range(offsets[p], offsets[p + 1]):

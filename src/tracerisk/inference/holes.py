@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tracerisk.compute.index import number
+from tracerisk.compute.index import factorize
 from tracerisk.compute.kernels import Array
 from tracerisk.data.geo import from_space
 from tracerisk.data.stays import CONTINUOUS_GAP_S
@@ -42,7 +42,7 @@ def _holes(xyz: Array, time_s: Array, radius_m: float, blur_m: float) -> list[Ar
     edges, hours, step_m = _loose_ends(xyz, time_s) if binned else _breaks(xyz, time_s)
     heaviest = np.argsort(-hours, kind="stable")[:MOST_EDGES]
     points, hours, step_m = xyz[edges[heaviest]], hours[heaviest], step_m[heaviest]
-    fixes = KDTree(xyz[number(*np.floor(xyz / SPOT_M).T)[1]], balanced_tree=False)
+    fixes = KDTree(xyz[factorize(*np.floor(xyz / SPOT_M).T)[1]], balanced_tree=False)
     error_m = SPOT_M + blur_m
     # The last fix lies up to one step short of the circle, and the longer the step the less it says.
     slack_m = np.minimum(step_m, 2 * radius_m) + error_m
@@ -79,7 +79,7 @@ def _loose_ends(xyz: Array, time_s: Array) -> tuple[Array, Array, Array]:
     """The same where times are binned and the order is lost: an end is a fix whose neighbours all lie on one side."""
     from scipy.spatial import KDTree
 
-    spots = number(time_s, *np.floor(xyz / SPOT_M).T)[1]
+    spots = factorize(time_s, *np.floor(xyz / SPOT_M).T)[1]
     points = np.column_stack([xyz[spots], time_s[spots] * 1e3])  # bins lie far apart
     metres, neighbour = KDTree(points, balanced_tree=False).query(points, k=[2, 3, 4, 5])
     towards = points[neighbour.clip(max=len(points) - 1), :3] - points[:, None, :3]

@@ -13,27 +13,27 @@ from tracerisk.io.values.zones import zone_at
 
 
 def inspection_of(release: Release) -> Inspection:
-    account, shards = release.account, release.shards
+    summary, shards = release.summary, release.shards
     counts = np.concatenate(shards.map(lambda shard: shard.counts))
     extents = np.array(shards.map(_extent))
     (first_s, *low), (last_s, *high) = extents[:, :3].min(axis=0).tolist(), extents[:, 3:].max(axis=0).tolist()
-    direct = {} if account.trips_stand_alone else direct_identifiers(release.ids)
+    direct = {} if summary.trips_stand_alone else direct_identifiers(release.ids)
     return Inspection(
-        rows_read=account.rows_read,
-        rows_used=account.rows_used,
-        excluded=account.excluded,
+        rows_read=summary.rows_read,
+        rows_used=summary.rows_used,
+        excluded=summary.excluded,
         people=shards.people,
         records=shards.records,
         records_per_person={"min": int(counts.min()), "median": int(np.median(counts)), "max": int(counts.max())},
         first_time=iso_time(first_s, release.zoned),
         last_time=iso_time(last_s, release.zoned),
         bounds=dict(zip(("min_lat", "min_lon", "max_lat", "max_lon"), low + high, strict=True)),
-        columns=account.layout.chosen(),
-        unassessed_columns=account.unassessed,
+        columns=summary.layout.chosen(),
+        unassessed_columns=summary.unassessed,
         direct_identifiers=direct,
         flags=_flags(release, direct),
-        trips=account.trips,
-        trips_stand_alone=account.trips_stand_alone,
+        trips=summary.trips,
+        trips_stand_alone=summary.trips_stand_alone,
     )
 
 
@@ -42,7 +42,7 @@ def _extent(shard: Traces) -> tuple[float, ...]:
 
 
 def _flags(release: Release, direct: dict[str, int]) -> list[str]:
-    shards, account = release.shards, release.account
+    shards, summary = release.shards, release.summary
     flags = [
         f"{count:,} ids look like {kind}. These are direct identifiers: replace them with random ones."
         for kind, count in direct.items()
@@ -51,9 +51,9 @@ def _flags(release: Release, direct: dict[str, int]) -> list[str]:
         flags.append(
             f"{absurd:,} records are dated years away from the rest, as after a clock reset or a GPS week rollover."
         )
-    if account.half_trips:
-        flags.append(f"{account.half_trips:,} trips have only one usable end, and give one record each.")
-    if account.trips_stand_alone:
+    if summary.half_trips:
+        flags.append(f"{summary.half_trips:,} trips have only one usable end, and give one record each.")
+    if summary.trips_stand_alone:
         flags.append(
             "No column names the rider, so each trip stands alone. What one person's trips reveal together "
             "(habits, home and workplace, links to other periods) is not assessed."

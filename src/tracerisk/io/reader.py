@@ -13,8 +13,8 @@ from tracerisk.io.faults import ENDS, USABLE, RowCounts
 from tracerisk.io.formats.sources import as_path, blamed_on, open_tables
 from tracerisk.io.formats.table import Table
 from tracerisk.io.options import ReadOptions, Source
-from tracerisk.io.release import Account, Dataset
-from tracerisk.io.rows import Rows, standard_rows
+from tracerisk.io.release import LocalRelease, ReadSummary
+from tracerisk.io.rows import StandardRows, standard_rows
 from tracerisk.io.values.identifiers import identity, refuse_rounded
 from tracerisk.io.values.times import SECOND
 from tracerisk.io.values.zones import utc_offsets_s
@@ -25,7 +25,7 @@ def read(
     options: ReadOptions | None = None,
     further: FurtherColumns | None = None,
     tables: list[Table] | None = None,
-) -> Dataset:
+) -> LocalRelease:
     """`tables` are the source's, if it is open already."""
     options = options or ReadOptions()
     with blamed_on(source):
@@ -36,8 +36,8 @@ def read(
         traces, ids, unusable = traces_of(rows.frame, only_id(source), zoned, options.timezone)
         placeless_s = _placeless_s(rows.frame, zoned, options.timezone) if counts.half_trips else None
     kept = rows.frame.select(*names) if (names := rows.layouts[0].kept) else None
-    account = account_of(rows, counts, traces.people)
-    return Dataset(Shards.of(traces), ids, account, unusable, zoned, options.timezone, traces, kept, placeless_s)
+    summary = summary_of(rows, counts, traces.people)
+    return LocalRelease(Shards.of(traces), ids, summary, unusable, zoned, options.timezone, traces, kept, placeless_s)
 
 
 def _placeless_s(frame: pl.DataFrame, zoned: bool, timezone: str | None) -> Array:
@@ -50,9 +50,9 @@ def _placeless_s(frame: pl.DataFrame, zoned: bool, timezone: str | None) -> Arra
     return seconds
 
 
-def account_of(rows: Rows, counts: RowCounts, people: int) -> Account:
+def summary_of(rows: StandardRows, counts: RowCounts, people: int) -> ReadSummary:
     used = {name for layout in rows.layouts for name in layout.used() if name}
-    return Account(
+    return ReadSummary(
         counts.rows, counts.excluded(), counts.half_trips, people, rows.layouts[0], used, rows.unassessed, rows.order,
         rows.projected, not counts.zoned,
     )  # fmt: skip

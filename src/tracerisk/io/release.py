@@ -16,7 +16,7 @@ from tracerisk.io.values.zones import utc_offsets_s, with_local_time
 
 
 @dataclass(frozen=True)
-class Account:
+class ReadSummary:
     """What only the reading can tell."""
 
     rows_read: int
@@ -52,7 +52,7 @@ class Release:
     shards: Shards
     ids: pl.Series
     """Per person number."""
-    account: Account
+    summary: ReadSummary
     unusable_ids: pl.Series
     """Of people who are in the file, but with no usable row."""
     zoned: bool
@@ -71,11 +71,11 @@ class Release:
         before = moved.persons()
         shards, order = moved.renumbered(np.argsort(before))
         ids = self.ids.gather(before[order])
-        return Release(shards, ids, self.account, self.unusable_ids, not self.zoned, self.timezone)
+        return Release(shards, ids, self.summary, self.unusable_ids, not self.zoned, self.timezone)
 
 
 @dataclass(frozen=True)
-class Dataset(Release):
+class LocalRelease(Release):
     """A release that is whole in this process."""
 
     traces: Traces

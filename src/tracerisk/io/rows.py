@@ -18,7 +18,7 @@ from tracerisk.io.values.times import DAY, SECOND, parse_texts, time_field
 
 
 @dataclass(frozen=True)
-class Rows:
+class StandardRows:
     frame: pl.DataFrame
     """`id, us, zoned, lat, lon, reason`, and the same with `end_` where rows have an end."""
     layouts: list[Layout]
@@ -34,7 +34,7 @@ class Rows:
         """Dask places work by it."""
         return int(self.frame.estimated_size())
 
-    def beside(self, other: "Rows") -> "Rows":
+    def beside(self, other: "StandardRows") -> "StandardRows":
         """These rows, with the columns of another part of the same source accounted for."""
         layouts = self.layouts + [layout for layout in other.layouts if layout not in self.layouts]
         _refuse_mixed(layouts)
@@ -46,7 +46,7 @@ def standard_rows(
     options: ReadOptions,
     further: FurtherColumns | None = None,
     find: Callable[[Table], Layout] | None = None,
-) -> Rows:
+) -> StandardRows:
     """`find` takes the place of the usual search for columns."""
     tables = [table for table in tables if table.names and len(table.head)]
     if not tables:
@@ -71,7 +71,7 @@ def standard_rows(
         f"{end}reason": reason_of(frame, end, layouts[0].person is not None) for end in ENDS if f"{end}lat" in frame
     }
     unassessed = [name for table, layout in zip(tables, layouts, strict=True) for name in unused_columns(table, layout)]
-    return Rows(
+    return StandardRows(
         frame.with_columns(**reasons), layouts, list(dict.fromkeys(unassessed)), tables[0].names, bool(options.crs)
     )
 

@@ -16,9 +16,9 @@ from tracerisk.io.faults import RowCounts
 from tracerisk.io.formats.sources import as_path, blamed_on, file_tables, joined_tables
 from tracerisk.io.formats.table import Table
 from tracerisk.io.options import ReadOptions, Source
-from tracerisk.io.reader import account_of, only_id, traces_of
+from tracerisk.io.reader import only_id, summary_of, traces_of
 from tracerisk.io.release import Release
-from tracerisk.io.rows import Rows, standard_rows
+from tracerisk.io.rows import StandardRows, standard_rows
 from tracerisk.io.values.identifiers import identity
 
 PIECE_ROWS = 1_000_000
@@ -56,8 +56,8 @@ def read_sharded(
         everyone = pl.concat(ids)
         precedence = identity(everyone) if outlines[0].layouts[0].person else everyone.cast(pl.UInt64, strict=False)
         people, order = Shards.held_by(machine, traces).renumbered(precedence.arg_sort().to_numpy())
-        account = account_of(reduce(Rows.beside, outlines), counts, len(everyone))
-    return Release(people, everyone.gather(order), account, pl.concat(unusable), zoned, options.timezone)
+        summary = summary_of(reduce(StandardRows.beside, outlines), counts, len(everyone))
+    return Release(people, everyone.gather(order), summary, pl.concat(unusable), zoned, options.timezone)
 
 
 def _rows_in(rows: pl.LazyFrame) -> int:
@@ -86,17 +86,17 @@ def _read_piece(
     heads: dict[object, pl.DataFrame],
     options: ReadOptions,
     further: FurtherColumns | None,
-) -> Rows:
+) -> StandardRows:
     slices = [replace(files[table], rows=files[table].rows.slice(first, rows)) for table, first, rows in piece]
     tables = [table.with_head(heads[kind]) for kind, table in joined_tables(slices).items()]
     return standard_rows(tables, options, further)
 
 
-def _outline(rows: Rows) -> tuple[RowCounts, Rows]:
+def _outline(rows: StandardRows) -> tuple[RowCounts, StandardRows]:
     return RowCounts.of(rows.frame), replace(rows, frame=pl.DataFrame())
 
 
-def _addressed(rows: Rows, first_row: int, only_id: str, shards: int) -> pl.DataFrame:
+def _addressed(rows: StandardRows, first_row: int, only_id: str, shards: int) -> pl.DataFrame:
     frame = rows.frame.drop("text", "end_text", strict=False)
     unnamed = pl.int_range(first_row + 1, first_row + 1 + pl.len()) if rows.trips else pl.lit(only_id)
     frame = frame.with_columns(id=(pl.col("id") if "id" in frame else unnamed).cast(pl.String))

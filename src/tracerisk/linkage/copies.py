@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tracerisk.compute.draws import Draws, hashed
-from tracerisk.compute.index import number, slots_among
+from tracerisk.compute.index import factorize, slots_among
 from tracerisk.compute.kernels import Array, in_chunks, kernel, log32
 from tracerisk.data.shards import Shards
 from tracerisk.data.traces import Traces
@@ -58,7 +58,7 @@ class Errors:
 
 
 @dataclass(frozen=True)
-class Known:
+class KnownCopies:
     """A batch of queries. Records of one `slot` agree in everything that is known without error."""
 
     traces: Traces
@@ -68,7 +68,7 @@ class Known:
     """Per record: how many of the query's earlier records are just like it, and have used up a copy each."""
 
 
-class Copies(Attack[Known, Array]):
+class Copies(Attack[KnownCopies, Array]):
     name = "copies"
     least_listed = 48  # so that a tie among a few dozen is seen whole
 
@@ -96,24 +96,24 @@ class Copies(Attack[Known, Array]):
             columns.append(traces.arrival.astype(np.int64))
         return hashed(columns)
 
-    def describe(self, queries: Traces) -> Known:
+    def describe(self, queries: Traces) -> KnownCopies:
         keys = self._keys(queries, queries)
-        slot, first = number(keys)
+        slot, first = factorize(keys)
         repeat = np.zeros(queries.records, np.int64)
         if not self.errors.any:
-            alike, _ = number(queries.owner, slot)
+            alike, _ = factorize(queries.owner, slot)
             order = np.argsort(alike, kind="stable")
             repeat[order] = np.arange(queries.records) - np.searchsorted(alike[order], alike[order])
-        return Known(queries, keys[first], slot, repeat)
+        return KnownCopies(queries, keys[first], slot, repeat)
 
-    def count(self, shard: Traces, queries: Known) -> Array:
+    def count(self, shard: Traces, queries: KnownCopies) -> Array:
         """Per known record: the weight of all the records that it could be a copy of, and the records at its place."""
         totals = np.zeros(queries.traces.records, np.int64)
         in_chunks(_total, len(totals), self._pairs(shard, queries), shard.people, totals)
         ours, theirs = self._places(shard, queries)
         return np.array([totals, np.bincount(theirs[theirs >= 0], minlength=len(ours))[ours]])
 
-    def statistics(self, release: Shards, queries: Known) -> Array:
+    def statistics(self, release: Shards, queries: KnownCopies) -> Array:
         """For both counts: how much likelier one such record makes the known one. Zero where nobody has any."""
         share = COUNTED_RECORDS / release.records
         if self.errors.any and share < 1:
@@ -125,7 +125,7 @@ class Copies(Attack[Known, Array]):
         worth[0] *= self.errors.released / (1 - self.errors.released)
         return worth
 
-    def search(self, shard: Traces, queries: Known, statistics: Array, wanted: Wanted) -> Shortlists:
+    def search(self, shard: Traces, queries: KnownCopies, statistics: Array, wanted: Wanted) -> Shortlists:
         positions, scores = wanted.blank(shard, queries.traces.people)
         ours, theirs = self._places(shard, queries)
         in_order = theirs[np.lexsort((theirs, shard.owner))] if self.habits else theirs
@@ -135,15 +135,15 @@ class Copies(Attack[Known, Array]):
         in_chunks(_search, len(scores), *arguments)
         return Shortlists.in_shard(shard, positions, scores)
 
-    def _places(self, shard: Traces, queries: Known) -> tuple[Array, Array]:
+    def _places(self, shard: Traces, queries: KnownCopies) -> tuple[Array, Array]:
         """A number for each known record's place, and for those of the shard's records that are at one; or -1."""
         if not self.habits:
             return np.zeros(queries.traces.records, np.int64), np.zeros(0, np.int32)
         keys = hashed(_place(queries.traces))
-        ours, first = number(keys)
+        ours, first = factorize(keys)
         return ours, slots_among(hashed(_place(shard)), keys[first])
 
-    def rescore(self, release: Shards, queries: Known, statistics: Array, found: Shortlists) -> Shortlists:
+    def rescore(self, release: Shards, queries: KnownCopies, statistics: Array, found: Shortlists) -> Shortlists:
         """As log-odds against "not in the release". So far, a score is the gain over someone who holds no copy."""
         without_copies = queries.traces.total(statistics[0] > 0) * np.log1p(-self.errors.released)
         score = found.score + without_copies[:, None] - np.log(release.people)
@@ -152,7 +152,7 @@ class Copies(Attack[Known, Array]):
     def finish(self, found: Shortlists, candidates: int, assumptions: Assumptions) -> Shortlists:
         return with_probabilities(found, candidates, assumptions)
 
-    def _pairs(self, shard: Traces, queries: Known) -> tuple[Array | float, ...]:
+    def _pairs(self, shard: Traces, queries: KnownCopies) -> tuple[Array | float, ...]:
         """For `_add_weights`: the shard's records by slot and time, and the run of them that each known one needs."""
         known, errors = queries.traces, self.errors
         slot = slots_among(self._keys(shard, known), queries.keys)

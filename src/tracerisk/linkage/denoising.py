@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tracerisk.compute.index import number
+from tracerisk.compute.index import factorize
 from tracerisk.compute.kernels import Array, in_chunks, kernel
 from tracerisk.data.geo import from_space
 from tracerisk.data.grids import Cell
@@ -49,7 +49,7 @@ def smoothed(tracks: Traces, slot_s: float) -> tuple[Traces, float]:
 def busiest_cells(tracks: Traces, cell: Cell, most: int) -> Traces:
     """For tracks whose times are binned: one record for each of the cells with the most fixes in a bin."""
     merged, sizes = _merged(tracks, tracks.time_s, *cell.keys(tracks.lat, tracks.lon))
-    moment, _ = number(merged.owner, merged.time_s)
+    moment, _ = factorize(merged.owner, merged.time_s)
     order = np.lexsort((-sizes, moment))
     kept = np.empty(merged.records, bool)
     kept[order] = np.arange(merged.records) - np.searchsorted(moment[order], moment[order]) < most
@@ -58,7 +58,7 @@ def busiest_cells(tracks: Traces, cell: Cell, most: int) -> Traces:
 
 def _merged(tracks: Traces, *keys: Array) -> tuple[Traces, Array]:
     """The first record of each person and key, moved to the mean of them all; and how many each stands for."""
-    group, first = number(tracks.owner, *keys)
+    group, first = factorize(tracks.owner, *keys)
     lat, lon = from_space(*(np.bincount(group, axis) for axis in tracks.xyz))
     is_first = np.zeros(tracks.records, bool)
     is_first[first] = True

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tracerisk.assembly import build_traces
-from tracerisk.compute.index import number
+from tracerisk.compute.index import factorize
 from tracerisk.compute.kernels import Array
 from tracerisk.data.cohorts import Cohorts
 from tracerisk.data.periods import Period
@@ -100,7 +100,7 @@ class Informed(Attack[Any, Any]):
             return queries, np.arange(queries.people)
         known = self.tactic.adapt(queries) if self.tactic.adapt else queries
         owner = queries.owner
-        question, first = number(owner, *(self.tactic.periods(queries) if self.tactic.periods else []))
+        question, first = factorize(owner, *(self.tactic.periods(queries) if self.tactic.periods else []))
         questions, numbers = build_traces(question, zoned=known.zoned, **known.columns())
         return questions, owner[first][numbers]
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from tracerisk.compute.draws import hashed
-from tracerisk.compute.index import Visitors, number, slots_among
+from tracerisk.compute.index import Visitors, factorize, slots_among
 from tracerisk.compute.kernels import Array
 from tracerisk.data.traces import Traces
 
@@ -25,7 +25,7 @@ class Keyed:
     @cached_property
     def _tallied(self) -> tuple[Visitors, Array]:
         records = np.arange(len(self.keys)) if self.counted is None else np.flatnonzero(self.counted)
-        slot, first = number(self.keys[records])
+        slot, first = factorize(self.keys[records])
         return Visitors.of_numbers(np.searchsorted(records, self.traces.offsets), slot), records[first]
 
     @cached_property
@@ -82,7 +82,7 @@ class Popularity:
 
     def __add__(self, other: "Popularity") -> "Popularity":
         keys, table = np.concatenate([self.keys, other.keys]), np.hstack([self.table, other.table])
-        slot, first = number(keys)
+        slot, first = factorize(keys)
         summed = np.array([np.bincount(slot, row) for row in table], np.int64)
         return Popularity(keys[first], summed, self.people + other.people, self.records + other.records)
 

@@ -20,8 +20,10 @@ class _Lottery(GriddedAttack):
 
     def rows(self, shard: Keyed, queries: Keyed, popularity: Popularity) -> Rows:
         shared = pair_sums(queries, queries.tally.count, shard, shard.tally.count)
-        lots, ours = Draws(self.seed).about(self.name), queries.traces.fingerprint[:, None] * np.uint64(3)
-        return lambda start, stop: (shared(start, stop) > 0) + lots.uniform(ours[start:stop] + shard.traces.fingerprint)
+        priorities, ours = Draws(self.seed).about(self.name), queries.traces.fingerprint[:, None] * np.uint64(3)
+        return lambda start, stop: (
+            (shared(start, stop) > 0) + priorities.uniform(ours[start:stop] + shard.traces.fingerprint)
+        )
 
 
 def lineups(release: Shards, queries: Traces, truth: Array, size: int, seed: int, cell: str = "100m") -> Array:

@@ -11,7 +11,7 @@ from tracerisk.linkage.shortlist import Shortlists
 
 
 @dataclass(frozen=True)
-class Standing:
+class Ranks:
     """Per query: how many candidates score above the true match, and how many the same, itself included."""
 
     above: Array
@@ -19,7 +19,7 @@ class Standing:
     candidates: int
 
     @classmethod
-    def of(cls, found: Shortlists, truth: Array, candidates: int) -> "Standing":
+    def of(cls, found: Shortlists, truth: Array, candidates: int) -> "Ranks":
         """A match that missed the list ties with everyone else who did."""
         hit = found.listed & (found.person == truth[:, None])
         own = np.where(hit, found.score, -np.inf).max(axis=1, keepdims=True)
@@ -27,8 +27,8 @@ class Standing:
         tied = np.where(hit.any(axis=1), (found.score == own).sum(axis=1), candidates - above)
         return cls(above, np.maximum(tied, 1), candidates)
 
-    def rows(self, queries: Array) -> "Standing":
-        return Standing(self.above[queries], self.tied[queries], self.candidates)
+    def rows(self, queries: Array) -> "Ranks":
+        return Ranks(self.above[queries], self.tied[queries], self.candidates)
 
     def within(self, k: int) -> Array:
         """Per query: the chance that the true match is among the first `k`."""

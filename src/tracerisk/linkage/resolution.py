@@ -17,10 +17,10 @@ from tracerisk.data.shards import Shards
 from tracerisk.data.tasks import Task
 from tracerisk.data.traces import Traces
 from tracerisk.linkage.attack import Attack, Hints, Resolution
-from tracerisk.linkage.metrics import Standing
+from tracerisk.linkage.metrics import Ranks
 from tracerisk.linkage.shortlist import Shortlists, Wanted
-from tracerisk.linkage.training.plan import prior_mix, rehearsals
-from tracerisk.linkage.training.rounds import Stage
+from tracerisk.linkage.training.plan import prior_mix, training_tasks
+from tracerisk.linkage.training.rounds import RealTask
 from tracerisk.messages import progress
 
 QUERIES = 600
@@ -43,12 +43,12 @@ def choose_resolution(
     progress("Choosing a resolution")
     queries, _ = Shards.of(background).sample(QUERIES, draws)
     crowd = _crowd(release, queries, draws)
-    stage = Stage.of(crowd, background)
-    mix = {hints.regime: 1.0} if hints.regime else prior_mix(stage)
+    task = RealTask.of(crowd, background)
+    mix = {hints.regime: 1.0} if hints.regime else prior_mix(task)
 
     real = [_scores(fit(option, crowd, queries).score(crowd, queries, Wanted(LISTED))) for option in options]
     count = min(QUERIES, 2 * release.people + 100)
-    first = _Simulated.of(options, fit, rehearsals(stage, mix, count, draws, most_rounds=2))
+    first = _Simulated.of(options, fit, training_tasks(task, mix, count, draws, most_rounds=2))
     if first is None:
         return options[0]
     alike = first.most_like(real)
@@ -57,7 +57,7 @@ def choose_resolution(
     resembled = np.bincount(first.regime[alike].ravel(), minlength=len(mix))
     likely_mix = dict(zip(mix, resembled.tolist(), strict=True))
     finalists: list[Resolution] = [options[n] for n in best]
-    second = _Simulated.of(finalists, fit, rehearsals(stage, likely_mix, count, draws.about("again"), most_rounds=2))
+    second = _Simulated.of(finalists, fit, training_tasks(task, likely_mix, count, draws.about("again"), most_rounds=2))
     if second is None:
         return finalists[0]
     return finalists[int(second.expected(second.most_like([real[n] for n in best])).argmax())]
@@ -78,7 +78,7 @@ class _Simulated:
         for task, regime in tasks:
             people, asked = Shards.of(task.release.whole()), task.background
             found = [fit(option, people, asked).score(people, asked, Wanted(LISTED)) for option in options]
-            ranks = [Standing.of(own, task.truth, people.people).reciprocal_rank() for own in found]
+            ranks = [Ranks.of(own, task.truth, people.people).reciprocal_rank() for own in found]
             is_present = people.holds(task.truth)[:, None]
             parts.append((np.hstack([_scores(own) for own in found]), np.transpose(ranks) * is_present, regime))
         return cls(*map(np.concatenate, zip(*parts, strict=True))) if parts else None

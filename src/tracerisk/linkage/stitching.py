@@ -24,10 +24,10 @@ RUNS_ON_S = 600.0
 NEXT_PERIOD_M = 1e8
 """Further than any two places, so that a search in space and period finds only pieces of one period."""
 
-Pairs = Iterable[tuple[int, int]]
+Joins = Iterable[tuple[int, int]]
 
 
-def by_ends(pieces: Traces, period: Array, blur_m: float) -> Pairs:
+def by_ends(pieces: Traces, period: Array, blur_m: float) -> Joins:
     """A piece that ends where one of the next period begins, if each is the other's nearest. The closest come first."""
     from scipy.spatial import KDTree
 
@@ -44,7 +44,7 @@ def by_ends(pieces: Traces, period: Array, blur_m: float) -> Pairs:
     return zip(joined.tolist(), successor[joined].tolist(), strict=True)
 
 
-def by_places(pieces: Traces, cell_m: float) -> Pairs:
+def by_places(pieces: Traces, cell_m: float) -> Joins:
     """Pieces that share their places, the most alike first. A piece with one place says too little."""
     likeness = Lrcf(0, Resolution(f"{cell_m}m"))
     telling = np.flatnonzero(np.diff(likeness.describe(pieces).offsets) >= 2)
@@ -57,7 +57,7 @@ def by_places(pieces: Traces, cell_m: float) -> Pairs:
     return zip(telling[row[order]].tolist(), found.person[row, place][order].tolist(), strict=True)
 
 
-def chains(period: Array, *evidence: Pairs) -> Array:
+def chains(period: Array, *evidence: Joins) -> Array:
     """Per piece: a number for its chain. Pairs join in turn, unless a chain would get two pieces in one period."""
     chain = np.arange(len(period))
     members = {piece: {own: piece} for piece, own in enumerate(period.tolist())}

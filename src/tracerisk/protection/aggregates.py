@@ -8,12 +8,12 @@ import polars as pl
 
 from tracerisk.assembly import content_hashes
 from tracerisk.compute.draws import hashed
-from tracerisk.compute.index import number
+from tracerisk.compute.index import factorize
 from tracerisk.compute.kernels import Array
 from tracerisk.data.duplicates import has_precise_time, record_hashes
 from tracerisk.data.traces import Traces
 from tracerisk.errors import Refusal
-from tracerisk.protection.mechanisms import briefing_on
+from tracerisk.protection.mechanisms import knowledge_of_recipe
 from tracerisk.protection.recipe import Recipe
 from tracerisk.protection.secret import Secret
 from tracerisk.protection.utility import Usage, moves_of
@@ -43,8 +43,8 @@ def aggregate(raw: Traces, recipe: Recipe) -> pl.DataFrame:
     """`kind, time_s, lat, lon, end_lat, end_lon, people`. Visits and flows each spend half of the budget."""
     timed = recipe.time not in (None, "none")
     # Bins follow the file's own clock: a zone taken from the data would make the keys depend on it.
-    briefing = briefing_on(Recipe(recipe.grid, recipe.time if timed else None), None)
-    coarse = briefing.coarsened(replace(raw, zoned=False, utc_offset_s=None))
+    knowledge = knowledge_of_recipe(Recipe(recipe.grid, recipe.time if timed else None), None)
+    coarse = knowledge.coarsened(replace(raw, zoned=False, utc_offset_s=None))
     records = pl.DataFrame({"time_s": coarse.time_s if timed else 0.0, "lat": coarse.lat, "lon": coarse.lon})
     start, end = moves_of(raw, raw.owner)
     tables = {
@@ -59,16 +59,16 @@ def aggregate(raw: Traces, recipe: Recipe) -> pl.DataFrame:
 def _private_counts(keys: pl.DataFrame, record: Array, raw: Traces, recipe: Recipe) -> pl.DataFrame:
     """Each person counts once in at most `max_records` keys. `record` has a row for each end of the keys."""
     most = recipe.max_records or 1
-    key, first = number(*(column.to_numpy() for column in keys))
+    key, first = factorize(*(column.to_numpy() for column in keys))
     owner = raw.owner[record[0]]
-    entry, entries = number(owner, key)
+    entry, entries = factorize(owner, key)
     owner, key = owner[entries], key[entries]
     signature = hashed([key, _signatures(raw, record.ravel(), np.tile(entry, len(record)), owner)])
-    # Lots go by signature, so that ids with the same records choose the same keys.
-    kind, kinds = number(signature)
+    # Priorities go by signature, so that ids with the same records choose the same keys.
+    kind, kinds = factorize(signature)
     order = np.lexsort((Secret().bits("bound", len(kinds))[kind], owner))
     chosen = order[np.arange(len(order)) - np.searchsorted(owner[order], owner[order]) < most]
-    counts = np.bincount(key[chosen][number(signature[chosen])[1]])
+    counts = np.bincount(key[chosen][factorize(signature[chosen])[1]])
     noisy = thresholded(
         {own: count for own, count in enumerate(counts.tolist()) if count}, most, (recipe.epsilon or 1) / 2
     )
@@ -82,7 +82,7 @@ def _signatures(raw: Traces, record: Array, entry: Array, owner: Array) -> Array
     ids by their overlap would let one person merge many, and break the guarantee.
     """
     hashes = record_hashes(raw)[record]
-    _, distinct = number(entry, hashes)
+    _, distinct = factorize(entry, hashes)
     there = np.zeros(len(owner), np.uint64)
     np.add.at(there, entry[distinct], hashes[distinct])
     precise = np.bincount(entry[distinct], has_precise_time(raw)[record[distinct]], len(owner))

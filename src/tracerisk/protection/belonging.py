@@ -6,9 +6,9 @@ from tracerisk.assembly import in_time_order
 from tracerisk.compute.kernels import Array
 from tracerisk.data.traces import Traces
 from tracerisk.errors import Refusal
-from tracerisk.protection.mechanisms import apply_recipe, briefing_on, mechanisms_of
-from tracerisk.protection.mechanisms.mechanism import Alleged
-from tracerisk.protection.pairing import SAME_S, Pairs, paired, some_records
+from tracerisk.protection.mechanisms import apply_recipe, knowledge_of_recipe, mechanisms_of
+from tracerisk.protection.mechanisms.mechanism import ReleaseToCheck
+from tracerisk.protection.pairing import SAME_S, Counterparts, paired, some_records
 from tracerisk.protection.protected import Protected
 from tracerisk.protection.recipe import Recipe, as_options
 from tracerisk.protection.secret import Secret
@@ -32,17 +32,17 @@ def check_recipe(original: Protected, recipe: Recipe, release: Traces, owner: Ar
 def misfit(original: Protected, recipe: Recipe, release: Traces, owner: Array, prices: Array | None) -> str | None:
     rerun = apply_recipe(original, recipe, Secret(b"belonging"))
     usual, usual_owner = rerun.released()
-    expected = in_time_order(briefing_on(recipe, original.timezone).coarsened(original.before))
+    expected = in_time_order(knowledge_of_recipe(recipe, original.timezone).coarsened(original.before))
     sources = _sources(release, owner, expected)
     usual_sources = _sources(usual, usual_owner, expected) if recipe.noise else sources
-    alleged = Alleged(original, release, owner, sources, usual_sources, prices)
+    candidate = ReleaseToCheck(original, release, owner, sources, usual_sources, prices)
     for mechanism in mechanisms_of(recipe):
-        if reason := mechanism.check(alleged):
+        if reason := mechanism.check(candidate):
             option = as_options({mechanism.setting: getattr(recipe, mechanism.setting)})
             return f"the release cannot come from {option}, as {reason}"
     if not recipe.rotate and len(np.unique(owner)) < len(owner):
         return "one person has several ids in the release, and the recipe has no --rotate"
-    if _has_strangers(alleged, recipe):
+    if _has_strangers(candidate, recipe):
         return "the release has records that the recipe cannot have made from those of the person in the id map"
     people = original.before.people
     counts = np.bincount(owner, release.counts, people)
@@ -51,18 +51,18 @@ def misfit(original: Protected, recipe: Recipe, release: Traces, owner: Array, p
     return None
 
 
-def _sources(release: Traces, owner: Array, expected: Traces) -> Pairs:
+def _sources(release: Traces, owner: Array, expected: Traces) -> Counterparts:
     if not release.records:
-        return Pairs(*np.zeros((3, 0)))
+        return Counterparts(*np.zeros((3, 0)))
     sample = some_records(release, CHECKED_RECORDS)
     return paired(sample, expected, expected.find(owner[sample.person]))
 
 
-def _has_strangers(alleged: Alleged, recipe: Recipe) -> bool:
+def _has_strangers(candidate: ReleaseToCheck, recipe: Recipe) -> bool:
     if not recipe.noise:
-        return not alleged.sources.same.all()
+        return not candidate.sources.same.all()
     # Noise can carry a record into another time zone, whose bins start at other times.
-    seen, usual = (pairs.gap_s > SAME_S for pairs in (alleged.sources, alleged.usual_sources))
+    seen, usual = (pairs.gap_s > SAME_S for pairs in (candidate.sources, candidate.usual_sources))
     usual_share = usual.mean() if len(usual) else 0.0
     error = np.sqrt((usual_share + 1 / len(seen)) / len(seen))
     return bool(seen.mean() > (1 + MARGIN) * usual_share + STANDARD_ERRORS * error)

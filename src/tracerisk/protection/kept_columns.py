@@ -3,14 +3,14 @@
 import numpy as np
 import polars as pl
 
-from tracerisk.compute.index import number
+from tracerisk.compute.index import factorize
 from tracerisk.compute.kernels import Array
 from tracerisk.data.geo import METRES_PER_DEGREE
 from tracerisk.data.traces import Traces
 from tracerisk.errors import Refusal
 from tracerisk.io.columns.names import GEOMETRY, LAT, LON, words
-from tracerisk.io.release import Dataset
-from tracerisk.protection.knowledge import Briefing
+from tracerisk.io.release import LocalRelease
+from tracerisk.protection.knowledge import ProtectionKnowledge
 from tracerisk.protection.protected import Protected
 from tracerisk.protection.recipe import Recipe
 
@@ -20,16 +20,16 @@ MOSTLY = 0.8
 POSITION_WORDS = LAT | LON - {"long"} | GEOMETRY - {"point"} | {"geohash", "h3", "easting", "northing", "address"}
 
 
-def check_kept_columns(data: Dataset, recipe: Recipe, briefing: Briefing) -> None:
+def check_kept_columns(data: LocalRelease, recipe: Recipe, knowledge: ProtectionKnowledge) -> None:
     if data.kept is None:
         return
     rounded = Protected.of(data, find_duplicates=False).price if recipe.price_step else None
-    for alias, name in data.account.layout.kept.items():
-        if alias != rounded and (reason := _undoes(name, data.kept[alias], data.traces, briefing)):
+    for alias, name in data.summary.layout.kept.items():
+        if alias != rounded and (reason := _undoes(name, data.kept[alias], data.traces, knowledge)):
             raise Refusal(f"Keeping {name!r} would undo the protection, since it {reason}. Leave it out of --keep.")
 
 
-def _undoes(name: str, column: pl.Series, traces: Traces, briefing: Briefing) -> str | None:
+def _undoes(name: str, column: pl.Series, traces: Traces, knowledge: ProtectionKnowledge) -> str | None:
     assert traces.row is not None
     if POSITION_WORDS.intersection(words(name)):
         return "holds the position"
@@ -40,22 +40,22 @@ def _undoes(name: str, column: pl.Series, traces: Traces, briefing: Briefing) ->
     if not filled.records:
         return None
     value = column.hash().to_numpy()[filled.row]
-    holders = np.bincount(number(value[number(value, filled.owner)[1]])[0])
+    holders = np.bincount(factorize(value[factorize(value, filled.owner)[1]])[0])
     if len(holders) >= LEAST_VALUES and np.mean(holders == 1) >= MOSTLY:
         return "names the person or the track: most of its values belong to one id"
     for end in [np.ones(filled.records, bool)] if filled.arrival is None else [filled.arrival, ~filled.arrival]:
         north_m = filled.lat[end] * METRES_PER_DEGREE
         east_m = filled.lon[end] * METRES_PER_DEGREE * np.cos(np.radians(np.median(filled.lat)))
-        if any(_pins(value[end], axis, briefing.blur_m) for axis in (north_m, east_m)):
+        if any(_pins(value[end], axis, knowledge.blur_m) for axis in (north_m, east_m)):
             return "holds the position more closely than the release does"
-        if _pins(value[end], filled.time_s[end], briefing.bin_s / 4):
+        if _pins(value[end], filled.time_s[end], knowledge.bin_s / 4):
             return "holds the time more closely than the release does"
     return None
 
 
 def _pins(value: Array, quantity: Array, blur: float) -> bool:
     """Whether records with one value lie closer together than `blur`, and far closer than any two records do."""
-    kind, first = number(value)
+    kind, first = factorize(value)
     repeats = np.flatnonzero(first[kind] != np.arange(len(value)))
     if len(repeats) < LEAST_VALUES:
         return False

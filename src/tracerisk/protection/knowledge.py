@@ -12,7 +12,7 @@ Step = Callable[[Traces], Traces]
 
 
 @dataclass(frozen=True)
-class Briefing:
+class ProtectionKnowledge:
     """The default is that of a raw release."""
 
     timezone: str | None = None

@@ -7,13 +7,13 @@ import numpy as np
 
 from tracerisk.assembly import in_time_order
 from tracerisk.compute.draws import Draws
-from tracerisk.compute.index import number
+from tracerisk.compute.index import factorize
 from tracerisk.compute.kernels import Array
 from tracerisk.data.traces import HOUR_S, Traces
 from tracerisk.errors import Refusal
-from tracerisk.protection.knowledge import Briefing, Step
+from tracerisk.protection.knowledge import ProtectionKnowledge, Step
 from tracerisk.protection.mechanisms.rotate import Rotate
-from tracerisk.protection.pairing import SAME_M, SAME_S, Pairs, paired, some_records
+from tracerisk.protection.pairing import SAME_M, SAME_S, Counterparts, paired, some_records
 from tracerisk.protection.recipe import Recipe
 
 STUDIED_RECORDS = 3_000
@@ -36,7 +36,7 @@ class _Study:
     """Per trace of the sample: its person's, in the original."""
     original: Traces
 
-    def pairs(self, scale_m: float, scale_s: float, position: Array | None = None) -> Pairs:
+    def pairs(self, scale_m: float, scale_s: float, position: Array | None = None) -> Counterparts:
         return paired(self.sample, self.original, self.position if position is None else position, scale_m, scale_s)
 
     def after(self, step: Step) -> "_Study":
@@ -44,22 +44,22 @@ class _Study:
         return _Study(self.sample, changed.find(self.original.person[self.position]), changed)
 
 
-def briefing_from(original: Traces, release: Traces, owner: Array, timezone: str | None) -> Briefing:
+def knowledge_from_files(original: Traces, release: Traces, owner: Array, timezone: str | None) -> ProtectionKnowledge:
     """Refuses a release that cannot be shown to come from the original. `owner` is each of its traces' person."""
     sample = some_records(release, STUDIED_RECORDS)
     study = _Study(sample, original.find(owner[sample.person]), original)
-    briefing = Briefing(timezone, periods=_periods(release, owner, timezone))
+    knowledge = ProtectionKnowledge(timezone, periods=_periods(release, owner, timezone))
     if release.records < original.records:
-        briefing = replace(briefing, drops_records=True, holes_m=HOLES_M)
-    study, briefing = _with_cells(study, briefing, release)
-    study, briefing = _with_shift(study, briefing, release, owner)
-    study, briefing = _with_bins(study, briefing, release)
+        knowledge = replace(knowledge, drops_records=True, holes_m=HOLES_M)
+    study, knowledge = _with_cells(study, knowledge, release)
+    study, knowledge = _with_shift(study, knowledge, release, owner)
+    study, knowledge = _with_bins(study, knowledge, release)
 
     # Whichever of place and time was changed less tells which records belong together.
     pairs = study.pairs(np.median(study.pairs(1, FAR).metres) + SAME_M, np.median(study.pairs(FAR, 1).gap_s) + SAME_S)
     noise_m, delay_s = _usual(pairs.metres, SAME_M), _usual(pairs.gap_s, SAME_S)
     _check_people(study, noise_m + SAME_M, delay_s + SAME_S)
-    return replace(briefing, noise_m=noise_m, delay_s=delay_s)
+    return replace(knowledge, noise_m=noise_m, delay_s=delay_s)
 
 
 def _usual(errors: Array, least: float) -> float:
@@ -68,14 +68,14 @@ def _usual(errors: Array, least: float) -> float:
     return mean if mean > least else 0.0
 
 
-def _with_cells(study: _Study, briefing: Briefing, release: Traces) -> tuple[_Study, Briefing]:
+def _with_cells(study: _Study, knowledge: ProtectionKnowledge, release: Traces) -> tuple[_Study, ProtectionKnowledge]:
     """Whatever the grid or the zones, a place goes to the nearest that the release has."""
     from scipy.spatial import KDTree
 
     moved_m = study.pairs(1, FAR).metres
-    _, first = number(release.lat, release.lon)
+    _, first = factorize(release.lat, release.lon)
     if np.mean(moved_m <= SAME_M) >= LEAST_EXPLAINED or len(first) > LEAST_EXPLAINED * release.records:
-        return study, briefing
+        return study, knowledge
     places = KDTree(release.xyz.T[first])
 
     def to_nearest(traces: Traces) -> Traces:
@@ -84,12 +84,14 @@ def _with_cells(study: _Study, briefing: Briefing, release: Traces) -> tuple[_St
 
     coarse = study.after(to_nearest)
     if np.mean(coarse.pairs(1, FAR).metres <= SAME_M) < LEAST_EXPLAINED:
-        return study, briefing
+        return study, knowledge
     side_m = np.median(places.query(places.data, k=2)[0][:, 1]) if len(first) > 1 else 3 * moved_m.max()
-    return coarse, replace(briefing, coarsen_places=to_nearest, cell_m=float(side_m))
+    return coarse, replace(knowledge, coarsen_places=to_nearest, cell_m=float(side_m))
 
 
-def _with_shift(study: _Study, briefing: Briefing, release: Traces, owner: Array) -> tuple[_Study, Briefing]:
+def _with_shift(
+    study: _Study, knowledge: ProtectionKnowledge, release: Traces, owner: Array
+) -> tuple[_Study, ProtectionKnowledge]:
     """One shift of all times is no secret: a single known record gives it away."""
     first_s = np.full(study.original.person.max() + 1, np.inf)
     np.minimum.at(first_s, owner, release.time_s[release.offsets[:-1]])
@@ -98,18 +100,18 @@ def _with_shift(study: _Study, briefing: Briefing, release: Traces, owner: Array
     shift = partial(Traces.shifted, seconds=values[counts.argmax()])
     shifted = study.after(shift)
     if values[counts.argmax()] and np.mean(shifted.pairs(FAR, 1).gap_s <= SAME_S) >= LEAST_EXPLAINED:
-        return shifted, replace(briefing, coarsen_times=shift)
-    return study, briefing
+        return shifted, replace(knowledge, coarsen_times=shift)
+    return study, knowledge
 
 
-def _with_bins(study: _Study, briefing: Briefing, release: Traces) -> tuple[_Study, Briefing]:
+def _with_bins(study: _Study, knowledge: ProtectionKnowledge, release: Traces) -> tuple[_Study, ProtectionKnowledge]:
     """Times may have been rounded down, to the nearest or up."""
     moments = np.unique(release.time_s)
     if (
         np.mean(study.pairs(FAR, 1).gap_s <= SAME_S) >= LEAST_EXPLAINED
         or len(moments) > LEAST_EXPLAINED * release.records
     ):
-        return study, briefing
+        return study, knowledge
     bin_s = float(np.quantile(np.diff(moments), 0.25)) if len(moments) > 1 else float(np.ptp(study.original.time_s))
     scale_m = np.median(study.pairs(1, FAR).metres) + SAME_M
     steps = [partial(_to_moments, moments, share * bin_s) for share in (0, 0.5, 1)]
@@ -117,8 +119,8 @@ def _with_bins(study: _Study, briefing: Briefing, release: Traces) -> tuple[_Stu
     pairs = [own.pairs(scale_m, SAME_S) for own in studies]
     best = int(np.argmin([np.mean(own.gap_s > SAME_S) + np.mean(own.metres > 3 * scale_m) for own in pairs]))
     if np.mean(pairs[best].gap_s <= SAME_S) < LEAST_EXPLAINED:
-        return study, briefing
-    return studies[best], replace(briefing, coarsen_times=steps[best], bin_s=bin_s)
+        return study, knowledge
+    return studies[best], replace(knowledge, coarsen_times=steps[best], bin_s=bin_s)
 
 
 def _to_moments(moments: Array, ahead_s: float, traces: Traces) -> Traces:
@@ -134,7 +136,7 @@ def _periods(release: Traces, owner: Array, timezone: str | None) -> partial[lis
         return None
     for length in (*ROTATIONS, "1d"):
         periods = partial(Rotate(Recipe(rotate=length)).periods, timezone=timezone)
-        if LEAST_EXPLAINED * len(number(release.owner, *periods(release))[1]) <= release.people:
+        if LEAST_EXPLAINED * len(factorize(release.owner, *periods(release))[1]) <= release.people:
             break
     return periods
 

@@ -15,7 +15,7 @@ SAME_S = 0.002
 
 
 @dataclass(frozen=True)
-class Pairs:
+class Counterparts:
     """Per record: its counterpart, and how far from it that is."""
 
     counterpart: Array
@@ -36,7 +36,7 @@ def paired(
     scale_s: float = SAME_S,
     *,
     each_once: bool = False,
-) -> Pairs:
+) -> Counterparts:
     """Each record with the nearest of the person at its trace's `position` in `others`.
 
     `scale_m` counts as much as `scale_s`; by default time decides, and place settles ties. With `each_once`, one that
@@ -52,7 +52,7 @@ def paired(
     )
     gap_s = np.maximum(others.time_s[counterpart] - records.time_s, records.time_s - others.until_s[counterpart])
     metres = distance_m(records.lat, records.lon, others.lat[counterpart], others.lon[counterpart])
-    return Pairs(counterpart, metres, gap_s.clip(0))
+    return Counterparts(counterpart, metres, gap_s.clip(0))
 
 
 @kernel

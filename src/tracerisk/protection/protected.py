@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 
 from tracerisk.assembly import build_traces
-from tracerisk.compute.index import number
+from tracerisk.compute.index import factorize
 from tracerisk.compute.kernels import Array
 from tracerisk.data.duplicates import same_person
 from tracerisk.data.traces import Traces
-from tracerisk.io.release import Dataset
+from tracerisk.io.release import LocalRelease
 from tracerisk.io.trips import further_columns
 from tracerisk.io.values.zones import with_local_time
 
@@ -35,9 +35,9 @@ class Protected:
     removed: dict[str, int] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, data: Dataset, *, find_duplicates: bool = True) -> "Protected":
+    def of(cls, data: LocalRelease, *, find_duplicates: bool = True) -> "Protected":
         """Before any mechanism."""
-        kept = data.account.layout.kept
+        kept = data.summary.layout.kept
         price_name = further_columns(list(kept.values())).get("price")
         return cls(
             data.traces,
@@ -52,7 +52,7 @@ class Protected:
     def keep(self, records: Array, why_not: str) -> "Protected":
         """Trips are kept or dropped whole."""
         if self.before.trip is not None:
-            trip, _ = number(self.before.trip)
+            trip, _ = factorize(self.before.trip)
             records = np.bincount(trip, ~records)[trip] == 0
         before = self.before.keep(records)
         return replace(
@@ -66,7 +66,7 @@ class Protected:
     @property
     def piece(self) -> Array:
         """Per record: a number for its pseudonym."""
-        return self.after.owner if self.period is None else number(self.after.owner, self.period)[0]
+        return self.after.owner if self.period is None else factorize(self.after.owner, self.period)[0]
 
     def released(self) -> tuple[Traces, Array]:
         """One trace per pseudonym, as the reader would give it in local time; and the true person of each."""

@@ -6,7 +6,7 @@ import polars as pl
 from tracerisk.compute.kernels import Array
 from tracerisk.io.columns.names import words
 from tracerisk.io.formats.table import FILE_PERSON
-from tracerisk.io.release import Dataset
+from tracerisk.io.release import LocalRelease
 from tracerisk.io.rows import duration_unit_s
 from tracerisk.io.values.positions import Position
 from tracerisk.io.values.times import SECOND
@@ -16,16 +16,16 @@ from tracerisk.protection.secret import Secret
 
 
 def protected_table(
-    data: Dataset, protected: Protected, recipe: Recipe, secret: Secret
+    data: LocalRelease, protected: Protected, recipe: Recipe, secret: Secret
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The table to release, and the id map."""
-    after, layout, piece = protected.after, data.account.layout, protected.piece
+    after, layout, piece = protected.after, data.summary.layout, protected.piece
     assert after.row is not None
-    lots = secret.about(after.fingerprint.tobytes() + recipe.to_json()).bits("pseudonyms", piece.max() + 1)
-    rank, owner = pl.Series(np.argsort(np.argsort(lots)).astype(np.uint32)), np.empty(len(lots), np.int64)
+    priorities = secret.about(after.fingerprint.tobytes() + recipe.to_json()).bits("pseudonyms", piece.max() + 1)
+    rank, owner = pl.Series(np.argsort(np.argsort(priorities)).astype(np.uint32)), np.empty(len(priorities), np.int64)
     # A trip table without ids gets none, and its trips are known by their row numbers, as the reader has them.
     by_row = layout.person is None and after.arrival is not None
-    names = (rank + 1).cast(pl.String) if by_row else "p" + pl.Series(lots.tobytes().hex(" ", -8).split(" "))
+    names = (rank + 1).cast(pl.String) if by_row else "p" + pl.Series(priorities.tobytes().hex(" ", -8).split(" "))
     owner[piece] = after.spread(after.person)
     id_map = pl.DataFrame({"old_id": data.ids.gather(owner), "new_id": names}).sort("old_id", "new_id")
 
@@ -50,11 +50,11 @@ def protected_table(
         if times:
             columns = _times(_on_the_file_s_clock(rows[f"{end}s"].to_numpy(), data), times) | columns
         if position:
-            columns |= _position(position, end, data.account.projected, trip=layout.end_position is not None)
+            columns |= _position(position, end, data.summary.projected, trip=layout.end_position is not None)
     if layout.duration:
         columns[layout.duration] = (pl.col("end_s") - pl.col("s")) / duration_unit_s(layout.duration)
     columns |= kept
-    order = sorted(columns, key=lambda name: _place_in(data.account.order, name))
+    order = sorted(columns, key=lambda name: _place_in(data.summary.order, name))
     return rows.select(columns[name].alias(name) for name in order), id_map
 
 
@@ -75,10 +75,10 @@ def as_times(seconds: Array, zoned: bool) -> pl.Series:
     return microseconds.cast(pl.Datetime("us", "UTC" if zoned else None))
 
 
-def _on_the_file_s_clock(seconds: Array, data: Dataset) -> pl.Series:
+def _on_the_file_s_clock(seconds: Array, data: LocalRelease) -> pl.Series:
     """Wall-clock times stay so, although `--timezone` made instants of them for the work."""
     times = as_times(seconds, data.zoned)
-    if data.timezone and data.account.wall_clock:
+    if data.timezone and data.summary.wall_clock:
         return times.dt.convert_time_zone(data.timezone).dt.replace_time_zone(None)
     return times
 

@@ -6,7 +6,7 @@ from tracerisk.data.traces import DAY_S, Traces
 from tracerisk.errors import Refusal
 from tracerisk.io.columns.names import ID, TRACK, words
 from tracerisk.io.formats.table import FILE_PERSON
-from tracerisk.io.release import Dataset
+from tracerisk.io.release import LocalRelease
 
 NOT_PEOPLE = TRACK | {
     "activity", "booking", "checkin", "entry", "event", "fid", "hire", "idx", "index", "journey", "leg", "line",
@@ -19,27 +19,27 @@ LEAST_IDS = 5
 NEARLY_ALL = 0.95
 
 
-def check_unit(data: Dataset, unit: str | None, id_was_named: bool, promise: str) -> None:
+def check_unit(data: LocalRelease, unit: str | None, id_was_named: bool, promise: str) -> None:
     if unit is None and (doubt := why_not_people(data, id_was_named)):
         raise Refusal(
             f"{promise} is a promise about people, and {doubt}. One person could then pass for a crowd. Name the "
             "person with --id, or pass --unit trip to protect single trips only. If ids are people, pass --unit person."
         )
-    if unit == "person" and data.account.layout.person is None and data.account.trips:
+    if unit == "person" and data.summary.layout.person is None and data.summary.trips:
         raise Refusal("No column names the rider, so --unit person cannot hold. Pass --id COLUMN, or --unit trip.")
 
 
-def why_not_people(data: Dataset, id_was_named: bool) -> str | None:
-    column = data.account.layout.person
+def why_not_people(data: LocalRelease, id_was_named: bool) -> str | None:
+    column = data.summary.layout.person
     if column is None:
-        return "no column names the rider" if data.account.trips else None
+        return "no column names the rider" if data.summary.trips else None
     said = {word if word in NOT_PEOPLE | ID else word.removesuffix("id") for word in words(column)}
     if said & NOT_PEOPLE and all(word in NOT_PEOPLE | ID or word.isdigit() for word in said):
         return f"the column {column!r} is named like the number of a row, trip or track"
-    if id_was_named or (data.account.layout.names_people and column != FILE_PERSON) or data.traces.people < LEAST_IDS:
+    if id_was_named or (data.summary.layout.names_people and column != FILE_PERSON) or data.traces.people < LEAST_IDS:
         return None
     what = "the file names" if column == FILE_PERSON else f"the ids in {column!r}"
-    if data.traces.people >= NEARLY_ALL * data.account.rows_used:
+    if data.traces.people >= NEARLY_ALL * data.summary.rows_used:
         return f"{what} hardly ever repeat, like row numbers"
     return f"{what} look like the numbers of tracks" if _are_tracks(data.traces) else None
 

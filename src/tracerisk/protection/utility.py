@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tracerisk.compute.draws import Draws, hashed
-from tracerisk.compute.index import number
+from tracerisk.compute.index import factorize
 from tracerisk.compute.kernels import Array
 from tracerisk.data.geo import displace, distance_m
 from tracerisk.data.grids import Cell
@@ -71,7 +71,7 @@ def moves_of(traces: Traces, piece: Array) -> tuple[Array, Array]:
     if traces.trip is None or traces.arrival is None:
         start = np.flatnonzero((piece[1:] == piece[:-1]) & (np.diff(traces.time_s) <= DAY_S))
         return start, start + 1
-    trip, first = number(piece, traces.trip)
+    trip, first = factorize(piece, traces.trip)
     ends = np.full((2, len(first)), -1)
     ends[traces.arrival.astype(np.int64), trip] = np.arange(traces.records)
     start, end = ends[:, (ends >= 0).all(axis=0)]
@@ -98,7 +98,7 @@ def compare_usage(true: Usage, seen: Usage, displacement_m: float | None) -> Uti
 
     counts = []
     for ours, theirs in zip(bins(true), bins(seen), strict=True):
-        which, first = number(np.concatenate([ours, theirs]))
+        which, first = factorize(np.concatenate([ours, theirs]))
         counts.append([np.bincount(part, minlength=len(first)) for part in (which[: len(ours)], which[len(ours) :])])
     errors = [
         np.abs(a / a.sum() - b / b.sum()).sum() / 2 if a.any() and b.any() else float(a.any()) for a, b in counts[:3]

@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from tracerisk.assessment.advice import Advice
 from tracerisk.assessment.comparison import Entry
-from tracerisk.assessment.findings import Coarseness, Finding, HomeWork, Linkage, Unicity
+from tracerisk.assessment.findings import Coarseness, Finding, HomeWorkPairs, Linkage, Unicity
 from tracerisk.assessment.trip_purpose import PurposeFinding
 from tracerisk.compute.memory import address_space_bytes
 from tracerisk.compute.stats import Rate
@@ -190,7 +190,7 @@ def found(findings: list[Finding]) -> Markup:
     return bars(rows, "what", None, INFERRED, "Share of people for whom each is found")
 
 
-def by_cell(finding: HomeWork) -> Markup:
+def by_cell(finding: HomeWorkPairs) -> Markup:
     rows = [{"size": length(pairs.cell), "label": percent(pairs.rate), **_rate(pairs)} for pairs in finding.by_cell]
     return bars(rows, "size", "Both places known to", INFERRED, "Unique home-work pairs, by cell size")
 

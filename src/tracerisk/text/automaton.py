@@ -32,7 +32,7 @@ class Automaton:
         return pl.DataFrame(np.concatenate(found), FIELDS, orient="row")
 
 
-Table = tuple[Array, Array]
+StateTable = tuple[Array, Array]
 
 
 @kernel
@@ -76,9 +76,9 @@ def _scan(
     codes: Array,
     plain: Array,
     kind: Array,
-    final: Table,
-    passing: Table,
-    cues: Table,
+    final: StateTable,
+    passing: StateTable,
+    cues: StateTable,
 ) -> Array:
     rows, found, zero = np.empty((64, len(FIELDS)), np.int32), 0, np.uint64(0)
     for post in range(start, stop):

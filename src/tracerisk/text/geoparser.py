@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from tracerisk.compute.draws import Draws
-from tracerisk.compute.index import number
+from tracerisk.compute.index import factorize
 from tracerisk.data.shards import Shards
 from tracerisk.messages import progress
 from tracerisk.text.entities import entities, widened, with_entities
@@ -63,6 +63,6 @@ def _busy_areas(release: Shards) -> pl.DataFrame:
     people, _ = release.sample(5_000, Draws(0))
     step = 1 + people.records // 200_000
     lat, lon = people.lat[::step], people.lon[::step]
-    square, first = number(np.floor(lat), np.floor(lon))
+    square, first = factorize(np.floor(lat), np.floor(lon))
     busy = first[np.bincount(square) >= len(square) / 50]
     return pl.DataFrame({"lat": lat[busy], "lon": lon[busy]})

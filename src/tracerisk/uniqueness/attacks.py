@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tracerisk.compute.index import Visitors, number
+from tracerisk.compute.index import Visitors, factorize
 from tracerisk.compute.kernels import Array, ranges
 from tracerisk.data.grids import Cell, TimeBin, label_keys
 from tracerisk.data.traces import Traces
@@ -49,7 +49,7 @@ def location_time(traces: Traces, known: Knowledge) -> Array:
 
 def sequence(traces: Traces, known: Knowledge) -> Array:
     """The places of some visits, in their order."""
-    place, _ = number(*known.places(traces))
+    place, _ = factorize(*known.places(traces))
     # Order can only narrow the matches, and the search without it settles most people far sooner.
     unordered = _visits(traces.people, Visitors.of_numbers(traces.offsets, place), known)
     return known.search(Holdings.of(traces.people, traces.owner, place, ORDERED), unordered)
@@ -79,7 +79,7 @@ def proportion(traces: Traces, known: Knowledge) -> Array:
     return _within_tolerance(traces.people, tally, tally.count, RATIOS, known)
 
 
-def home_work(traces: Traces, known: Knowledge) -> Array:
+def two_most_visited(traces: Traces, known: Knowledge) -> Array:
     """The two most visited places. Where counts tie, the attacker knows the most telling of the tied."""
     tally = _tally(traces.offsets, known.places(traces))
     owner, count = tally.position, tally.count
@@ -102,17 +102,22 @@ def trip(traces: Traces, known: Knowledge) -> Array:
 
 
 ATTACKS: dict[str, Callable[[Traces, Knowledge], Array]] = {
-    attack.__name__.replace("_", "-"): attack
-    for attack in (
-        location, sequence, location_time, unique_location, frequency, probability, proportion, home_work, trip,
-    )
-}  # fmt: skip
+    "location": location,
+    "sequence": sequence,
+    "location-time": location_time,
+    "unique-location": unique_location,
+    "frequency": frequency,
+    "probability": probability,
+    "proportion": proportion,
+    "home-work": two_most_visited,
+    "trip": trip,
+}
 """Each gives the fewest people who match, per person."""
 TIMED = ("location-time", "trip")
 
 
 def _tally(offsets: Array, keys: list[Array]) -> Visitors:
-    return Visitors.of_numbers(offsets, number(*keys)[0])
+    return Visitors.of_numbers(offsets, factorize(*keys)[0])
 
 
 def _visits(people: int, tally: Visitors, known: Knowledge) -> Array:
@@ -128,7 +133,7 @@ def _visits(people: int, tally: Visitors, known: Knowledge) -> Array:
 def _with_values(people: int, tally: Visitors, value: Array, known: Knowledge) -> Array:
     if known.tolerance:
         return _within_tolerance(people, tally, value, VALUED, known)
-    return known.search(Holdings.of(people, tally.position, number(tally.slot.astype(np.int64), value)[0]))
+    return known.search(Holdings.of(people, tally.position, factorize(tally.slot.astype(np.int64), value)[0]))
 
 
 def _within_tolerance(people: int, tally: Visitors, value: Array, mode: int, known: Knowledge) -> Array:

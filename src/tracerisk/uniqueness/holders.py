@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tracerisk.compute.index import Postings, Visitors, number
+from tracerisk.compute.index import Postings, Visitors, factorize
 from tracerisk.compute.kernels import Array, in_chunks, kernel, ones_in
 from tracerisk.data.traces import Traces
 
@@ -20,7 +20,7 @@ def holders(shard: Traces, keys: Array, wanted: Array, slots: Array) -> Array:
     needed = np.column_stack([(slots[:, : k + 1] == slots[:, k, None]).sum(axis=1) for k in range(slots.shape[1])])
     common = (slots >= 0) & (np.diff(index.offsets)[slots] >= COMMON_SHARE * shard.people)
     row, matches = np.full(slots.shape, -1), np.zeros(slots.shape, np.int64)
-    row[common], first = number(slots[common], needed[common])
+    row[common], first = factorize(slots[common], needed[common])
     lists = (index.offsets, index.column, index.weight)
     bits = _as_bits(slots[common][first], needed[common][first], *lists, shard.people)
     in_chunks(_narrow, len(slots), slots, needed, row, bits, *lists, matches, least=2_000)

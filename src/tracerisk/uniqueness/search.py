@@ -34,7 +34,7 @@ def explore(
     # A member is an entry, and the points its person has left; negative if they only count as a match.
     members, nodes = np.empty((1_024, 2), np.int32), np.empty((64, 5), np.int64)
     path = np.empty(np.max(offsets[1:] - offsets[:-1]) + 1, np.int32)
-    visit, total, lot = 0, 0.0, 12_345 + int(most_steps) % 1_000_003
+    visit, total, state = 0, 0.0, 12_345 + int(most_steps) % 1_000_003
     for r in range(len(roots)):
         if stop[0] or (total > most_steps and not probing):
             break
@@ -101,10 +101,10 @@ def explore(
             chosen = wanted[:children]
             _sort_falling(chosen, count)
             if probing:
-                lot = (lot * 48_271) % 2_147_483_647
+                state = (state * 48_271) % 2_147_483_647
                 for t in chosen:
                     cursor[t] = -1
-                weight, chosen = weight * children, chosen[lot % children : lot % children + 1]
+                weight, chosen = weight * children, chosen[state % children : state % children + 1]
 
             # Hand each member on to those children. The rarest child goes on top.
             nodes, top = _with_room(nodes, pending + len(chosen)), free

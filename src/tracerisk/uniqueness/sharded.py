@@ -6,7 +6,7 @@ The search in `exact.py` is far faster for everyone at once, but needs the whole
 import numpy as np
 
 from tracerisk.compute.draws import hashed
-from tracerisk.compute.index import Visitors, number
+from tracerisk.compute.index import Visitors, factorize
 from tracerisk.compute.kernels import Array, offsets_of, ranges
 from tracerisk.data.shards import SHARD_RECORDS, Shards
 from tracerisk.data.traces import Traces
@@ -36,7 +36,7 @@ def fewest_matches_among(release: Shards, tested: Traces, known: Knowledge) -> A
     to choose from, until they have had all.
     """
     keys = _items(tested, known)
-    slot, first = number(keys)
+    slot, first = factorize(keys)
     wanted, tally = keys[first], Visitors.of_numbers(tested.offsets, slot)
     support = release.sum(_support, wanted, known)
     rarity = np.argsort(np.argsort(support, kind="stable"))
@@ -56,7 +56,7 @@ def fewest_matches_among(release: Shards, tested: Traces, known: Knowledge) -> A
             )
         for some in np.split(np.arange(len(people)), np.flatnonzero(np.diff(counts.cumsum() // CHOICES_AT_ONCE)) + 1):
             chooser, choices = _choices(starts[people[some]], reaches[some], known.points, padded)
-            choice, distinct = number(*choices.T)
+            choice, distinct = factorize(*choices.T)
             matches = release.sum(_matches, wanted, choices[distinct], known)
             fewest = np.minimum.reduceat(matches[choice], np.searchsorted(chooser, np.arange(len(some))))
             best[people[some]] = np.minimum(best[people[some]], fewest)

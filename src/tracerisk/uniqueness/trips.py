@@ -3,7 +3,7 @@
 import numpy as np
 
 from tracerisk.compute.draws import hashed
-from tracerisk.compute.index import number
+from tracerisk.compute.index import factorize
 from tracerisk.compute.kernels import Array
 from tracerisk.data.grids import Cell, TimeBin, label_keys
 from tracerisk.data.shards import Shards
@@ -18,7 +18,7 @@ def trip_routes(traces: Traces, cell: Cell) -> tuple[Array, Array, Array]:
     An end that is missing counts as a place of its own.
     """
     assert traces.trip is not None and traces.arrival is not None
-    trip, first = number(traces.trip)
+    trip, first = factorize(traces.trip)
     ends = np.full((2, len(first)), -1)
     ends[traces.arrival.astype(np.int64), trip] = np.arange(traces.records)
     origin, destination = np.append(hashed(cell.keys(traces.lat, traces.lon)), np.uint64(1))[ends]

@@ -16,7 +16,7 @@ from tracerisk.uniqueness.holders import holders
 
 
 @dataclass(frozen=True)
-class Draw:
+class KnownPoints:
     """Up to `points` records of each tested person, and the order in which the attacker learns them."""
 
     records: Traces
@@ -24,17 +24,17 @@ class Draw:
     points: int
 
     @classmethod
-    def of(cls, tested: Traces, points: int, draws: Draws) -> "Draw":
+    def of(cls, tested: Traces, points: int, draws: Draws) -> "KnownPoints":
         order = VisitOrder.of(tested, draws, grouped=False)
         return cls(order.known(points), order.turn[order.among_first(points)], points)
 
 
-def matching_people(release: Shards, draw: Draw, cells: Sequence[Cell], bins: Sequence[TimeBin]) -> Array:
+def matching_people(release: Shards, draw: KnownPoints, cells: Sequence[Cell], bins: Sequence[TimeBin]) -> Array:
     """By cell, time bin, tested person and number of points: the people who match, the person included."""
     return release.sum(_count, draw, cells, bins)
 
 
-def _count(shard: Traces, draw: Draw, cells: Sequence[Cell], bins: Sequence[TimeBin]) -> Array:
+def _count(shard: Traces, draw: KnownPoints, cells: Sequence[Cell], bins: Sequence[TimeBin]) -> Array:
     both = (shard, draw.records)
     times = [
         [sum(key.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15) for key in time_bin.keys(traces)) for traces in both]

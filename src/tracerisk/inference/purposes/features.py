@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from tracerisk.compute.draws import hashed
-from tracerisk.compute.index import number, slots_among
+from tracerisk.compute.index import factorize, slots_among
 from tracerisk.compute.kernels import Array
 from tracerisk.data.geo import distance_m
 from tracerisk.data.grids import Cell
@@ -26,7 +26,7 @@ Features = dict[tuple[str, str], Array]
 
 
 @dataclass(frozen=True)
-class Sources:
+class TripContext:
     """The attacker's context. Each is optional."""
 
     pois: pl.DataFrame | None = None
@@ -34,7 +34,7 @@ class Sources:
     quotes: pl.DataFrame | None = None
 
 
-def table_three(trips: pl.DataFrame, sources: Sources) -> Features:
+def table_three(trips: pl.DataFrame, sources: TripContext) -> Features:
     """All of it but the prices."""
     start_s, end_s = trips["local_s"].to_numpy(), trips["end_local_s"].to_numpy()
     features = {("trip", "minutes"): (end_s - start_s) / 60, ("trip", "km"): _apart_m(trips, "", trips, "end_") / 1e3}
@@ -99,7 +99,7 @@ def prices(trips: pl.DataFrame, quotes: pl.DataFrame, quoted: Array | None = Non
     groups = []
     for when in (hour % 24, hour):
         keys = hashed([cells_of(quotes, ""), when])
-        group, first = number(keys)
+        group, first = factorize(keys)
         groups.append((keys[first], group, np.bincount(group, price), np.bincount(group)))
     features = {}
     for side, end in ENDS.items():
@@ -139,7 +139,7 @@ def precedents(trips: pl.DataFrame, label: Array, purposes: int) -> Features:
     """
     end = "" if trips["person"].n_unique() < len(trips) else "end_"
     base = trips.select(pl.col(f"{end}lat", f"{end}lon").first().over("person"))
-    party = number(*(axis.to_numpy() for axis in base))[0]
+    party = factorize(*(axis.to_numpy() for axis in base))[0]
     points, known = points_of(trips, "end_"), np.flatnonzero(label >= 0)
     known = known[:: 1 + len(known) // 100_000]
     counts, nearest_m = within(points, points[:, known], label[known], purposes, PRECEDENT_M, party[known], party)
@@ -154,7 +154,7 @@ def precedents(trips: pl.DataFrame, label: Array, purposes: int) -> Features:
 def rider_context(trips: pl.DataFrame) -> Features:
     """The trip's place among its rider's others, whose purposes are not used. Trips are in order of rider and time."""
     person, start_s, end_s = (trips[name].to_numpy() for name in ("person", "local_s", "end_local_s"))
-    day, firsts = number(person, (start_s - DAY_STARTS_S) // DAY_S)
+    day, firsts = factorize(person, (start_s - DAY_STARTS_S) // DAY_S)
     rows, lasts = np.arange(len(trips)), np.append(firsts[1:], len(trips)) - 1
     first, last = firsts[day], lasts[day]
 
@@ -167,7 +167,7 @@ def rider_context(trips: pl.DataFrame) -> Features:
     from_base_m, km = _apart_m(places, "end_", places[first], ""), _apart_m(places, "", places, "end_") / 1e3
     away_h = np.where((from_base_m > 100) & (rows < last), stay_h, 0)
     spot = Cell(200.0).keys(trips["end_lat"].to_numpy(writable=True), trips["end_lon"].to_numpy(writable=True))
-    visit = number(person, *spot)[0]
+    visit = factorize(person, *spot)[0]
     columns = {
         "stay": stay_h, "leaves at": beside(hour, 1), "place in day": rows - first, "trips left": last - rows,
         "from first origin": from_base_m, "from last destination": _apart_m(places, "end_", places[last], "end_"),

@@ -96,7 +96,7 @@ def network(train: Examples, check: Examples, purposes: int, rng: np.random.Gene
         second = np.maximum(first @ weights["w1"] + weights["b1"], 0)
         return first, second, softmax(second @ weights["w2"] + weights["b2"])
 
-    def slopes(weights: Weights, batch: Array) -> Weights:
+    def gradients(weights: Weights, batch: Array) -> Weights:
         inputs, kept = (
             scaled(train.table[batch]),
             (rng.random((len(batch), HIDDEN[0])) >= DROPOUT) / np.float32(1 - DROPOUT),
@@ -113,9 +113,9 @@ def network(train: Examples, check: Examples, purposes: int, rng: np.random.Gene
             "b1": at_second.sum(axis=0),
             "b2": error.sum(axis=0),
         }
-        return {name: slope + 2 * PENALTY * weights[name] for name, slope in found.items()}
+        return {name: gradient + 2 * PENALTY * weights[name] for name, gradient in found.items()}
 
-    weights = descend(start, slopes, NETWORK.batches(len(train.label), effort, rng), NETWORK.rate, 0)
+    weights = descend(start, gradients, NETWORK.batches(len(train.label), effort, rng), NETWORK.rate, 0)
     return Fitted(_in_blocks(lambda table: forward(weights, scaled(table))[2]))
 
 
@@ -135,13 +135,13 @@ def crossed(train: Examples, check: Examples, purposes: int, rng: np.random.Gene
         )
         return chance
 
-    def slopes(weights: Weights, batch: Array) -> Weights:
+    def gradients(weights: Weights, batch: Array) -> Weights:
         inputs = scaled(train.table[batch])
         error = (chances(weights["form"], inputs) - (train.label[batch, None] == np.arange(purposes))) / len(batch)
-        slope = inputs.T @ (error[..., None] * inputs[:, None]).reshape(len(batch), -1)
-        return {"form": slope.reshape(start.shape) * used[:, None] + 2 * PENALTY * weights["form"]}
+        gradient = inputs.T @ (error[..., None] * inputs[:, None]).reshape(len(batch), -1)
+        return {"form": gradient.reshape(start.shape) * used[:, None] + 2 * PENALTY * weights["form"]}
 
-    form = descend({"form": start}, slopes, CROSSED.batches(len(train.label), effort, rng), CROSSED.rate, 0)["form"]
+    form = descend({"form": start}, gradients, CROSSED.batches(len(train.label), effort, rng), CROSSED.rate, 0)["form"]
     return Fitted(_in_blocks(lambda table: chances(form, scaled(table))), form.transpose(1, 0, 2))
 
 

@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 
 from tracerisk.compute.draws import Draws, hashed
-from tracerisk.compute.index import number
+from tracerisk.compute.index import factorize
 from tracerisk.compute.kernels import Array
 from tracerisk.data.traces import HOUR_S
 from tracerisk.errors import Refusal
 from tracerisk.inference.purposes.features import (
     Features,
-    Sources,
+    TripContext,
     cells_of,
     exact,
     precedents,
@@ -46,8 +46,8 @@ def in_fixed_order(trips: pl.DataFrame, draws: Draws) -> pl.DataFrame:
     )
     fingerprint = np.zeros(rider.max() + 1, np.uint64)
     np.add.at(fingerprint, rider, content)
-    ordered = trips.with_columns(lot=draws.uniform(fingerprint)[rider], person=rider, content=content)
-    return ordered.sort("lot", "person", "local_s", "end_local_s", "content").with_columns(
+    ordered = trips.with_columns(priority=draws.uniform(fingerprint)[rider], person=rider, content=content)
+    return ordered.sort("priority", "person", "local_s", "end_local_s", "content").with_columns(
         pl.col("person").rle_id().cast(pl.Int64)
     )
 
@@ -82,23 +82,23 @@ class Study:
     draws: Draws
 
     @classmethod
-    def of(cls, labelled: pl.DataFrame, asked: pl.DataFrame, sources: Sources, draws: Draws) -> "Study":
+    def of(cls, labelled: pl.DataFrame, asked: pl.DataFrame, sources: TripContext, draws: Draws) -> "Study":
         """Both are `in_fixed_order`. Purposes in `asked` reach no model."""
         trips = pl.concat([labelled, asked.with_columns(pl.col("person") + len(labelled) + 1)])
         spelling = trips["purpose"].str.to_lowercase()
         names = trips.group_by(spelling.alias("key")).agg(pl.col("purpose").min()).drop_nulls().sort("key")
         label = spelling.replace_strict(names["key"], pl.int_range(len(names), eager=True), default=-1).to_numpy()
-        known, lot = np.flatnonzero(label[: len(labelled)] >= 0), labelled["person"].to_numpy()
+        known, priority = np.flatnonzero(label[: len(labelled)] >= 0), labelled["person"].to_numpy()
         if (
-            len(np.unique(lot[known])) < LEAST_RIDERS
+            len(np.unique(priority[known])) < LEAST_RIDERS
             or not 2 <= len(np.unique(label[known])) <= len(names) <= MOST_PURPOSES
         ):
             raise Refusal(
                 f"Learning needs {LEAST_RIDERS} or more labelled riders and 2 to {MOST_PURPOSES} purposes. "
                 "Give the training trips a purpose or a destination column."
             )
-        held = lot[known] <= lot[known][min(int(CHECK_SHARE * len(known)), MOST_CHECKED)]
-        held &= lot[known] < lot[known][-1]
+        held = priority[known] <= priority[known][min(int(CHECK_SHARE * len(known)), MOST_CHECKED)]
+        held &= priority[known] < priority[known][-1]
         train, check = known[~held][:MOST_TRAINED], known[held]
         progress("Describing the trips")
         usable = np.full(len(trips), -1)
@@ -144,10 +144,10 @@ class Study:
     def shuffled_prices(self) -> Features:
         """Prices swapped among trips of one cell and time of day, so that they still say where and when."""
         hour = self.trips["local_s"].to_numpy() // HOUR_S % 24
-        alike, lots = (
-            number(cells_of(self.trips, ""), hour)[0],
+        alike, priorities = (
+            factorize(cells_of(self.trips, ""), hour)[0],
             self.draws.about("shuffle").generator().random(len(hour)),
         )
         source = np.empty(len(hour), np.int64)
-        source[np.argsort(alike, kind="stable")] = np.lexsort((lots, alike))
+        source[np.argsort(alike, kind="stable")] = np.lexsort((priorities, alike))
         return {name: column[source] if name[0] == "price" else column for name, column in self.features.items()}

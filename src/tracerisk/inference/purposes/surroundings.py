@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from tracerisk.compute.index import hash_table, number, slot_of
+from tracerisk.compute.index import factorize, hash_table, slot_of
 from tracerisk.compute.kernels import Array, in_chunks, kernel, offsets_of
 from tracerisk.data.geo import to_space
 
@@ -28,12 +28,12 @@ def within(
     cubes, kind, grouped = _cubes(things, radius_m), kind.astype(np.int64), group is not None
     group = np.arange(len(kind)) if group is None else group.astype(np.int64)
     own_group = np.full(points.shape[1], -1) if own_group is None else own_group.astype(np.int64)
-    cube, first = number(cubes)
+    cube, first = factorize(cubes)
     order = np.lexsort((kind, cube))
     runs = np.flatnonzero(np.diff(cube[order] * kinds + kind[order], prepend=-1))
     index: tuple[Array, ...] = (cubes[first], hash_table(cubes[first]), offsets_of(np.bincount(cube[order][runs])))
     index += (np.append(runs, len(order)), kind[order][runs], np.ascontiguousarray(things[:, order], np.float32))
-    about = (grouped, group[order], number(group, kind)[0][order], own_group)
+    about = (grouped, group[order], factorize(group, kind)[0][order], own_group)
     asked = np.argsort(_cubes(points, radius_m))  # neighbours together, for the cache
     counts, squares = np.zeros((len(asked), kinds), np.float32), np.full((len(asked), kinds), radius_m**2, np.float32)
     in_chunks(_within, len(asked), asked, points, *index, *about, float(radius_m), counts, squares, least=5_000)

@@ -14,7 +14,7 @@ from tracerisk.data.traces import DAY_S, Traces
 from tracerisk.linkage.attack import Hints
 from tracerisk.linkage.classic.lrcf import Lrcf
 from tracerisk.linkage.dplink.model import Network
-from tracerisk.linkage.dplink.pairs import Pairs
+from tracerisk.linkage.dplink.pairs import PairSampler
 from tracerisk.linkage.dplink.scoring import score_pairs
 from tracerisk.linkage.dplink.training import Trainer
 from tracerisk.linkage.keyed import Keyed, Popularity
@@ -23,8 +23,8 @@ from tracerisk.linkage.neural import settings as hyper
 from tracerisk.linkage.neural.attack import MOST_TRAINED, NeuralAttack
 from tracerisk.linkage.neural.vocabulary import Slices
 from tracerisk.linkage.shortlist import Shortlists, Wanted
-from tracerisk.linkage.training.plan import prior_mix, rehearsals
-from tracerisk.linkage.training.rounds import Stage
+from tracerisk.linkage.training.plan import prior_mix, training_tasks
+from tracerisk.linkage.training.rounds import RealTask
 
 WARM_UP_RATE, FINE_TUNE_RATE = 1e-3, 5e-4
 """The paper's Table 4."""
@@ -51,10 +51,10 @@ class Dplink(NeuralAttack, Lrcf):
         if hints.known_pairs:
             self.fine_tune([hints.known_pairs], draws)
             return
-        stage = Stage.of(Shards.of(sources[0]), background)
-        mix = {hints.regime: 1.0} if hints.regime else prior_mix(stage)
+        real_task = RealTask.of(Shards.of(sources[0]), background)
+        mix = {hints.regime: 1.0} if hints.regime else prior_mix(real_task)
         queries = min(SIMULATED_PAIRS, 10 * sources[0].people + 100)
-        simulated = [task for task, _ in rehearsals(stage, mix, queries, draws)]
+        simulated = [task for task, _ in training_tasks(real_task, mix, queries, draws)]
         self.fine_tune([*simulated, self._first_round(release, background, draws)], draws)
 
     def warm_up(self, dense: Traces, draws: Draws) -> None:
@@ -63,7 +63,7 @@ class Dplink(NeuralAttack, Lrcf):
             return
         fresh = self.build().to(self.device)
         fresh.get_buffer("location_encoder.pois").copy_(self.model.location_encoder.pois)
-        self._train("Warming up", Pairs.within(self._days(dense)), WARM_UP_RATE, draws)
+        self._train("Warming up", PairSampler.within(self._days(dense)), WARM_UP_RATE, draws)
         for part in set(hyper.PARTS) - set(self.settings.carried):
             setattr(self.model, part, getattr(fresh, part))
 
@@ -78,9 +78,9 @@ class Dplink(NeuralAttack, Lrcf):
                 candidates.append(matches.select(position[position >= 0]))
         person = np.concatenate([part.person for part in candidates])
         ours, theirs = (Slices.join([self._slices(part) for part in side]) for side in (queries, candidates))
-        self._train("Fine-tuning", Pairs(ours, theirs, np.arange(len(person)), person), FINE_TUNE_RATE, draws)
+        self._train("Fine-tuning", PairSampler(ours, theirs, np.arange(len(person)), person), FINE_TUNE_RATE, draws)
 
-    def _train(self, name: str, pairs: Pairs, rate: float, draws: Draws) -> None:
+    def _train(self, name: str, pairs: PairSampler, rate: float, draws: Draws) -> None:
         trainer = Trainer(self.model, self.settings, self.device, draws.about(name).generator())
         self.steps_taken += trainer.run(name, pairs, rate)
 

@@ -20,7 +20,7 @@ class Triples:
 
 
 @dataclass(frozen=True)
-class Pairs:
+class PairSampler:
     """People in two sources, or twice in one source for the warm-up."""
 
     queries: Slices
@@ -31,7 +31,7 @@ class Pairs:
     """Per candidate. Someone can be a candidate in several simulated tasks."""
 
     @classmethod
-    def within(cls, source: Slices) -> "Pairs":
+    def within(cls, source: Slices) -> "PairSampler":
         everyone = np.arange(len(source.counts))
         return cls(source, source, everyone, everyone)
 

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import softplus
 
 from tracerisk.linkage.dplink.model import Encoded, Network
-from tracerisk.linkage.dplink.pairs import Pairs, Triples
+from tracerisk.linkage.dplink.pairs import PairSampler, Triples
 from tracerisk.linkage.neural.settings import NeuralSettings
 from tracerisk.linkage.neural.training import train_to_convergence
 from tracerisk.linkage.neural.vocabulary import Sequences
@@ -29,7 +29,7 @@ class Trainer:
     device: torch.device
     rng: np.random.Generator
 
-    def run(self, name: str, pairs: Pairs, rate: float) -> int:
+    def run(self, name: str, pairs: PairSampler, rate: float) -> int:
         """The number of steps taken. There are none if nobody gives a positive example."""
         usable = np.flatnonzero(pairs.combinations)
         if not len(usable):

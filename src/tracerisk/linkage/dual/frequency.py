@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tracerisk.compute.draws import hashed
-from tracerisk.compute.index import Postings, Visitors, evenly, number
+from tracerisk.compute.index import Postings, Visitors, evenly, factorize
 from tracerisk.compute.kernels import Array, in_chunks, kernel, offsets_of, ranges
 from tracerisk.data.geo import distance_m
 from tracerisk.data.grids import Cell
@@ -27,7 +27,7 @@ class Region:
 
     @classmethod
     def of(cls, traces: Traces) -> "Region":
-        cell, first = number(*Cell(20_000.0).keys(traces.lat, traces.lon))
+        cell, first = factorize(*Cell(20_000.0).keys(traces.lat, traces.lon))
         busiest = first[np.bincount(Visitors.of_numbers(traces.offsets, cell).slot).argmax()]
         return cls(traces.lat[busiest], traces.lon[busiest])
 
@@ -46,8 +46,8 @@ class Subsets:
     def of(cls, traces: Traces, cell: Cell, days: int, within: Region | None) -> "Subsets":
         records = np.flatnonzero(within.holds(traces)) if within else np.arange(traces.records)
         owner, keys = traces.owner[records], hashed(cell.keys(traces.lat[records], traces.lon[records]))
-        subset, first = number(owner, np.floor(traces.local_s[records] / (days * DAY_S)))
-        entry, firsts = number(subset, keys)
+        subset, first = factorize(owner, np.floor(traces.local_s[records] / (days * DAY_S)))
+        entry, firsts = factorize(subset, keys)
         by_subset = firsts[np.argsort(subset[firsts], kind="stable")]
         vectors = Postings(
             np.searchsorted(subset[by_subset], np.arange(len(first) + 1)),
@@ -72,7 +72,7 @@ def frequency_scores(owners: Subsets, others: Subsets, itself: Array, tested: Su
     `itself` is each owner's position among `others`, or -1. The result is NaN where either has no subset.
     """
     sets = (owners, others, tested)
-    column, cells = number(np.concatenate([one.vectors.column for one in sets]))
+    column, cells = factorize(np.concatenate([one.vectors.column for one in sets]))
     columns = np.split(column, np.cumsum([len(one.vectors.column) for one in sets[:2]]))
     arrays = [
         (one.offsets, one.vectors.offsets, own, one.vectors.weight) for one, own in zip(sets, columns, strict=True)
@@ -122,12 +122,12 @@ def fit_logistic(
     """
     positives, negatives = owners[0][p + 1] - owners[0][p], others[0][-1]
     dual, rows = np.zeros(positives + negatives), positives + negatives
-    order, lot = np.arange(rows), 1
+    order, state = np.arange(rows), 1
     for _ in range(epochs):
         worst = 0.0
         for i in range(rows):
-            lot = lot * 48_271 % 2_147_483_647
-            j = i + lot % (rows - i)
+            state = state * 48_271 % 2_147_483_647
+            j = i + state % (rows - i)
             order[i], order[j] = order[j], order[i]
             n = order[i]
             subsets, row, sign = (owners, owners[0][p] + n, 1.0) if n < positives else (others, n - positives, -1.0)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tracerisk.compute.index import Postings, number
+from tracerisk.compute.index import Postings, factorize
 from tracerisk.compute.kernels import Array, in_threads, kernel
 from tracerisk.data.traces import DAY_S, Traces
 
@@ -66,7 +66,7 @@ def _predicted(positives: Array, negatives: Array, questions: Array) -> Array:
 
     examples, labels = np.vstack([positives, negatives]), np.repeat([1.0, 0.0], [len(positives), len(negatives)])
     # Sparse days give the same matrix again and again, which is one example with a weight.
-    which, first = number(labels, *examples.view(np.uint64).T)
+    which, first = factorize(labels, *examples.view(np.uint64).T)
     data = lightgbm.Dataset(examples[first], labels[first], weight=np.bincount(which))
     model = lightgbm.train(BOOSTING, data, TREES, keep_training_booster=True)
     return np.asarray(model.predict(questions, num_threads=1))

@@ -16,14 +16,14 @@ from tracerisk.linkage.multiscale.clock import clock_offset_s
 from tracerisk.linkage.multiscale.crowd import count_keys
 from tracerisk.linkage.multiscale.depth import depth_in, doubtful, with_deeper
 from tracerisk.linkage.multiscale.evidence import SHORTLIST, Evidence, gather_evidence
-from tracerisk.linkage.multiscale.habit import steadied
+from tracerisk.linkage.multiscale.habit import blended_with_habits
 from tracerisk.linkage.multiscale.queries import QueryKeys
 from tracerisk.linkage.multiscale.ranker import Ranker
 from tracerisk.linkage.multiscale.search import Terms, best_by, scores_of
 from tracerisk.linkage.multiscale.training import Training
 from tracerisk.linkage.shortlist import Shortlists, Wanted
 from tracerisk.linkage.training.plan import LEAST_TO_ADAPT, prior_mix
-from tracerisk.linkage.training.rounds import MOST_RECORDS, Stage
+from tracerisk.linkage.training.rounds import MOST_RECORDS, RealTask
 from tracerisk.messages import notice, progress
 
 MOST_QUERY_RECORDS = 500
@@ -59,20 +59,20 @@ class Multiscale(Attack[QueryKeys, Counted]):
             self.offset_s = clock_offset_s(release, background)
         if self.offset_s:
             notice(f"The background's clock seems to be off, so {self.offset_s / HOUR_S:+g} h was added to its times.")
-        stage = Stage.of(release, background.shifted(self.offset_s), hints.present)
-        mix = {hints.regime: 1.0} if hints.regime else prior_mix(stage)
+        task = RealTask.of(release, background.shifted(self.offset_s), hints.present)
+        mix = {hints.regime: 1.0} if hints.regime else prior_mix(task)
         adapt = len(mix) > 1 and background.people >= LEAST_TO_ADAPT
-        queries = int(min(TRAINING_QUERIES, max(10 * release.people, 500), TRAINING_RECORDS / stage.sizes.mean()))
+        queries = int(min(TRAINING_QUERIES, max(10 * release.people, 500), TRAINING_RECORDS / task.sizes.mean()))
         queries = queries if len(mix) > 1 else queries * 3 // 5  # one regime is learnt from fewer
         _, sample = next(self._prepared(background, MOST_RECORDS).batches(EVIDENCE_RECORDS))
         if pairs := hints.known_pairs:
             pairs = replace(pairs, background=self._prepared(pairs.background, MOST_RECORDS))
-        training = Training(stage, mix, self._evidence, sample if adapt else None, hints.present, pairs, draws)
-        progress("Rehearsing on the release")
+        training = Training(task, mix, self._evidence, sample if adapt else None, hints.present, pairs, draws)
+        progress("Training on simulated tasks")
         self.dated = True
         trained = training.run(queries)
         if training.dates_mislead(trained):
-            progress("Rehearsing without dates")
+            progress("Training without dates")
             self.dated = False
             trained = training.run(queries // 2)
         self.ranker, self.deep = trained.ranker, trained.deep
@@ -120,7 +120,7 @@ class Multiscale(Attack[QueryKeys, Counted]):
             its_context = context[traces.offsets[run.start] : traces.offsets[run.stop]]
             evidence = self._gathered(release, batch, rows, its_context)
             score, unlisted = self.ranker.score(evidence)
-            score = score if self.dated else steadied(score, evidence, release.people)
+            score = score if self.dated else blended_with_habits(score, evidence, release.people)
             parts.append(replace(rows, score=score, unlisted=unlisted))
         return Shortlists.stack(parts)
 

@@ -6,7 +6,7 @@ from tracerisk.compute.index import Visitors
 from tracerisk.compute.kernels import Array
 from tracerisk.data.shards import Shards
 from tracerisk.data.traces import DAY_S, HOUR_S, Traces
-from tracerisk.linkage.multiscale.keys import BLOCK, cell_keys
+from tracerisk.linkage.multiscale.keys import BLOCK, cube_keys
 
 STEP_S = 900
 PEAK_WIDTH = 3 * HOUR_S // STEP_S
@@ -19,7 +19,7 @@ FIXED_POINT = 2**20
 def clock_offset_s(release: Shards, background: Traces) -> float:
     """What to add to the background's times; zero unless the evidence is clear."""
     _, sample = next(background.batches(MOST_RECORDS))
-    wanted, slot = np.unique(cell_keys(sample.xyz, sample.time_s, BLOCK, 0.25), return_inverse=True)
+    wanted, slot = np.unique(cube_keys(sample.xyz, sample.time_s, BLOCK, 0.25), return_inverse=True)
     weight = FIXED_POINT // np.maximum(release.sum(_popularity, wanted), 1)
     meetings = release.sum(_meetings, wanted, slot, sample.time_s, weight[slot]) / FIXED_POINT
     meetings = np.convolve(meetings, [0.5, 0.75, 1, 0.75, 0.5], "same")
@@ -32,14 +32,14 @@ def clock_offset_s(release: Shards, background: Traces) -> float:
 
 
 def _popularity(shard: Traces, wanted: Array) -> Array:
-    visitors = Visitors.of(shard.offsets, cell_keys(shard.xyz, shard.time_s, BLOCK, 0.25), wanted)
+    visitors = Visitors.of(shard.offsets, cube_keys(shard.xyz, shard.time_s, BLOCK, 0.25), wanted)
     return np.bincount(visitors.slot, minlength=len(wanted))
 
 
 def _meetings(shard: Traces, wanted: Array, slot: Array, time_s: Array, weight: Array) -> Array:
     """Weighted pairs of a background and a release record in one block, by the time between them."""
     each_record = np.arange(shard.records + 1)
-    found = Visitors.of(each_record, cell_keys(shard.xyz, shard.time_s, BLOCK, 0.25), wanted)
+    found = Visitors.of(each_record, cube_keys(shard.xyz, shard.time_s, BLOCK, 0.25), wanted)
     visits = np.sort((found.slot.astype(np.int64) << 40) + shard.time_s[found.position].astype(np.int64))
     asked = (slot << 40) + time_s.astype(np.int64)
     edges = np.arange(-REACH, REACH + 2) * STEP_S - STEP_S // 2

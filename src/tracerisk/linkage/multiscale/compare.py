@@ -25,7 +25,7 @@ LEAST = len(TIMINGS)
 
 
 @dataclass(frozen=True)
-class Comparison:
+class RawEvidence:
     """The raw evidence on one shard's candidates: an entry per query and place on its shortlist, in that order."""
 
     query: Array
@@ -36,7 +36,7 @@ class Comparison:
     records: Array
 
 
-def compare(shard: Traces, queries: Traces, persons: Array) -> Comparison:
+def compare(shard: Traces, queries: Traces, persons: Array) -> RawEvidence:
     positions = shard.find(persons)
     query, place = np.nonzero(positions >= 0)
     candidate, offsets = positions[query, place], offsets_of(queries.counts[query])
@@ -46,7 +46,7 @@ def compare(shard: Traces, queries: Traces, persons: Array) -> Comparison:
     order, longest = np.argsort(candidate), int(shard.counts[candidate].max(initial=0))
     entries = (order, query, candidate, offsets, longest)
     in_chunks(_compare, len(query), *entries, *_arrays(queries), vagueness, *_arrays(shard), records, pairs, least=400)
-    return Comparison(query, place, pairs, offsets, records)
+    return RawEvidence(query, place, pairs, offsets, records)
 
 
 def _arrays(traces: Traces) -> tuple[Array, ...]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from tracerisk.compute.kernels import Array, in_chunks, kernel
 from tracerisk.data.traces import Traces
-from tracerisk.linkage.multiscale.keys import GRIDS
+from tracerisk.linkage.multiscale.keys import LATTICES
 from tracerisk.linkage.multiscale.lookup import KeyTable, blocks_of, tally_keys
 
 FIXED_POINT = 2**24
@@ -22,8 +22,8 @@ def count_keys(shard: Traces, table: KeyTable) -> Array:
     """Per slot: the people who have the key, and the sum of their shares in it."""
     counts, seen = np.zeros((table.slots, 2), np.int64), np.zeros(table.slots, np.uint32)
     arguments = (table, shard.offsets, shard.xyz, shard.time_s, *blocks_of(shard.offsets), *share_factors(shard))
-    # Grids have slots of their own, so threads can share both arrays.
-    in_chunks(_count, len(GRIDS), *arguments, seen, counts, least=1 if shard.records > 5_000 else len(GRIDS))
+    # Lattices have slots of their own, so threads can share both arrays.
+    in_chunks(_count, len(LATTICES), *arguments, seen, counts, least=1 if shard.records > 5_000 else len(LATTICES))
     return counts
 
 
@@ -35,10 +35,10 @@ def _count(
     keys, passed = np.empty(longest, np.uint64), np.empty(longest + 1, np.uint64)
     slots, visits = np.empty(longest + 1, np.uint32), np.empty(longest, np.uint32)
     ends = np.zeros(longest + 1, np.uint32)
-    for grid in range(start, stop):
+    for lattice in range(start, stop):
         for block in range(len(edges) - 1):
             first, last = edges[block], edges[block + 1]
-            tally_keys(table, grid, offsets[first : last + 1], xyz, time_s, keys, passed, seen, slots, visits, ends)
+            tally_keys(table, lattice, offsets[first : last + 1], xyz, time_s, keys, passed, seen, slots, visits, ends)
             for p in range(last - first):
                 unit = per_person[first + p] * np.float32(FIXED_POINT)
                 for n in range(ends[p], ends[p + 1]):

@@ -9,21 +9,21 @@ import numpy as np
 
 from tracerisk.compute.kernels import Array
 from tracerisk.linkage.multiscale.evidence import SHORTLIST
-from tracerisk.linkage.multiscale.ranker import Lessons, Ranker
+from tracerisk.linkage.multiscale.ranker import Ranker, TrainingSet
 from tracerisk.linkage.shortlist import Shortlists
 
 LEAST_GAIN = 0.01
-"""The share of rehearsed queries that must have been won from the shortlist's lower half."""
+"""The share of simulated queries that must have been won from the shortlist's lower half."""
 DOUBT = 0.15
 """The odds of "unlisted" against "listed" above which a query is searched again."""
 
 
-def pays(ranker: Ranker, lessons: Lessons, shares: list[float]) -> bool:
-    low = np.flatnonzero(lessons.answer >= SHORTLIST // 2)
+def pays(ranker: Ranker, examples: TrainingSet, shares: list[float]) -> bool:
+    low = np.flatnonzero(examples.answer >= SHORTLIST // 2)
     if not len(low):
         return False
-    won = ranker.score(lessons.evidence.select(low))[0].argmax(axis=1) == lessons.answer[low]
-    return bool(lessons.chances(shares)[low] @ won > LEAST_GAIN)
+    won = ranker.score(examples.evidence.select(low))[0].argmax(axis=1) == examples.answer[low]
+    return bool(examples.chances(shares)[low] @ won > LEAST_GAIN)
 
 
 def depth_in(people: int) -> int:

@@ -12,7 +12,7 @@ SHARPNESS = 2.0
 _HABITS = [r * len(TIMINGS) + t for r, radius_m in enumerate(RADII_M) if radius_m < 5_000 for t in (0, 1)]
 
 
-def steadied(score: Array, evidence: Evidence, people: int) -> Array:
+def blended_with_habits(score: Array, evidence: Evidence, people: int) -> Array:
     """The network's scores, blended with the fixed ones. Each list keeps its total odds."""
     starts, doubt = evidence.offsets[:-1], HALF_TRUST_PEOPLE / (HALF_TRUST_PEOPLE + people)
     nearness = np.add.reduceat(evidence.records[..., _HABITS].mean(axis=-1) * evidence.weight[:, None], starts)

@@ -1,6 +1,6 @@
 """Place keys and place-and-time keys at several scales.
 
-Cells are cubes in space, cut by the Earth's surface. They need no trigonometry per scale and have no seam.
+Unlike the map cells of `data/grids.py`, these are cubes in space, cut by the Earth's surface. They need no trigonometry per scale and have no seam.
 """
 
 from dataclasses import dataclass
@@ -13,11 +13,11 @@ from tracerisk.data.traces import DAY_S, HOUR_S
 
 @dataclass(frozen=True)
 class Scale:
-    cell_m: float
+    cube_m: float
     bin_s: float = np.inf
     weight: float = 1.0
     """In the first score."""
-    faith: float = 0.4
+    prior_odds: float = 0.4
     """The odds that a query's key at this scale follows its person's habits, and not everyone's."""
 
     @property
@@ -26,13 +26,13 @@ class Scale:
         return HOUR_S < self.bin_s < np.inf
 
 
-BLOCK = Scale(120, weight=0.6, faith=0.05)
+BLOCK = Scale(120, weight=0.6, prior_odds=0.05)
 SCALES = (
-    Scale(24, weight=5.0, faith=0.025),
+    Scale(24, weight=5.0, prior_odds=0.025),
     BLOCK,
     Scale(480, weight=0.8),
     Scale(1_900, weight=1.9),
-    Scale(7_700, weight=2.6, faith=0.02),
+    Scale(7_700, weight=2.6, prior_odds=0.02),
     Scale(60_000, weight=1.4),
     Scale(24, 60, 1.0),
     Scale(1_900, 3 * HOUR_S, 0.5),
@@ -42,13 +42,13 @@ SCALES = (
     Scale(60_000, 3 * DAY_S, 3.7),
 )
 """Weights were fitted to keep true matches on the shortlist, over simulated tasks of every regime."""
-GRIDS = tuple((scale, shift) for scale in SCALES for shift in (0.25, 0.75))
-"""Every scale twice, half a cell apart, so that no border hides a near miss."""
+LATTICES = tuple((scale, shift) for scale in SCALES for shift in (0.25, 0.75))
+"""A lattice is space cut into cubes. Every scale has two, half a cube apart, so that no border hides a near miss."""
 
 
-def cell_keys(xyz: Array, time_s: Array, scale: Scale, shift: float) -> Array:
+def cube_keys(xyz: Array, time_s: Array, scale: Scale, shift: float) -> Array:
     keys = np.empty(len(time_s), np.uint64)
-    fill_keys(xyz[0], xyz[1], xyz[2], time_s, 1 / scale.cell_m, 1 / scale.bin_s, shift, keys)
+    fill_keys(xyz[0], xyz[1], xyz[2], time_s, 1 / scale.cube_m, 1 / scale.bin_s, shift, keys)
     return keys
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tracerisk.compute.kernels import Array, inline_kernel, kernel, offsets_of
-from tracerisk.linkage.multiscale.keys import GRIDS, fill_keys
+from tracerisk.linkage.multiscale.keys import LATTICES, fill_keys
 
 BLOCK_RECORDS = 2_048
 """People are taken in blocks of about this many records, whose keys stay in the processor's cache."""
@@ -13,27 +13,27 @@ SLOT_BITS = np.uint64(24)
 SLOT_MASK = np.uint64(2**24 - 1)
 SIEVE_BITS = np.uint64(3)
 """The sieve has eight bytes per place in the table, and turns away nearly all other keys without a branch."""
-GRID_SETTINGS = np.array([(1 / scale.cell_m, 1 / scale.bin_s, shift) for scale, shift in GRIDS])
+LATTICE_SETTINGS = np.array([(1 / scale.cube_m, 1 / scale.bin_s, shift) for scale, shift in LATTICES])
 
 
 class KeyTable(NamedTuple):
-    """A hash table per grid, end to end. An entry is a key's low bits and its slot plus one."""
+    """A hash table per lattice, end to end. An entry is a key's low bits and its slot plus one."""
 
     starts: Array
     bits: Array
-    """Per grid: the logarithm of its table's size, or zero if it has no keys."""
+    """Per lattice: the logarithm of its table's size, or zero if it has no keys."""
     entries: Array
     sieve: Array
     slots: int
 
     @classmethod
-    def of(cls, keys: Array, grid: Array) -> "KeyTable":
+    def of(cls, keys: Array, lattice: Array) -> "KeyTable":
         """A key's slot is its place in `keys`."""
-        counts = np.bincount(grid, minlength=len(GRIDS))
+        counts = np.bincount(lattice, minlength=len(LATTICES))
         bits = np.where(counts > 0, np.ceil(np.log2(3 * counts + 64)), 0).astype(np.uint64)
         starts = offsets_of(2 ** bits.astype(np.int64))
         table = cls(starts, bits, np.zeros(starts[-1], np.uint64), np.zeros(starts[-1], np.uint8), len(keys))
-        _insert(table, keys, grid)
+        _insert(table, keys, lattice)
         return table
 
 
@@ -43,9 +43,9 @@ def _sieve_bit(key: np.uint64, bits: np.uint64) -> np.uint64:
 
 
 @kernel
-def _insert(table: KeyTable, keys: Array, grid: Array) -> None:
+def _insert(table: KeyTable, keys: Array, lattice: Array) -> None:
     for slot in range(len(keys)):
-        start, stop, bits = table.starts[grid[slot]], table.starts[grid[slot] + 1], table.bits[grid[slot]]
+        start, stop, bits = table.starts[lattice[slot]], table.starts[lattice[slot] + 1], table.bits[lattice[slot]]
         at = start + np.int64(keys[slot] >> (np.uint64(64) - bits))
         table.sieve[at] |= np.uint8(1) << _sieve_bit(keys[slot], bits)
         while table.entries[at]:
@@ -61,17 +61,17 @@ def blocks_of(offsets: Array) -> tuple[Array, int]:
 
 @kernel
 def tally_keys(
-    table: KeyTable, grid: int, offsets: Array, xyz: Array, time_s: Array, keys: Array, passed: Array, seen: Array,
+    table: KeyTable, lattice: int, offsets: Array, xyz: Array, time_s: Array, keys: Array, passed: Array, seen: Array,
     slots: Array, visits: Array, ends: Array,
 ) -> None:  # fmt: skip
     """For a block of people: person `p` has the `slots[ends[p]:ends[p + 1]]`, each with so many `visits`.
 
     `keys` and `passed` are scratch space per record, and `seen` is per slot and left as zeros.
     """
-    first, last, bits = offsets[0], offsets[-1], table.bits[grid]
-    start, stop = table.starts[grid], table.starts[grid + 1]
+    first, last, bits = offsets[0], offsets[-1], table.bits[lattice]
+    start, stop = table.starts[lattice], table.starts[lattice + 1]
     entries, sieve, drop = table.entries[start:stop], table.sieve[start:stop], np.uint64(64) - bits
-    per_m, per_s, shift = GRID_SETTINGS[grid, 0], GRID_SETTINGS[grid, 1], GRID_SETTINGS[grid, 2]
+    per_m, per_s, shift = LATTICE_SETTINGS[lattice, 0], LATTICE_SETTINGS[lattice, 1], LATTICE_SETTINGS[lattice, 2]
     fill_keys(xyz[0, first:last], xyz[1, first:last], xyz[2, first:last], time_s[first:last], per_m, per_s, shift, keys)
     count = np.uint64(0)
     for p in range(len(offsets) - 1):

@@ -1,4 +1,4 @@
-"""Step 3: train the network on rehearsed tasks, and score real shortlists with it."""
+"""Step 3: train the network on simulated tasks, and score real shortlists with it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -22,15 +22,15 @@ DECAY = 0.1
 
 
 @dataclass(frozen=True)
-class Lessons:
-    """Rehearsed queries with their answers: a place on the shortlist, `UNLISTED` or `ABSENT`."""
+class TrainingSet:
+    """Simulated queries with their answers: a place on the shortlist, `UNLISTED` or `ABSENT`."""
 
     evidence: Evidence
     answer: Array
     regime: Array
 
     @classmethod
-    def join(cls, parts: Sequence["Lessons"]) -> "Lessons":
+    def join(cls, parts: Sequence["TrainingSet"]) -> "TrainingSet":
         if len(parts) == 1:
             return parts[0]
         answer, regime = (np.concatenate([getattr(p, name) for p in parts]) for name in ("answer", "regime"))
@@ -72,19 +72,19 @@ class Ranker:
     """How often the training queries were absent from the release, against present."""
 
     @classmethod
-    def train(cls, lessons: Lessons, shares: Sequence[float], draws: Draws, effort: float = 1) -> "Ranker":
-        members = [initial_weights(lessons.evidence, draws.about(("start", m)).generator()) for m in range(MEMBERS)]
-        return cls(Scaling.of(lessons.evidence), members).retrain(lessons, shares, draws, effort)
+    def train(cls, examples: TrainingSet, shares: Sequence[float], draws: Draws, effort: float = 1) -> "Ranker":
+        members = [initial_weights(examples.evidence, draws.about(("start", m)).generator()) for m in range(MEMBERS)]
+        return cls(Scaling.of(examples.evidence), members).retrain(examples, shares, draws, effort)
 
-    def retrain(self, lessons: Lessons, shares: Sequence[float], draws: Draws, effort: float = 1) -> "Ranker":
-        chance, scaled = lessons.chances(shares), self.scaling.apply(lessons.evidence)
+    def retrain(self, examples: TrainingSet, shares: Sequence[float], draws: Draws, effort: float = 1) -> "Ranker":
+        chance, scaled = examples.chances(shares), self.scaling.apply(examples.evidence)
 
         def train(member: int) -> Weights:
-            return _trained(self.members[member], scaled, lessons.answer, chance, effort, draws.about(member))
+            return _trained(self.members[member], scaled, examples.answer, chance, effort, draws.about(member))
 
         with threadpool_limits(1, "blas"):
             members = in_threads(train, range(MEMBERS))
-        absent = float(np.clip(chance[lessons.answer == ABSENT].sum(), 0.01, 0.99))
+        absent = float(np.clip(chance[examples.answer == ABSENT].sum(), 0.01, 0.99))
         return Ranker(self.scaling, members, absent / (1 - absent))
 
     def score(self, evidence: Evidence) -> tuple[Array, Array]:
@@ -94,15 +94,15 @@ class Ranker:
         logits = (logits.astype(np.float64) + np.log(self.absent_odds)).round(4)
         return np.where(evidence.listed, logits[:, :UNLISTED], -np.inf), logits[:, UNLISTED]
 
-    def portray(self, evidence: Evidence) -> Array:
+    def embed(self, evidence: Evidence) -> Array:
         """Per query: the evidence for its likely match, which shows how the two sources differ."""
 
-        def portrait(batch: Evidence) -> Array:
+        def embedding(batch: Evidence) -> Array:
             result = Pass(self.members[0], batch)
             likely: Array = np.einsum("qk,qkf->qf", softmax(result.logits[:, :UNLISTED]), result.plain)
             return likely
 
-        return self._in_batches(evidence, portrait).astype(np.float64)
+        return self._in_batches(evidence, embedding).astype(np.float64)
 
     def _in_batches(self, evidence: Evidence, work: Callable[[Evidence], Array]) -> Array:
         count = min(evidence.queries, 1 + len(evidence.weight) // BATCH_RECORDS + evidence.queries // 64)

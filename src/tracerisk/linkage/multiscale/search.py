@@ -15,7 +15,7 @@ from tracerisk.compute.machine import AT_ONCE
 from tracerisk.data.shards import SHARD_RECORDS
 from tracerisk.data.traces import Traces
 from tracerisk.linkage.multiscale.crowd import FIXED_POINT, SHARES, VISITORS, share_factors
-from tracerisk.linkage.multiscale.keys import GRIDS
+from tracerisk.linkage.multiscale.keys import LATTICES
 from tracerisk.linkage.multiscale.leaders import SCAN, offer_to_all, unpacked
 from tracerisk.linkage.multiscale.lookup import KeyTable, blocks_of, tally_keys
 from tracerisk.linkage.multiscale.queries import QueryKeys
@@ -26,8 +26,8 @@ POSTINGS_PER_PERSON = 0.5
 POSTINGS_PER_RECORD = 60
 """A query's rare keys are those that fit in the largest of three budgets. The last is shared by the whole batch, and
 costs about as much as the pass over the release does anyway."""
-_GRID_COUNT = len(GRIDS)
-_FAITH = np.array([scale.faith for scale, _ in GRIDS])
+_LATTICE_COUNT = len(LATTICES)
+_PRIOR_ODDS = np.array([scale.prior_odds for scale, _ in LATTICES])
 
 
 @dataclass(frozen=True)
@@ -54,9 +54,9 @@ class Terms:
 
         def among(own: Array) -> Terms:
             used = np.bincount(slot[own], minlength=len(keys.keys)) > 0
-            rarity = _FAITH[keys.grid[used]] * people * FIXED_POINT / counts[used, SHARES]
+            rarity = _PRIOR_ODDS[keys.lattice[used]] * people * FIXED_POINT / counts[used, SHARES]
             entries = query[own].astype(np.int32), (used.cumsum(dtype=np.int32) - 1)[slot[own]]
-            table = KeyTable.of(keys.keys[used], keys.grid[used])
+            table = KeyTable.of(keys.keys[used], keys.lattice[used])
             return cls(table, rarity.astype(np.float32), *entries, weight[own].astype(np.float32), keys.queries.people)
 
         return among(rare), among(~rare)
@@ -72,7 +72,7 @@ def _afforded(by_cost: Array, query: Array, cost: Array, queries: int, budget: f
 
 
 class _Block(NamedTuple):
-    """Per grid, the slots that a block's people have and their weights; `ends` divides them by person."""
+    """Per lattice, the slots that a block's people have and their weights; `ends` divides them by person."""
 
     slots: Array
     weights: Array
@@ -84,9 +84,9 @@ class _Block(NamedTuple):
 
     @classmethod
     def empty(cls, records: int, slots: int) -> "_Block":
-        per_grid = (np.zeros((_GRID_COUNT, records + 1), kind) for kind in (np.uint32, np.float32, np.uint32))
+        per_lattice = (np.zeros((_LATTICE_COUNT, records + 1), kind) for kind in (np.uint32, np.float32, np.uint32))
         scratch = (np.empty(records + 1, kind) for kind in (np.uint32, np.uint64, np.uint64))
-        return cls(*per_grid, *scratch, np.zeros(slots, np.uint32))  # type: ignore[call-arg]
+        return cls(*per_lattice, *scratch, np.zeros(slots, np.uint32))  # type: ignore[call-arg]
 
 
 def _pass(shard: Traces, terms: Terms, work: Any, *arguments: Any) -> None:
@@ -106,11 +106,16 @@ def _pass(shard: Traces, terms: Terms, work: Any, *arguments: Any) -> None:
 def _weigh(first: int, last: int, people: tuple[Any, ...], block: _Block) -> None:
     """How much likelier each of these people is than anyone to have each key that they have, as a logarithm."""
     table, rarity, offsets, xyz, time_s, per_visit, per_person = people
-    for grid in range(_GRID_COUNT):
-        if table.bits[grid]:
-            slots, weights, ends, visits = block.slots[grid], block.weights[grid], block.ends[grid], block.visits
+    for lattice in range(_LATTICE_COUNT):
+        if table.bits[lattice]:
+            slots, weights, ends, visits = (
+                block.slots[lattice],
+                block.weights[lattice],
+                block.ends[lattice],
+                block.visits,
+            )
             own = offsets[first : last + 1]
-            tally_keys(table, grid, own, xyz, time_s, block.keys, block.passed, block.seen, slots, visits, ends)
+            tally_keys(table, lattice, own, xyz, time_s, block.keys, block.passed, block.seen, slots, visits, ends)
             for p in range(last - first):
                 for n in range(ends[p], ends[p + 1]):
                     weights[n] = per_visit[visits[n]] * per_person[first + p] * rarity[slots[n]]
@@ -139,9 +144,9 @@ def _search(
     for b in range(len(edges) - 1):
         _weigh(edges[b], edges[b + 1], people, block)
         for p in range(edges[b + 1] - edges[b]):
-            for grid in range(_GRID_COUNT):
-                for n in range(ends[grid, p], ends[grid, p + 1]):
-                    slot, factor = slots[grid, n], weights[grid, n]
+            for lattice in range(_LATTICE_COUNT):
+                for n in range(ends[lattice, p], ends[lattice, p + 1]):
+                    slot, factor = slots[lattice, n], weights[lattice, n]
                     for i in range(np.uint64(offsets[slot]), np.uint64(offsets[slot + 1])):
                         total[asker[i]] += factor * weight[i]
             offer_to_all(edges[b] + p, total, bar, sizes, entries, top)
@@ -172,14 +177,14 @@ def _score_named(
     for b in range(len(edges) - 1):
         _weigh(edges[b], edges[b + 1], people, block)
         for p in range(edges[b + 1] - edges[b]):
-            for grid in range(_GRID_COUNT):
-                for n in range(ends[grid, p], ends[grid, p + 1]):
-                    held[slots[grid, n]] = weights[grid, n]
+            for lattice in range(_LATTICE_COUNT):
+                for n in range(ends[lattice, p], ends[lattice, p + 1]):
+                    held[slots[lattice, n]] = weights[lattice, n]
             for e in range(naming_offsets[edges[b] + p], naming_offsets[edges[b] + p + 1]):
                 total = np.float32(0)
                 for i in range(np.uint64(offsets[query[e]]), np.uint64(offsets[query[e] + 1])):
                     total += held[slot[i]] * weight[i]
                 scores[place[e]] = total
-            for grid in range(_GRID_COUNT):
-                for n in range(ends[grid, p], ends[grid, p + 1]):
-                    held[slots[grid, n]] = 0
+            for lattice in range(_LATTICE_COUNT):
+                for n in range(ends[lattice, p], ends[lattice, p + 1]):
+                    held[slots[lattice, n]] = 0

@@ -8,7 +8,7 @@ from tracerisk.compute.kernels import Array, kernel
 from tracerisk.data.shards import Shards
 from tracerisk.data.traces import Traces
 from tracerisk.linkage.keyed import Keyed, Popularity
-from tracerisk.linkage.murakami.nnls import RANK, factorise, fit_observed
+from tracerisk.linkage.murakami.nnls import RANK, fit_nmf, fit_observed
 from tracerisk.linkage.murakami.profiles import MOST_FITTED, ProfileAttack
 from tracerisk.linkage.shared_keys import Rows
 
@@ -28,7 +28,7 @@ class NmfJs(ProfileAttack):
         by_person = Postings(keyed.offsets, tally.slot, tally.count.astype(np.float64))
         by_cell = Postings.of(len(keyed.first), tally.slot, tally.position, tally.count, np.float64)
         self.fitted_cells = keyed.distinct
-        self.cell_factors = np.vstack([factorise(by_person, by_cell, rng), np.zeros(RANK)])
+        self.cell_factors = np.vstack([fit_nmf(by_person, by_cell, rng), np.zeros(RANK)])
 
     def factors_of(self, cells: Array) -> Array:
         factors: Array = self.cell_factors[slots_among(cells, self.fitted_cells)]

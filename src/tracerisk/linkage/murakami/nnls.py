@@ -15,7 +15,7 @@ START = 0.01
 """Small starting values reach the least loss soonest. From 1, it takes thousands of rounds."""
 
 
-def factorise(by_row: Postings, by_column: Postings, rng: np.random.Generator) -> Array:
+def fit_nmf(by_row: Postings, by_column: Postings, rng: np.random.Generator) -> Array:
     """H for the paper's equation 1, from one sparse matrix given both ways."""
     row = np.repeat(np.arange(len(by_row.offsets) - 1), np.diff(by_row.offsets))
     h, before = START * rng.random((len(by_column.offsets) - 1, RANK)), np.inf
@@ -85,10 +85,10 @@ def _pivot(gram: Array, pull: Array, x: Array, lower: Array) -> None:
             x[members[a]] = y[a] / lower[a, a]
         wrong = count = last = 0
         for k in range(RANK):
-            slope = -pull[k]
+            gradient = -pull[k]
             for j in range(RANK):
-                slope += gram[k, j] * x[j]
-            if (x[k] if free >> k & 1 else slope + 1e-12 * abs(pull[k])) < 0:
+                gradient += gram[k, j] * x[j]
+            if (x[k] if free >> k & 1 else gradient + 1e-12 * abs(pull[k])) < 0:
                 wrong, count, last = wrong | 1 << k, count + 1, 1 << k
         if not count:
             return

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from tracerisk.compute.draws import Draws
-from tracerisk.compute.index import Postings, number, slots_among
+from tracerisk.compute.index import Postings, factorize, slots_among
 from tracerisk.compute.kernels import Array
 from tracerisk.data.shards import Shards
 from tracerisk.data.traces import Traces
@@ -33,7 +33,7 @@ class Observed:
         cell = slots_among(keyed.keys, cells).astype(np.int64)
         moves = np.flatnonzero(has_next(keyed) & (cell >= 0) & (np.roll(cell, -1) >= 0))
         person, origin = keyed.traces.owner[moves], cell[moves]
-        row, first = number(person, origin)
+        row, first = factorize(person, origin)
         entries = (1 / np.bincount(row)[row], (row, cell[moves + 1]))
         return cls(person[first], origin[first], sparse.csr_array(entries, (len(first), len(cells))))
 

@@ -8,7 +8,7 @@ import polars as pl
 import torch
 
 from tracerisk.compute.draws import Draws, hashed
-from tracerisk.compute.index import evenly, number, slots_among
+from tracerisk.compute.index import evenly, factorize, slots_among
 from tracerisk.compute.kernels import Array, offsets_of, ranges
 from tracerisk.data.grids import Cell
 from tracerisk.data.traces import HOUR_S, Traces
@@ -97,7 +97,7 @@ class Vocabulary:
     def of(cls, sources: Sequence[Traces], cell_m: float) -> "Vocabulary":
         lat, lon = (np.concatenate([getattr(traces, axis) for traces in sources]) for axis in ("lat", "lon"))
         keys = _keys(lat, lon, cell_m).T.ravel()
-        cell, first = number(keys)
+        cell, first = factorize(keys)
         kept = first[np.argsort(-np.bincount(cell), kind="stable")[:MOST_CELLS]]
         return cls(cell_m, keys[kept], lat[kept % len(lat)], lon[kept % len(lat)])
 
@@ -112,10 +112,10 @@ class Vocabulary:
         if longest is None or traces.counts.max() <= longest:
             return Sequences(traces.offsets, tokens)
         owner = traces.owner
-        visit, first = number(owner, keys[:, 0])
-        lots = Draws(0).uniform(hashed([keys[:, 0], traces.time_s])) + 1
-        lots[first] = 1 / (np.bincount(visit) + lots[first])
-        turn = np.argsort(np.lexsort((lots, owner))) - traces.spread(traces.offsets[:-1])
+        visit, first = factorize(owner, keys[:, 0])
+        priorities = Draws(0).uniform(hashed([keys[:, 0], traces.time_s])) + 1
+        priorities[first] = 1 / (np.bincount(visit) + priorities[first])
+        turn = np.argsort(np.lexsort((priorities, owner))) - traces.spread(traces.offsets[:-1])
         return Sequences(offsets_of(np.minimum(traces.counts, longest)), tokens[turn < longest])
 
     def slices(self, traces: Traces, period: Array, longest: int) -> Slices:
@@ -133,7 +133,7 @@ class Vocabulary:
         kinds = pois.group_by("category").len().sort("len", "category", descending=True).head(POI_KINDS)
         pois = pois.join(kinds.with_row_index("kind"), on="category")
         keys = hashed(POI_CELL.keys(pois["lat"].to_numpy(writable=True), pois["lon"].to_numpy(writable=True)))
-        square, first = number(keys)
+        square, first = factorize(keys)
         per_square = np.zeros((len(first) + 1, POI_KINDS), np.float32)
         np.add.at(per_square, (square, pois["kind"].to_numpy()), 1)
         counts[1:] = per_square[slots_among(hashed(POI_CELL.keys(self.lat, self.lon)), keys[first])]

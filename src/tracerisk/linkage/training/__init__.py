@@ -1,1 +1,1 @@
-"""Linkage tasks simulated from the two files, to stand in for the labelled pairs that users do not have."""
+"""Tasks with known answers, simulated from the two files, on which attacks train and choose their settings."""

@@ -7,8 +7,8 @@ import numpy as np
 from tracerisk.compute.draws import Draws
 from tracerisk.compute.kernels import Array
 from tracerisk.data.tasks import Task
-from tracerisk.linkage.training.regimes import FROM_BACKGROUND, OVERLAPPING, Mix, Regime, Source, apart
-from tracerisk.linkage.training.rounds import Round, Stage
+from tracerisk.linkage.training.regimes import FROM_BACKGROUND, OVERLAPPING, Mix, RecordOrigin, Regime, apart
+from tracerisk.linkage.training.rounds import RealTask, Round
 
 MOST_ROUNDS = 16
 """A small release is drawn from again and again, but each round adds less."""
@@ -18,28 +18,34 @@ LARGE_RECORDS = 2_000_000
 FAMILIES = (
     (
         Round.same_period,
-        {Source.COPIES, Source.SOME_COPIES, Source.OTHER_RECORDS, Source.OTHER_VISITS, Source.OWN_PERIOD},
+        {
+            RecordOrigin.COPIES,
+            RecordOrigin.SOME_COPIES,
+            RecordOrigin.OTHER_RECORDS,
+            RecordOrigin.OTHER_VISITS,
+            RecordOrigin.OWN_PERIOD,
+        },
     ),
-    (Round.other_period, {Source.EARLIER}),
-    (Round.other_period, {Source.LATER}),
-    (Round.from_background, {Source.OTHER_PLACES, Source.RICHER, Source.RICHER_OWN_PERIOD}),
+    (Round.other_period, {RecordOrigin.EARLIER}),
+    (Round.other_period, {RecordOrigin.LATER}),
+    (Round.from_background, {RecordOrigin.OTHER_PLACES, RecordOrigin.RICHER, RecordOrigin.RICHER_OWN_PERIOD}),
 )
 """Regimes of one family can share a release, and so one pass over it."""
 
 
-def prior_mix(stage: Stage) -> Mix:
-    if stage.outside:
-        return apart(stage.outside)
-    if stage.release.records > LARGE_RECORDS and stage.background.people < LEAST_TO_ADAPT:
+def prior_mix(real_task: RealTask) -> Mix:
+    if real_task.outside:
+        return apart(real_task.outside)
+    if real_task.release.records > LARGE_RECORDS and real_task.background.people < LEAST_TO_ADAPT:
         # Each other period would take a pass over the release, to teach little that `OWN_PERIOD` does not.
         return {regime: share for regime, share in OVERLAPPING.items() if regime.source in FAMILIES[0][1]}
     # Mentions are too unreliable to stand in for a release.
-    rich = np.sum(stage.sizes >= 8) >= LEAST_QUERIES and stage.background.weight is None
+    rich = np.sum(real_task.sizes >= 8) >= LEAST_QUERIES and real_task.background.weight is None
     return OVERLAPPING | FROM_BACKGROUND if rich else OVERLAPPING
 
 
-def rehearsals(
-    stage: Stage, mix: Mix, queries: int, draws: Draws, most_rounds: int = MOST_ROUNDS
+def training_tasks(
+    real_task: RealTask, mix: Mix, queries: int, draws: Draws, most_rounds: int = MOST_ROUNDS
 ) -> Iterator[tuple[Task, Array]]:
     """Tasks with about that many queries in all, each with its queries' places in `mix`."""
     made_in_all = 0
@@ -49,12 +55,16 @@ def rehearsals(
         for turn in range(most_rounds):
             if wanted < queries / 25:  # not worth another pass over the release
                 break
-            if made := make(Round(stage, list(mix), shares / shares.sum(), turn, draws.about((family, turn))), wanted):
+            if made := make(
+                Round(real_task, list(mix), shares / shares.sum(), turn, draws.about((family, turn))), wanted
+            ):
                 wanted -= made[0].background.people
                 made_in_all += made[0].background.people
                 yield made
     # Where hardly anyone spans two periods, visits moved out of their own period are the nearest thing.
     for turn in range(most_rounds if made_in_all < LEAST_QUERIES else 0):
-        stand_in = Round(stage, [Regime(Source.OTHER_VISITS)], np.ones(1), turn, draws.about(turn), short_share=1)
+        stand_in = Round(
+            real_task, [Regime(RecordOrigin.OTHER_VISITS)], np.ones(1), turn, draws.about(turn), short_share=1
+        )
         if made := stand_in.same_period(queries // most_rounds):
             yield made

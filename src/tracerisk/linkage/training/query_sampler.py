@@ -1,4 +1,4 @@
-"""Who plays a query in a rehearsal, and with how many records. It is sent to the shards, so it holds no traces."""
+"""Who becomes a simulated query, and with how many records. It is sent to the shards, so it holds no traces."""
 
 from dataclasses import dataclass
 
@@ -11,18 +11,18 @@ from tracerisk.data.traces import Traces
 
 
 @dataclass(frozen=True)
-class Casting:
+class QuerySampler:
     sizes: Array
     """Of the real queries, sorted."""
     draws: Draws
     short_share: float
     """People with too few records for their query are mostly passed over, but a release may hold no others."""
 
-    def lot(self, purpose: str, people: Traces) -> Array:
+    def draw(self, purpose: str, people: Traces) -> Array:
         return self.draws.about(purpose).uniform(people.fingerprint)
 
     def pick(self, values: Array, purpose: str, people: Traces) -> Array:
-        return values[(self.lot(purpose, people) * len(values)).astype(np.int64)]
+        return values[(self.draw(purpose, people) * len(values)).astype(np.int64)]
 
     def size(self, people: Traces) -> Array:
         return self.pick(self.sizes, "size", people)
@@ -35,5 +35,5 @@ class Casting:
         return both & self._has_enough(shard, shard.total(known.holds(shard)))
 
     def _has_enough(self, people: Traces, counts: Array) -> Array:
-        enough: Array = (counts >= self.size(people)) | (self.lot("short", people) < self.short_share)
+        enough: Array = (counts >= self.size(people)) | (self.draw("short", people) < self.short_share)
         return enough & (counts > 0)

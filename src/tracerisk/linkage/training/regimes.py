@@ -9,7 +9,7 @@ from tracerisk.compute.kernels import Array
 from tracerisk.data.traces import DAY_S, HOUR_S
 
 
-class Source(Enum):
+class RecordOrigin(Enum):
     """Where an attacker's records come from."""
 
     COPIES = "records that the release has too"
@@ -28,7 +28,7 @@ class Source(Enum):
 class Regime:
     """A source, seen with errors. Each query draws its own errors from the two ranges."""
 
-    source: Source
+    source: RecordOrigin
     noise_m: tuple[float, float] = (0, 0)
     delay_s: tuple[float, float] = (0, 0)
     copied: float | None = None
@@ -44,61 +44,61 @@ _DELAYS = ((10, 600), (600, 2 * HOUR_S), (2 * HOUR_S, 16 * HOUR_S))
 _ROUGH = (100, 1_000)
 
 OVERLAPPING: Mix = {
-    **{Regime(Source.COPIES, noise, delay): 2.5 for noise in _NOISES for delay in _DELAYS},
-    Regime(Source.SOME_COPIES, (0, 0), _DELAYS[0]): 4,
-    Regime(Source.SOME_COPIES, (0, 0), _DELAYS[2]): 4,
-    Regime(Source.SOME_COPIES, _ROUGH, _DELAYS[1]): 4,
+    **{Regime(RecordOrigin.COPIES, noise, delay): 2.5 for noise in _NOISES for delay in _DELAYS},
+    Regime(RecordOrigin.SOME_COPIES, (0, 0), _DELAYS[0]): 4,
+    Regime(RecordOrigin.SOME_COPIES, (0, 0), _DELAYS[2]): 4,
+    Regime(RecordOrigin.SOME_COPIES, _ROUGH, _DELAYS[1]): 4,
     # The same places on unrelated dates, as between reviews and check-ins.
-    Regime(Source.SOME_COPIES, (0, 0), (DAY_S, 200 * DAY_S)): 4,
-    Regime(Source.SOME_COPIES, _NOISES[1], (DAY_S, 200 * DAY_S)): 4,
-    Regime(Source.OTHER_RECORDS): 16,
-    Regime(Source.OTHER_VISITS): 12,
-    Regime(Source.OTHER_VISITS, _NOISES[1]): 4,
-    Regime(Source.OTHER_VISITS, _NOISES[2]): 4,
-    Regime(Source.OWN_PERIOD): 14,
-    Regime(Source.EARLIER): 9,
-    Regime(Source.EARLIER, _ROUGH): 2,
-    Regime(Source.LATER): 9,
-    Regime(Source.LATER, _ROUGH): 2,
+    Regime(RecordOrigin.SOME_COPIES, (0, 0), (DAY_S, 200 * DAY_S)): 4,
+    Regime(RecordOrigin.SOME_COPIES, _NOISES[1], (DAY_S, 200 * DAY_S)): 4,
+    Regime(RecordOrigin.OTHER_RECORDS): 16,
+    Regime(RecordOrigin.OTHER_VISITS): 12,
+    Regime(RecordOrigin.OTHER_VISITS, _NOISES[1]): 4,
+    Regime(RecordOrigin.OTHER_VISITS, _NOISES[2]): 4,
+    Regime(RecordOrigin.OWN_PERIOD): 14,
+    Regime(RecordOrigin.EARLIER): 9,
+    Regime(RecordOrigin.EARLIER, _ROUGH): 2,
+    Regime(RecordOrigin.LATER): 9,
+    Regime(RecordOrigin.LATER, _ROUGH): 2,
 }
 """What to expect of a background from the release's own period, before looking at it."""
 
 
 FROM_BACKGROUND: Mix = {
-    Regime(Source.OTHER_PLACES): 16,
-    Regime(Source.RICHER): 10,
-    Regime(Source.RICHER_OWN_PERIOD): 14,
+    Regime(RecordOrigin.OTHER_PLACES): 16,
+    Regime(RecordOrigin.RICHER): 10,
+    Regime(RecordOrigin.RICHER_OWN_PERIOD): 14,
 }
 """Further regimes for a background with long traces, which a sparse release cannot imitate."""
 
 
-def apart(source: Source) -> Mix:
+def apart(source: RecordOrigin) -> Mix:
     """What to expect of a background from before or after the release."""
-    mirror = Source.LATER if source is Source.EARLIER else Source.EARLIER
+    mirror = RecordOrigin.LATER if source is RecordOrigin.EARLIER else RecordOrigin.EARLIER
     return {
         Regime(source): 55,
         Regime(source, _NOISES[1]): 6,
         Regime(source, (200, 1_500)): 6,
         Regime(mirror): 25,
-        Regime(Source.OTHER_VISITS): 8,
+        Regime(RecordOrigin.OTHER_VISITS): 8,
     }
 
 
-def estimate_mix(prior: Mix, rehearsed: Array, regime: Array, absent: Array, real: Array, present: float) -> Mix:
+def estimate_mix(prior: Mix, simulated: Array, regime: Array, absent: Array, real: Array, present: float) -> Mix:
     """The blend of regimes whose queries look, on average, like the real ones. No labels are needed.
 
-    `rehearsed` and `real` describe one query per row; `regime` is each rehearsed query's place in `prior`.
+    `simulated` and `real` describe one query per row; `regime` is each simulated query's place in `prior`.
     The real queries who are not in the release say nothing of the regime, so their part is taken out first.
     """
     from scipy.optimize import nnls
 
     target = real.mean(axis=0)
     if absent.any():
-        target = (target - (1 - present) * rehearsed[absent].mean(axis=0)) / present
-    rehearsed = rehearsed[~absent]
+        target = (target - (1 - present) * simulated[absent].mean(axis=0)) / present
+    simulated = simulated[~absent]
     seen, regime = np.unique(regime[~absent], return_inverse=True)
-    means = np.array([rehearsed[regime == r].mean(axis=0) for r in range(len(seen))])
-    spread = np.cov(rehearsed - means[regime], rowvar=False)
+    means = np.array([simulated[regime == r].mean(axis=0) for r in range(len(seen))])
+    spread = np.cov(simulated - means[regime], rowvar=False)
     whiten = np.linalg.inv(np.linalg.cholesky(spread + 0.05 * np.diag(np.diag(spread) + 1e-3)))
     sum_to_one = 100.0
     shares, _ = nnls(

@@ -7,14 +7,14 @@ import numpy as np
 
 from tracerisk.assembly import in_time_order
 from tracerisk.compute.draws import Draws
-from tracerisk.compute.index import number
+from tracerisk.compute.index import factorize
 from tracerisk.compute.kernels import Array
 from tracerisk.data.periods import Period, Timeline
 from tracerisk.data.shards import Shards
 from tracerisk.data.tasks import Task, VisitOrder, sighted
 from tracerisk.data.traces import DAY_S, HOUR_S, WEEK_S, Traces
-from tracerisk.linkage.training.query_sampler import Casting
-from tracerisk.linkage.training.regimes import Regime, Source
+from tracerisk.linkage.training.query_sampler import QuerySampler
+from tracerisk.linkage.training.regimes import RecordOrigin, Regime
 
 ABSENT_SHARE = (0.12, 0.4)
 """As near the real share as leaves enough of both kinds to learn from."""
@@ -27,24 +27,24 @@ Made = tuple[Task, Array] | None
 
 
 @dataclass(frozen=True)
-class Stage:
+class RealTask:
     """The real task, as far as it can be known without labels."""
 
     release: Shards
     background: Traces
     timeline: Timeline
     sizes: Array
-    outside: Source | None
+    outside: RecordOrigin | None
     """Whether the background lies before or after the release."""
     gap_s: float
     absent_share: float
 
     @classmethod
-    def of(cls, release: Shards, background: Traces, present: float = 1.0) -> "Stage":
+    def of(cls, release: Shards, background: Traces, present: float = 1.0) -> "RealTask":
         timeline, known = Timeline.of(release), Timeline.of(Shards.of(background))
         gaps_s = {
-            Source.EARLIER: timeline.quantile_s(0.002) - known.quantile_s(0.99),
-            Source.LATER: known.quantile_s(0.01) - timeline.quantile_s(0.998),
+            RecordOrigin.EARLIER: timeline.quantile_s(0.002) - known.quantile_s(0.99),
+            RecordOrigin.LATER: known.quantile_s(0.01) - timeline.quantile_s(0.998),
         }
         side = max(gaps_s, key=gaps_s.__getitem__)
         counts = (
@@ -59,7 +59,7 @@ class Stage:
 
 @dataclass(frozen=True)
 class Round:
-    stage: Stage
+    real_task: RealTask
     regimes: list[Regime]
     shares: Array
     turn: int
@@ -67,59 +67,59 @@ class Round:
     short_share: float = 0.25
 
     @property
-    def cast(self) -> Casting:
-        return Casting(self.stage.sizes, self.draws, self.short_share)
+    def sampler(self) -> QuerySampler:
+        return QuerySampler(self.real_task.sizes, self.draws, self.short_share)
 
     def same_period(self, most: int) -> Made:
-        release = self.stage.release
-        people, _ = release.sample(most, self.draws.about("people"), self.cast.long_enough)
+        release = self.real_task.release
+        people, _ = release.sample(most, self.draws.about("people"), self.sampler.long_enough)
         if not people.people:
             return None
         sources = self._source(people)
-        moved = sources == Source.OWN_PERIOD
+        moved = sources == RecordOrigin.OWN_PERIOD
         coarse = any(regime.coarse for regime in self.regimes)
-        order = VisitOrder.of(people, self.draws, grouped=(sources == Source.OTHER_VISITS) | moved, coarse=coarse)
-        copied, visits = sources == Source.COPIES, order.visits
-        sizes = np.minimum(self.cast.size(people), np.where(copied, visits, np.maximum(visits - 1, 1)))
+        order = VisitOrder.of(people, self.draws, grouped=(sources == RecordOrigin.OTHER_VISITS) | moved, coarse=coarse)
+        copied, visits = sources == RecordOrigin.COPIES, order.visits
+        sizes = np.minimum(self.sampler.size(people), np.where(copied, visits, np.maximum(visits - 1, 1)))
         usual = np.array([one.copied for one in self.regimes], float)[self._regime(people)]
-        lot = self.cast.lot("copied", people)
-        some = np.where(np.isnan(usual), 0.6 * lot**2, (usual + lot - 0.6).clip(0, 1))
-        copied_share = copied + (sources == Source.SOME_COPIES) * some
+        draw = self.sampler.draw("copied", people)
+        some = np.where(np.isnan(usual), 0.6 * draw**2, (usual + draw - 0.6).clip(0, 1))
+        copied_share = copied + (sources == RecordOrigin.SOME_COPIES) * some
         held = np.minimum(sizes - np.ceil(sizes * copied_share), visits - 1)
         if held.any():
             release = order.withheld_from(release, held)
-        everything = Period(self.stage.timeline.first_s, self.stage.timeline.last_s)
+        everything = Period(self.real_task.timeline.first_s, self.real_task.timeline.last_s)
         queries = order.known(sizes)
         shift_s = queries.spread(moved * self._elsewhen_s(people)) + self._shift_s(everything, everything)
         return self._task(release, queries, shift_s)
 
     def other_period(self, most: int) -> Made:
-        timeline, earlier = self.stage.timeline, self.regimes[self.shares.argmax()].source is Source.EARLIER
+        timeline, earlier = self.real_task.timeline, self.regimes[self.shares.argmax()].source is RecordOrigin.EARLIER
         share = 0.2 + (0.25 + self.turn * 0.382) % 0.6  # each round cuts somewhere new
-        gap_s = min(self.stage.gap_s, (timeline.quantile_s(0.9) - timeline.quantile_s(0.1)) / 8)
+        gap_s = min(self.real_task.gap_s, (timeline.quantile_s(0.9) - timeline.quantile_s(0.1)) / 8)
         known, released = timeline.split(share, gap_s)[:: 1 if earlier else -1]
-        people, _ = self.stage.release.sample(
-            most, self.draws.about("people"), partial(self.cast.in_both, known, released)
+        people, _ = self.real_task.release.sample(
+            most, self.draws.about("people"), partial(self.sampler.in_both, known, released)
         )
         if not people.people:
             return None
         people = known.cut(people)
-        queries = VisitOrder.of(people, self.draws, grouped=False).known(self.cast.size(people))
-        return self._task(self.stage.release.transform(released.cut), queries, self._shift_s(known, released))
+        queries = VisitOrder.of(people, self.draws, grouped=False).known(self.sampler.size(people))
+        return self._task(self.real_task.release.transform(released.cut), queries, self._shift_s(known, released))
 
     def from_background(self, most: int) -> Made:
         """Each background person is split into a query and a candidate as sparse as the release's people."""
-        people, _ = Shards.of(self.stage.background).sample(MOST_BACKGROUND_CROWD, self.draws.about("crowd"))
-        released = np.sort(self.stage.release.sample(1_000, self.draws.about("sizes"))[0].counts)
-        sizes = np.minimum(self.cast.pick(released, "released", people), np.maximum(people.counts // 2, 1))
-        sources, place = self._source(people), number(people.lat, people.lon)[0]
-        visit, first = number(people.owner, place)
+        people, _ = Shards.of(self.real_task.background).sample(MOST_BACKGROUND_CROWD, self.draws.about("crowd"))
+        released = np.sort(self.real_task.release.sample(1_000, self.draws.about("sizes"))[0].counts)
+        sizes = np.minimum(self.sampler.pick(released, "released", people), np.maximum(people.counts // 2, 1))
+        sources, place = self._source(people), factorize(people.lat, people.lon)[0]
+        visit, first = factorize(people.owner, place)
         # Only a place with few visitors can be of a kind that one service has and the other lacks. A cell is not.
-        by_place = people.spread(sources == Source.OTHER_PLACES)
+        by_place = people.spread(sources == RecordOrigin.OTHER_PLACES)
         special = by_place & (np.bincount(place[first])[place] <= FEW_VISITORS)
         repeat = special & (first[visit] != np.arange(people.records))
-        lots = self.draws.about("given").uniform(people.record_keys) + repeat
-        turn = np.argsort(np.lexsort((lots, people.owner))) - people.spread(people.offsets[:-1])
+        priorities = self.draws.about("given").uniform(people.record_keys) + repeat
+        turn = np.argsort(np.lexsort((priorities, people.owner))) - people.spread(people.offsets[:-1])
         given = turn < people.spread(sizes)
         exclusive = special & (np.bincount(visit, given)[visit] > 0) & (self.draws.about("both").uniform(visit) > 0.15)
         rest = people.keep(~given & ~exclusive)
@@ -127,7 +127,7 @@ class Round:
             return None
         rest, _ = Shards.of(rest).sample(most, self.draws.about("people"))
         drift_s = people.spread(self.draws.about("drift").log_uniform(people.fingerprint, HOUR_S, 200 * DAY_S))
-        elsewhen = people.shifted(people.spread(self._elsewhen_s(people) * (sources == Source.RICHER_OWN_PERIOD)))
+        elsewhen = people.shifted(people.spread(self._elsewhen_s(people) * (sources == RecordOrigin.RICHER_OWN_PERIOD)))
         moved = sighted(elsewhen.keep(given), self.draws, 0, (drift_s * by_place)[given])
         queries = VisitOrder.of(rest, self.draws, grouped=False).known(MOST_RECORDS)
         return self._task(Shards.of(in_time_order(moved)), queries, 0)
@@ -137,49 +137,49 @@ class Round:
         errors = []
         for name in ("noise_m", "delay_s"):
             low, high = np.array([getattr(one, name) for one in self.regimes], float)[regime].T
-            errors.append(queries.spread(low * (high / np.maximum(low, 1)) ** self.cast.lot(name, queries)))
+            errors.append(queries.spread(low * (high / np.maximum(low, 1)) ** self.sampler.draw(name, queries)))
         seen = sighted(queries, self.draws, *errors) if np.any(errors) else queries
         seen = self._as_doubtful_as_the_real(seen)
-        absent = queries.person[self.cast.lot("absent", queries) < self.stage.absent_share]
+        absent = queries.person[self.sampler.draw("absent", queries) < self.real_task.absent_share]
         task = Task.of(release.without(absent[: release.people - 1]), [seen.shifted(shift_s)])
         return task, regime[queries.find(task.truth)]
 
     def _as_doubtful_as_the_real(self, queries: Traces) -> Traces:
         """Give records the real ones' precision and, if those are mentions, their share of hearsay."""
-        real, keys = self.stage.background, queries.record_keys
+        real, keys = self.real_task.background, queries.record_keys
         if real.precision_m is None:
             return queries
         belief = np.ones(real.records) if real.weight is None else real.weight.astype(float)
         like = np.searchsorted(belief.cumsum(), self.draws.about("like").uniform(keys) * belief.sum()).clip(
             max=real.records - 1
         )
-        lot, source, delay_s = self.draws.about("hearsay").uniform(keys), np.arange(queries.records), 0.0 * keys
+        draw, source, delay_s = self.draws.about("hearsay").uniform(keys), np.arange(queries.records), 0.0 * keys
         if real.weight is not None:
-            elsewhere = lot < 0.6 * queries.spread(self.cast.lot("elsewhere", queries))
+            elsewhere = draw < 0.6 * queries.spread(self.sampler.draw("elsewhere", queries))
             source[elsewhere] = (self.draws.about("whose").uniform(keys) * queries.records)[elsewhere]
-            delay_s[lot > 1 - 0.4 * queries.spread(self.cast.lot("another day", queries))] = WEEK_S
+            delay_s[draw > 1 - 0.4 * queries.spread(self.sampler.draw("another day", queries))] = WEEK_S
         told = replace(queries, lat=queries.lat[source], lon=queries.lon[source], precision_m=real.precision_m[like])
         return sighted(told, self.draws.about("vague"), real.precision_m[like] / 2, delay_s)
 
     def _shift_s(self, known: Period, released: Period) -> float:
         """Whole weeks or days that put the queries as far from their release as the real ones are."""
-        if not self.stage.outside:
+        if not self.real_task.outside:
             return 0.0
         before = known.start_s <= released.start_s
         gap_s = released.start_s - known.stop_s if before else known.start_s - released.stop_s
-        lacking_s = self.stage.gap_s - gap_s
+        lacking_s = self.real_task.gap_s - gap_s
         unit_s = WEEK_S if lacking_s > 4 * DAY_S else DAY_S
         return float(max(np.round(lacking_s / unit_s), gap_s < 0) * unit_s * (-1 if before else 1))
 
     def _elsewhen_s(self, people: Traces) -> Array:
         """Per person: whole weeks that move a record clear of all their others, in either direction."""
         span_s = people.time_s[people.offsets[1:] - 1] - people.time_s[people.offsets[:-1]]
-        weeks = np.ceil(span_s / WEEK_S + 30 ** self.cast.lot("weeks", people))
-        seconds: Array = weeks * WEEK_S * np.sign(self.cast.lot("side", people) - 0.5)
+        weeks = np.ceil(span_s / WEEK_S + 30 ** self.sampler.draw("weeks", people))
+        seconds: Array = weeks * WEEK_S * np.sign(self.sampler.draw("side", people) - 0.5)
         return seconds
 
     def _regime(self, people: Traces) -> Array:
-        return np.searchsorted(self.shares.cumsum()[:-1], self.cast.lot("regime", people))
+        return np.searchsorted(self.shares.cumsum()[:-1], self.sampler.draw("regime", people))
 
     def _source(self, people: Traces) -> Array:
         return np.array([regime.source for regime in self.regimes])[self._regime(people)]

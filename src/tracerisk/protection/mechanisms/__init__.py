@@ -1,6 +1,6 @@
 """The mechanisms of a recipe. An entry here reaches `protect`, the audit's attacker and the contract tests."""
 
-from tracerisk.protection.knowledge import Briefing
+from tracerisk.protection.knowledge import ProtectionKnowledge
 from tracerisk.protection.mechanisms.grid import Grid
 from tracerisk.protection.mechanisms.hide_anchors import HideAnchors
 from tracerisk.protection.mechanisms.max_records import MaxRecords
@@ -31,8 +31,8 @@ def apply_recipe(records: Protected, recipe: Recipe, secret: Secret) -> Protecte
     return records
 
 
-def briefing_on(recipe: Recipe, timezone: str | None) -> Briefing:
-    briefing = Briefing(timezone)
+def knowledge_of_recipe(recipe: Recipe, timezone: str | None) -> ProtectionKnowledge:
+    knowledge = ProtectionKnowledge(timezone)
     for mechanism in mechanisms_of(recipe):
-        briefing = mechanism.inform(briefing)
-    return briefing
+        knowledge = mechanism.inform(knowledge)
+    return knowledge

@@ -6,8 +6,8 @@ import numpy as np
 
 from tracerisk.data.geo import distance_m
 from tracerisk.data.traces import Traces
-from tracerisk.protection.knowledge import Briefing
-from tracerisk.protection.mechanisms.mechanism import Alleged, Mechanism
+from tracerisk.protection.knowledge import ProtectionKnowledge
+from tracerisk.protection.mechanisms.mechanism import Mechanism, ReleaseToCheck
 from tracerisk.protection.pairing import SAME_M
 from tracerisk.protection.protected import Protected
 from tracerisk.protection.secret import Secret
@@ -19,11 +19,11 @@ class Grid(Mechanism):
     def apply(self, records: Protected, secret: Secret) -> Protected:
         return replace(records, after=self.centred(records.after))
 
-    def inform(self, briefing: Briefing) -> Briefing:
-        return replace(briefing, coarsen_places=self.centred, cell_m=self.recipe.cell.side_m)
+    def inform(self, knowledge: ProtectionKnowledge) -> ProtectionKnowledge:
+        return replace(knowledge, coarsen_places=self.centred, cell_m=self.recipe.cell.side_m)
 
-    def check(self, alleged: Alleged) -> str | None:
-        release, centred = alleged.release, self.centred(alleged.release)
+    def check(self, candidate: ReleaseToCheck) -> str | None:
+        release, centred = candidate.release, self.centred(candidate.release)
         if np.any(distance_m(release.lat, release.lon, centred.lat, centred.lon) > SAME_M):
             return "its places are not the centres of such cells"
         return None

@@ -9,8 +9,8 @@ from tracerisk.data.geo import displace, distance_m
 from tracerisk.data.stays import to_visits
 from tracerisk.inference.anchors import find_anchors
 from tracerisk.io.values.zones import with_local_time
-from tracerisk.protection.knowledge import Briefing
-from tracerisk.protection.mechanisms.mechanism import Alleged, Mechanism
+from tracerisk.protection.knowledge import ProtectionKnowledge
+from tracerisk.protection.mechanisms.mechanism import Mechanism, ReleaseToCheck
 from tracerisk.protection.protected import Protected
 from tracerisk.protection.secret import Secret
 
@@ -34,14 +34,14 @@ class HideAnchors(Mechanism):
             hidden |= distance_m(traces.lat, traces.lon, centre_lat, centre_lon) <= 2 * radius_m
         return records.keep(~hidden, "near a home or workplace")
 
-    def inform(self, briefing: Briefing) -> Briefing:
-        return replace(briefing, drops_records=True, holes_m=(2 * self.recipe.hidden_m,))
+    def inform(self, knowledge: ProtectionKnowledge) -> ProtectionKnowledge:
+        return replace(knowledge, drops_records=True, holes_m=(2 * self.recipe.hidden_m,))
 
-    def check(self, alleged: Alleged) -> str | None:
+    def check(self, candidate: ReleaseToCheck) -> str | None:
         if self.recipe.noise or self.recipe.grid:
             return None  # a moved record can land in a hole; the number of records still tells
-        release, position = alleged.release, alleged.release.spread(alleged.original.before.find(alleged.owner))
-        for lat, lon in _anchors(alleged.original).values():
+        release, position = candidate.release, candidate.release.spread(candidate.original.before.find(candidate.owner))
+        for lat, lon in _anchors(candidate.original).values():
             inside = distance_m(release.lat, release.lon, lat[position], lon[position]) < self.recipe.hidden_m
             if inside.mean() > MOST_INSIDE:
                 return "it has records at homes or workplaces"

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from tracerisk.compute.index import number
-from tracerisk.protection.knowledge import Briefing
-from tracerisk.protection.mechanisms.mechanism import Alleged, Mechanism
+from tracerisk.compute.index import factorize
+from tracerisk.protection.knowledge import ProtectionKnowledge
+from tracerisk.protection.mechanisms.mechanism import Mechanism, ReleaseToCheck
 from tracerisk.protection.protected import Protected
 from tracerisk.protection.secret import Secret
 
@@ -17,17 +17,17 @@ class MaxRecords(Mechanism):
 
     def apply(self, records: Protected, secret: Secret) -> Protected:
         traces = records.before
-        lots = secret.uniform("cap", traces.records)
+        priorities = secret.uniform("cap", traces.records)
         if traces.trip is not None:
-            trip, first = number(traces.trip)
-            lots = lots[first][trip]
+            trip, first = factorize(traces.trip)
+            priorities = priorities[first][trip]
         turn = np.empty(traces.records, np.int64)
-        turn[np.argsort(traces.owner + lots / 2)] = np.arange(traces.records) - traces.spread(traces.offsets[:-1])
+        turn[np.argsort(traces.owner + priorities / 2)] = np.arange(traces.records) - traces.spread(traces.offsets[:-1])
         return records.keep(turn < (self.recipe.max_records or 0), "over a person's cap")
 
-    def inform(self, briefing: Briefing) -> Briefing:
-        return replace(briefing, drops_records=True)
+    def inform(self, knowledge: ProtectionKnowledge) -> ProtectionKnowledge:
+        return replace(knowledge, drops_records=True)
 
-    def check(self, alleged: Alleged) -> str | None:
-        most = np.bincount(alleged.owner, alleged.release.counts).max()
+    def check(self, candidate: ReleaseToCheck) -> str | None:
+        most = np.bincount(candidate.owner, candidate.release.counts).max()
         return f"one person has {most:,.0f} records in it" if most > (self.recipe.max_records or 0) else None

@@ -6,24 +6,24 @@ from typing import ClassVar
 
 from tracerisk.compute.kernels import Array
 from tracerisk.data.traces import Traces
-from tracerisk.protection.knowledge import Briefing
-from tracerisk.protection.pairing import Pairs
+from tracerisk.protection.knowledge import ProtectionKnowledge
+from tracerisk.protection.pairing import Counterparts
 from tracerisk.protection.protected import Protected
 from tracerisk.protection.recipe import Recipe
 from tracerisk.protection.secret import Secret
 
 
 @dataclass(frozen=True)
-class Alleged:
+class ReleaseToCheck:
     """A release that is said to come from an original by a recipe."""
 
     original: Protected
     release: Traces
     owner: Array
     """Per trace of the release: its person in the original."""
-    sources: Pairs
+    sources: Counterparts
     """For a sample of the release: the nearest record of its person, once that is coarsened as the recipe says."""
-    usual_sources: Pairs
+    usual_sources: Counterparts
     """The same, for a new run of the recipe."""
     prices: Array | None = None
     """The release's, where they are known."""
@@ -41,9 +41,9 @@ class Mechanism(ABC):
     def apply(self, records: Protected, secret: Secret) -> Protected: ...
 
     @abstractmethod
-    def inform(self, briefing: Briefing) -> Briefing:
+    def inform(self, knowledge: ProtectionKnowledge) -> ProtectionKnowledge:
         """Add what an attacker does about this."""
 
     @abstractmethod
-    def check(self, alleged: Alleged) -> str | None:
+    def check(self, candidate: ReleaseToCheck) -> str | None:
         """Why the release cannot have come from this, if it cannot."""

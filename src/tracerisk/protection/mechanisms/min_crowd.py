@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from tracerisk.compute.draws import hashed
-from tracerisk.compute.index import number
+from tracerisk.compute.index import factorize
 from tracerisk.compute.kernels import Array
 from tracerisk.data.traces import Traces
-from tracerisk.protection.knowledge import Briefing
-from tracerisk.protection.mechanisms.mechanism import Alleged, Mechanism
+from tracerisk.protection.knowledge import ProtectionKnowledge
+from tracerisk.protection.mechanisms.mechanism import Mechanism, ReleaseToCheck
 from tracerisk.protection.protected import Protected
 from tracerisk.protection.secret import Secret
 
@@ -29,12 +29,12 @@ class MinCrowd(Mechanism):
         crowded = _crowds(rows, after.spread(after.person), records.same_person) >= (self.recipe.min_crowd or 0)
         return records.keep(crowded, "in too small a crowd")
 
-    def inform(self, briefing: Briefing) -> Briefing:
-        return replace(briefing, drops_records=True)
+    def inform(self, knowledge: ProtectionKnowledge) -> ProtectionKnowledge:
+        return replace(knowledge, drops_records=True)
 
-    def check(self, alleged: Alleged) -> str | None:
-        release = alleged.release
-        least = _crowds(_row_keys(release), release.spread(alleged.owner), alleged.original.same_person).min()
+    def check(self, candidate: ReleaseToCheck) -> str | None:
+        release = candidate.release
+        least = _crowds(_row_keys(release), release.spread(candidate.owner), candidate.original.same_person).min()
         return f"one of its rows has a crowd of {least:,}" if least < (self.recipe.min_crowd or 0) else None
 
 
@@ -43,7 +43,7 @@ def _row_keys(traces: Traces) -> Array:
     keys = hashed([traces.lat + 0.0, traces.lon + 0.0, traces.time_s, traces.until_s])  # minus zero becomes zero
     if traces.trip is None or traces.arrival is None:
         return keys
-    trip, first = number(traces.trip)
+    trip, first = factorize(traces.trip)
     ends = np.zeros((2, len(first)), np.uint64)
     ends[traces.arrival.astype(np.int64), trip] = keys
     return hashed(list(ends))[trip]
@@ -51,6 +51,6 @@ def _row_keys(traces: Traces) -> Array:
 
 def _crowds(rows: Array, person: Array, same_person: Array | None) -> Array:
     """Per record: how many people have such a row."""
-    row, _ = number(rows)
-    _, once = number(row, person if same_person is None else same_person[person])
+    row, _ = factorize(rows)
+    _, once = factorize(row, person if same_person is None else same_person[person])
     return np.bincount(row[once])[row]

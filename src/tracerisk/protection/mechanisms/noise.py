@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from tracerisk.data.geo import displace
-from tracerisk.protection.knowledge import Briefing
-from tracerisk.protection.mechanisms.mechanism import Alleged, Mechanism
+from tracerisk.protection.knowledge import ProtectionKnowledge
+from tracerisk.protection.mechanisms.mechanism import Mechanism, ReleaseToCheck
 from tracerisk.protection.pairing import SAME_M
 from tracerisk.protection.protected import Protected
 from tracerisk.protection.secret import Secret
@@ -30,11 +30,11 @@ class Noise(Mechanism):
         # Rounding drops the low bits of a float, which can betray the point that noise was added to.
         return replace(records, after=replace(traces, lat=lat.round(5), lon=lon.round(5)))
 
-    def inform(self, briefing: Briefing) -> Briefing:
-        return replace(briefing, noise_m=self.recipe.noise_m)
+    def inform(self, knowledge: ProtectionKnowledge) -> ProtectionKnowledge:
+        return replace(knowledge, noise_m=self.recipe.noise_m)
 
-    def check(self, alleged: Alleged) -> str | None:
-        seen, usual = alleged.sources.metres + SAME_M, alleged.usual_sources.metres + SAME_M
+    def check(self, candidate: ReleaseToCheck) -> str | None:
+        seen, usual = candidate.sources.metres + SAME_M, candidate.usual_sources.metres + SAME_M
         if not len(usual):
             return None
         smaller, larger = sorted((seen.mean(), usual.mean()))

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from tracerisk.io.trips import multiplier
-from tracerisk.protection.knowledge import Briefing
-from tracerisk.protection.mechanisms.mechanism import Alleged, Mechanism
+from tracerisk.protection.knowledge import ProtectionKnowledge
+from tracerisk.protection.mechanisms.mechanism import Mechanism, ReleaseToCheck
 from tracerisk.protection.protected import Protected
 from tracerisk.protection.secret import Secret
 
@@ -25,13 +25,13 @@ class PriceStep(Mechanism):
         rounded = ((multiplier(pl.col(records.price)) / step).round() * step).round(DIGITS)
         return replace(records, columns=records.columns.with_columns(rounded.alias(records.price)))
 
-    def inform(self, briefing: Briefing) -> Briefing:
+    def inform(self, knowledge: ProtectionKnowledge) -> ProtectionKnowledge:
         """The attacker knows every further column as it is released, so there is nothing to add."""
-        return briefing
+        return knowledge
 
-    def check(self, alleged: Alleged) -> str | None:
+    def check(self, candidate: ReleaseToCheck) -> str | None:
         step = self.recipe.price_step or 1
-        prices = np.zeros(0) if alleged.prices is None else alleged.prices
+        prices = np.zeros(0) if candidate.prices is None else candidate.prices
         if np.any(np.abs(prices - np.rint(prices / step) * step) > 10.0**-DIGITS):
             return "its prices are not multiples of that step"
         return None

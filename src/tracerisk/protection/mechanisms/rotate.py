@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from tracerisk.compute.index import number
+from tracerisk.compute.index import factorize
 from tracerisk.compute.kernels import Array
 from tracerisk.data.grids import TimeBin
 from tracerisk.data.traces import Traces
 from tracerisk.io.values.zones import with_local_time
-from tracerisk.protection.knowledge import Briefing
-from tracerisk.protection.mechanisms.mechanism import Alleged, Mechanism
+from tracerisk.protection.knowledge import ProtectionKnowledge
+from tracerisk.protection.mechanisms.mechanism import Mechanism, ReleaseToCheck
 from tracerisk.protection.protected import Protected
 from tracerisk.protection.secret import Secret
 
@@ -23,19 +23,19 @@ class Rotate(Mechanism):
     def apply(self, records: Protected, secret: Secret) -> Protected:
         return replace(records, period=self.periods(records.after, records.timezone)[0])
 
-    def inform(self, briefing: Briefing) -> Briefing:
+    def inform(self, knowledge: ProtectionKnowledge) -> ProtectionKnowledge:
         def periods(traces: Traces) -> list[Array]:
-            return self.periods(briefing.coarsened(traces), briefing.timezone)
+            return self.periods(knowledge.coarsened(traces), knowledge.timezone)
 
-        return replace(briefing, periods=periods)
+        return replace(knowledge, periods=periods)
 
-    def check(self, alleged: Alleged) -> str | None:
-        release = alleged.release
-        [period] = self.periods(release, alleged.original.timezone)
-        pieces = len(number(release.owner, period)[1])
+    def check(self, candidate: ReleaseToCheck) -> str | None:
+        release = candidate.release
+        [period] = self.periods(release, candidate.original.timezone)
+        pieces = len(factorize(release.owner, period)[1])
         if pieces > release.people:
             return "one of its ids spans several such periods"
-        if len(number(release.spread(alleged.owner), period)[1]) < pieces:
+        if len(factorize(release.spread(candidate.owner), period)[1]) < pieces:
             return "one person has several ids in one such period"
         return None
 
@@ -45,7 +45,7 @@ class Rotate(Mechanism):
         [period] = time_bin.keys(with_local_time(traces, timezone)) or [np.zeros(traces.records, np.int64)]
         if traces.trip is None or traces.arrival is None:
             return [period]
-        trip, leading = number(traces.trip)
+        trip, leading = factorize(traces.trip)
         departures = np.flatnonzero(~traces.arrival)
         leading[trip[departures]] = departures
         return [period[leading][trip]]

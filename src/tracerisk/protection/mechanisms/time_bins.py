@@ -8,8 +8,8 @@ import numpy as np
 from tracerisk.compute.kernels import Array
 from tracerisk.data.traces import Traces
 from tracerisk.io.values.zones import utc_offsets_s, with_local_time
-from tracerisk.protection.knowledge import Briefing
-from tracerisk.protection.mechanisms.mechanism import Alleged, Mechanism
+from tracerisk.protection.knowledge import ProtectionKnowledge
+from tracerisk.protection.mechanisms.mechanism import Mechanism, ReleaseToCheck
 from tracerisk.protection.pairing import SAME_S
 from tracerisk.protection.protected import Protected
 from tracerisk.protection.secret import Secret
@@ -28,13 +28,13 @@ class TimeBins(Mechanism):
             placeless_s[halves.row] = self._starts_s(halves, placeless_s[halves.row], records.timezone)
         return replace(records, after=self.binned(after, records.timezone), placeless_s=placeless_s)
 
-    def inform(self, briefing: Briefing) -> Briefing:
-        binned = partial(self.binned, timezone=briefing.timezone)
-        return replace(briefing, coarsen_times=binned, bin_s=self.recipe.time_bin.length_s or 0.0)
+    def inform(self, knowledge: ProtectionKnowledge) -> ProtectionKnowledge:
+        binned = partial(self.binned, timezone=knowledge.timezone)
+        return replace(knowledge, coarsen_times=binned, bin_s=self.recipe.time_bin.length_s or 0.0)
 
-    def check(self, alleged: Alleged) -> str | None:
-        release = alleged.release
-        starts_s = self._starts_s(release, release.time_s + SAME_S / 2, alleged.original.timezone)
+    def check(self, candidate: ReleaseToCheck) -> str | None:
+        release = candidate.release
+        starts_s = self._starts_s(release, release.time_s + SAME_S / 2, candidate.original.timezone)
         if np.any(np.abs(starts_s - release.time_s) > SAME_S):
             return "its times are not the starts of such bins"
         return None

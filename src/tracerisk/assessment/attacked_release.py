@@ -13,7 +13,7 @@ from tracerisk.data.stays import STAY_RADIUS_M, to_visits
 from tracerisk.data.traces import HOUR_S, Traces
 from tracerisk.linkage.denoising import averaged, busiest_cells, smoothed
 from tracerisk.linkage.stitching import by_ends, by_places, chains
-from tracerisk.protection.knowledge import Briefing
+from tracerisk.protection.knowledge import ProtectionKnowledge
 
 SLOT_S = 300.0
 """A noisy track is averaged over so long. Bins of this length or more hide the order that stays are found by."""
@@ -23,23 +23,23 @@ LEAST_STITCHING_CELL_M = 100.0
 
 
 @dataclass(frozen=True)
-class Published:
+class AttackedRelease:
     records: Shards
     """As released, in local time. Those of a raw release are thinned to visits already."""
     owner: Array | None = None
     """Per id: its person in the original, which only scoring may see. None if the release is raw."""
-    briefing: Briefing = field(default_factory=Briefing)
+    knowledge: ProtectionKnowledge = field(default_factory=ProtectionKnowledge)
     dense: bool = False
     """Whether the original has dense tracks."""
     waypoint_s: float = HOUR_S
 
     @property
     def has_order(self) -> bool:
-        return self.briefing.bin_s < SLOT_S
+        return self.knowledge.bin_s < SLOT_S
 
     @property
     def can_be_restored(self) -> bool:
-        return bool(self.briefing.noise_m or self.briefing.periods)
+        return bool(self.knowledge.noise_m or self.knowledge.periods)
 
     def holds(self, persons: Array) -> Array:
         return self.records.holds(persons) if self.owner is None else np.isin(persons, self.owner)
@@ -53,7 +53,7 @@ class Published:
     @cached_property
     def restored(self) -> Shards:
         """With noise averaged and pseudonyms stitched. A chain has the number of its longest piece."""
-        if not self.briefing.periods:
+        if not self.knowledge.periods:
             return Shards.of(self._denoised).held()
         pieces = self._denoised
         longest = np.empty(pieces.people, np.int64)
@@ -61,29 +61,29 @@ class Published:
         longest[self.chain[ascending]] = pieces.person[ascending]
         joined, numbers = build_traces(pieces.spread(self.chain), zoned=pieces.zoned, **pieces.columns())
         joined = replace(joined, person=longest[numbers])
-        return Shards.of(averaged(joined, self.briefing.noise_m) if self.briefing.noise_m else joined).held()
+        return Shards.of(averaged(joined, self.knowledge.noise_m) if self.knowledge.noise_m else joined).held()
 
     @cached_property
     def chain(self) -> Array:
         """Per id: a number for the chain of pseudonyms that it seems to belong to."""
-        if not self.briefing.periods:
+        if not self.knowledge.periods:
             return np.arange(self.records.people)
-        pieces, blur_m = self._denoised, self.briefing.blur_m
-        period = self.briefing.periods(pieces)[0][pieces.offsets[:-1]]
-        tracks = pieces if self.briefing.noise_m else self.records.whole()
+        pieces, blur_m = self._denoised, self.knowledge.blur_m
+        period = self.knowledge.periods(pieces)[0][pieces.offsets[:-1]]
+        tracks = pieces if self.knowledge.noise_m else self.records.whole()
         ends = by_ends(tracks, period, blur_m) if self.dense and self.has_order else []
-        return chains(period, ends, by_places(pieces, max(LEAST_STITCHING_CELL_M, 3 * self.briefing.noise_m)))
+        return chains(period, ends, by_places(pieces, max(LEAST_STITCHING_CELL_M, 3 * self.knowledge.noise_m)))
 
     @cached_property
     def _denoised(self) -> Traces:
-        noise_m = self.briefing.noise_m
+        noise_m = self.knowledge.noise_m
         return self._thinned(self.records.whole(), noise_m) if noise_m else self.visits.whole()
 
     def _thinned(self, records: Traces, noise_m: float) -> Traces:
         """As visits, with so much noise averaged away."""
         records = replace(records, row=None)
         if self.dense and not self.has_order:
-            most = int(np.clip(2 * self.briefing.bin_s / self.waypoint_s, *CELLS_PER_BIN))
+            most = int(np.clip(2 * self.knowledge.bin_s / self.waypoint_s, *CELLS_PER_BIN))
             cells = busiest_cells(records, Cell(max(STAY_RADIUS_M, 2 * noise_m)), most)
             return averaged(cells, noise_m) if noise_m else cells
         if self.dense and noise_m:

@@ -15,7 +15,7 @@ CURVE = (1, 2, 4, 8, 16)
 
 
 @dataclass(frozen=True)
-class Setting:
+class Sampling:
     release: Shards
     """As visits. For a protected release, these are the original's."""
     known: int
