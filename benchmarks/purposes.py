@@ -12,7 +12,7 @@ import tracerisk
 from tracerisk.inference.purposes import models
 from tracerisk.inference.purposes.features import TripContext, prices, table_three
 from tracerisk.io.options import ReadOptions
-from tracerisk.io.trips import read_quotes, read_trips
+from tracerisk.io.trips import read_quotes, read_trips, trip_table
 from tracerisk.simulate import City, simulate_rides
 from tracerisk.text.purposes import by_keywords, purposes_of
 
@@ -97,7 +97,7 @@ def size(options):
             files.values(), (trips.filter(asked), trips.filter(~asked), quotes, pois, stops), strict=True
         ):
             table.write_csv(file)
-        read, log = read_trips(trips, ReadOptions()), read_quotes(quotes, ReadOptions())
+        read, log = trip_table(read_trips(trips, ReadOptions())), read_quotes(quotes, ReadOptions())
         sources = TripContext(pois, stops.with_columns(stop="stop_id", line=pl.col("stop_id") // 20, rail=False))
         features, seconds = timed(lambda: table_three(read, sources) | prices(read, log))
         header(

@@ -10,8 +10,41 @@ _NO_MEMORY = re.compile(
 )
 
 
+_QUOTED_OR_OPTION = re.compile(
+    r"""(?<![^\s(\[])(?:'[^']*'|"[^"]*")"""
+    r"|(?<![^\s(])--(?P<name>[a-z]+(?:-[a-z]+)*)(?![\w/-]|\.\w)"
+    r"(?: (?P<value>\d[\w.]*\w|\d|[A-Z]{3}[\w:+]*|(?:local|trip|person|dmy|mdy|cp1252|h3:\d+)\b))?"
+    r"(?P<others>(?: or (?:mdy|ymd|utf-16))*)"
+)
+_SWITCHES = ("aggregate", "new_ids_only", "one_person", "release_holds_prices", "several_ids")
+_COLUMNS = ("id", "time", "lat", "lon")
+"""A column's number is text in Python."""
+
+
 class Refusal(ValueError):
     """The input or the request cannot be used. The message names the cause and the remedy."""
+
+    @property
+    def with_options(self) -> str:
+        """The message as it was written, which names the command line's options."""
+        return str(self.args[0])
+
+    def __str__(self) -> str:
+        return _QUOTED_OR_OPTION.sub(_as_argument, self.with_options)
+
+
+def _as_argument(found: re.Match[str]) -> str:
+    """`--min-crowd 5` becomes `min_crowd=5`. Quoted text is the user's own, and stays."""
+    if found["name"] is None:
+        return found[0]
+    name = found["name"].replace("-", "_")
+    value = found["value"]
+    if value is None:
+        return f"{name}=True" if name in _SWITCHES else f"`{name}`"
+    is_number = re.fullmatch(r"[\d.]+", value) and name not in _COLUMNS
+    is_placeholder = re.fullmatch(r"[A-Z]+", value)
+    values = [value, *found["others"].split(" or ")[1:]]
+    return f"{name}=" + " or ".join(own if is_number or is_placeholder else f'"{own}"' for own in values)
 
 
 def is_lack_of_memory(error: BaseException | None) -> bool:

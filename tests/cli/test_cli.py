@@ -157,7 +157,7 @@ def test_ctrl_c_ends_a_run_quietly_and_leaves_nothing(files):
 )
 def test_a_job_that_cannot_fit_is_refused_before_it_is_read(files, words, remedy, monkeypatch):
     monkeypatch.setenv("TRACERISK_MEMORY_GB", "0.0001")
-    monkeypatch.setattr("tracerisk.api.inputs.read", None)
+    monkeypatch.setattr("tracerisk.io.reader.read", None)
     result = run(*words.split())
     assert result.exit_code == 2
     assert "GB is free" in result.stderr

@@ -16,7 +16,8 @@ from hypothesis import strategies as st
 import tracerisk
 from tracerisk import Refusal
 from tracerisk.compute.cluster import cluster_at
-from tracerisk.compute.cluster.local import NamelessFiles, local_client
+from tracerisk.compute.cluster.local import local_client
+from tracerisk.compute.cluster.worker import NamelessFiles
 from tracerisk.compute.machine import Machine
 from tracerisk.data.grids import Cell, TimeBin
 from tracerisk.data.shards import Shards

@@ -16,7 +16,7 @@ from tracerisk.inference.purposes.features import TripContext, prices, table_thr
 from tracerisk.inference.purposes.models import PENALTY, Examples, Schedule, crossed, network, z_scorer
 from tracerisk.inference.purposes.surroundings import within
 from tracerisk.io.options import ReadOptions
-from tracerisk.io.trips import read_quotes, read_transit, read_trips
+from tracerisk.io.trips import read_quotes, read_transit, read_trips, trip_table
 from tracerisk.io.values.codes import read_pois
 from tracerisk.simulate import City, simulate_rides
 from tracerisk.text.purposes import by_keywords, purposes_of
@@ -74,7 +74,7 @@ def test_table_three_has_115_features_with_the_papers_values(tmp_path):
     quotes = read_quotes(
         pl.DataFrame({"time": times, "lat": 50.0, "lon": 9.0, "multiplier": ["1,1", "1.2", "1.6x", "2"]}), PLAIN
     )
-    trips = read_trips(TRIP, PLAIN)
+    trips = trip_table(read_trips(TRIP, PLAIN))
     features = {
         name: column[0]
         for (_, name), column in (table_three(trips, TripContext(pois, transit)) | prices(trips, quotes)).items()
@@ -134,7 +134,7 @@ def test_the_crossed_model_is_a_logistic_regression_on_all_products_with_one_pen
 
 
 def test_a_trips_own_price_is_in_none_of_its_means():
-    trips = read_trips(pl.concat([TRIP] * 3).with_columns(multiplier=pl.Series([1.0, 2.0, 6.0])), PLAIN)
+    trips = trip_table(read_trips(pl.concat([TRIP] * 3).with_columns(multiplier=pl.Series([1.0, 2.0, 6.0])), PLAIN))
     assert prices(trips, trips, np.arange(3))["price", "origin hour"].tolist() == [4, 3.5, 1.5]
     assert prices(trips, trips.head(1))["price", "origin hour"].tolist() == [1, 1, 1]
 
@@ -236,7 +236,7 @@ def test_a_language_model_is_fine_tuned_on_names(tmp_path, monkeypatch):
 
 def test_a_purpose_is_the_same_however_it_was_typed():
     trips = simulate_rides(City.build(20), 3)[0].with_columns(purpose=pl.Series(["Café", "Cafe\u0301.", "\uff23afé"]))
-    assert set(read_trips(trips, ReadOptions())["purpose"]) == {"Café"}
+    assert set(trip_table(read_trips(trips, ReadOptions()))["purpose"]) == {"Café"}
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -137,7 +137,7 @@ def test_nflx_claims_only_an_eccentric_match():
     release = traces_of(on_a_meridian([(p, 0, 50 + max(p, 1) / 50, 10) for p in range(10)]))
     attack = make_attack("nflx", 0, Resolution("200m", "1h"))
     found = attack.link(Shards.of(release, 2), release, Assumptions())
-    assert dict(zip(release.person, found.claimed, strict=True)) == {p: p > 1 for p in range(10)}
+    assert dict(zip(release.person, attack.claimed(found), strict=True)) == {p: p > 1 for p in range(10)}
 
 
 def test_gm_learns_the_delay_and_the_noise():

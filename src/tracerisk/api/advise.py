@@ -2,19 +2,22 @@
 
 import hashlib
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
 from tracerisk import defaults
-from tracerisk.api.arguments import Target, check_max_risk, check_range, files_in
-from tracerisk.api.inputs import read_whole
+from tracerisk.api.arguments import check_max_risk, check_range, files_in
 from tracerisk.assessment.advice import advise_on
 from tracerisk.errors import Refusal
 from tracerisk.io.capacity import ADVISE
-from tracerisk.io.options import Reading, ReadOptions, Source
+from tracerisk.io.formats.sources import options_for
+from tracerisk.io.options import Reading, ReadOptions, Source, Target
 from tracerisk.io.output.drafts import write_files
-from tracerisk.io.output.tables import table_bytes, tables_at
+from tracerisk.io.output.tables import tables_at
 from tracerisk.io.output.targets import check_writable, content_of, refuse_to_replace
+from tracerisk.io.reader import read_whole
+from tracerisk.protection.applying import ProtectedData, files_for
 from tracerisk.protection.recipe import Recipe, as_options
 from tracerisk.protection.secret import Secret
 from tracerisk.protection.table import protected_table
@@ -41,9 +44,9 @@ def advise(
 
     With `out`, write `report.html` and `advice.json` there and, if there is a recommendation, `recipe.json` and
     `protected.csv`. An earlier run's copies of those two are removed if there is none. `unit` says whether an id is a
-    `person` or a `trip`, where the file leaves doubt.
+    `person` or a `trip`, where the file leaves doubt. The result has the `recipe` and the `table` as objects too.
     """
-    options = ReadOptions(**reading)
+    options = options_for(release, ReadOptions(**reading))
     check_range("--known", known, 1, 500)
     check_range("--sample", sample, 10, 100_000)
     check_max_risk(max_risk, sample)
@@ -56,24 +59,33 @@ def advise(
         raise Refusal(
             f"Advice takes {LEAST_PEOPLE} people or more: some to choose a protection on, and others to test it on."
         )
-    fields, chosen = advise_on(data, known, sample, max_risk, unit, seed)
-    if fields["command"]:
-        # The command has to read the release as this run did, and a report holds no paths.
-        own = {"time": None, "time_column": options.time, "places": options.places is not None and "PLACES"}
-        fields["command"] = f"{fields['command']} {as_options({**reading, **own})}".rstrip()
-    written, id_maps = {}, {}
-    if chosen:
-        recipe, protected = chosen
-        table, ids = protected_table(data, protected, recipe, Secret())
-        written = dict(zip(products, (recipe.to_json(), table_bytes(table, PRODUCTS[1])), strict=True)) if out else {}
-        id_maps = {Path(id_map): table_bytes(ids, id_map)} if id_map else {}
-    advice = AdviceReport(**fields, files={path.name: _digest(content) for path, content in written.items()})
-    reports = dict(zip(pages, advice.contents(), strict=True)) if out else {}
+    advice, confirmed = advise_on(data, known, sample, max_risk, unit, seed)
+    if advice.command:
+        advice = replace(advice, command=f"{advice.command} {_reading_options(options)}".rstrip())
+    protected = None
+    written: dict[Path, bytes] = {}
+    if advice.recommended and confirmed:
+        recipe = Recipe(**advice.recommended.settings)
+        table, ids = protected_table(data, confirmed, recipe, Secret())
+        protected = ProtectedData(table, recipe, ids, data.id_column)
+        if out:
+            recipe_file, table_file = products
+            written = {recipe_file: recipe.to_json()} | files_for(protected, table_file, None)
+    digests = {path.name: _digest(content) for path, content in written.items()}
+    report = AdviceReport.of(replace(advice, files=digests), protected)
+    reports = dict(zip(pages, report.contents(), strict=True)) if out else {}
+    id_maps = files_for(protected, None, id_map) if protected else {}
     stale = [path for path in _products_in(out) if path not in written]  # checked again, as the search took long
     write_files(id_maps | written | reports, private=True)
     for path in stale:
         path.unlink(missing_ok=True)
-    return advice
+    return report
+
+
+def _reading_options(options: ReadOptions) -> str:
+    """The command has to read the release as this run did, and a report holds no paths."""
+    renamed = {"time": None, "time_column": options.time, "places": options.places is not None and "PLACES"}
+    return as_options(vars(options) | renamed)
 
 
 def _products_in(out: Target | None) -> list[Path]:

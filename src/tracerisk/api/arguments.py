@@ -1,14 +1,12 @@
 """Checks and conversions of plain arguments."""
 
 from collections.abc import Mapping, Sequence
-from os import PathLike
 from pathlib import Path
 
 from tracerisk.compute.stats import Rate
 from tracerisk.errors import Refusal
+from tracerisk.io.options import Target
 from tracerisk.io.output.targets import content_of, refuse_to_replace
-
-Target = str | PathLike[str]
 
 
 def files_in(out: Target | None, signs: Mapping[str, bytes]) -> list[Path]:

@@ -2,30 +2,32 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, Unpack
 
 from tracerisk import defaults
-from tracerisk.api.arguments import Target, check_max_risk, check_range, check_share, files_in, names_in
-from tracerisk.api.inputs import PostReading, read_both, read_release
+from tracerisk.api.arguments import check_max_risk, check_range, check_share, files_in, names_in
+from tracerisk.api.inputs import PostReading, on_one_clock, read_both, read_release
 from tracerisk.api.originals import protected_subject
-from tracerisk.api.recipes import read_recipe
 from tracerisk.api.trip_inputs import labelled, trip_sources
-from tracerisk.assessment.audit import AuditSettings, Context, run_audit
+from tracerisk.assessment.audit import Audit, AuditSettings, Context, run_audit
 from tracerisk.assessment.subject import Subject
 from tracerisk.compute.cluster import Scheduler, cluster_at
 from tracerisk.errors import Refusal
 from tracerisk.inference.purposes.features import TripContext
 from tracerisk.io.capacity import AUDIT
-from tracerisk.io.columns.further import FurtherColumns
-from tracerisk.io.options import Reading, ReadOptions, Source
+from tracerisk.io.columns.further import FurtherColumns, trip_columns
+from tracerisk.io.formats.sources import options_for
+from tracerisk.io.options import Reading, ReadOptions, Source, Target
 from tracerisk.io.output.targets import check_writable
 from tracerisk.io.pairs import read_pairs
 from tracerisk.io.reader import read
-from tracerisk.io.trips import further_columns, read_trips
+from tracerisk.io.release import LocalRelease, Release
+from tracerisk.io.trips import trip_table
 from tracerisk.linkage.attack import Resolution
 from tracerisk.linkage.registry import make_attack
 from tracerisk.messages import collected_notices, progress
+from tracerisk.protection.recipe import Recipe
+from tracerisk.protection.recipe_files import as_recipe
 from tracerisk.report.report import FILES, Report
 from tracerisk.simulate import City, simulate_checkins
 
@@ -38,7 +40,7 @@ def audit(
     background: Source | None = None,
     key: Source | None = None,
     original: Source | None = None,
-    recipe: Target | None = None,
+    recipe: Recipe | Target | None = None,
     id_map: Source | None = None,
     attack: str = defaults.ATTACK,
     cell: str | None = None,
@@ -95,22 +97,25 @@ def audit(
         "ner_model": ner_model,
         "places": options.places,
     }
+    recipe_file = None if isinstance(recipe, Recipe) else recipe
     check_writable(
         files_in(out, FILES),
-        (release, background, key, original, recipe, id_map, pois, transit, prices, gazetteer, options.places),
+        (release, background, key, original, recipe_file, id_map, pois, transit, prices, gazetteer, options.places),
     )
     with collected_notices() as notes, cluster_at(scheduler) as cluster:
         context = Context(sources=trip_sources(pois, transit, prices, options))
-        protection = None if recipe is None else read_recipe(recipe)
+        protection = None if recipe is None else as_recipe(recipe)
         with_prices = bool(protection and protection.price_step)
-        further = FurtherColumns(names_in(also_known), names_in(not_known), keep_price=with_prices)
+        further = FurtherColumns(
+            names_in(also_known), names_in(not_known), keep_price=with_prices, trip_details=cluster is None
+        )
         if background is None:
-            people = read_release(release, options, AUDIT, cluster, further)
+            people = as_read = read_release(release, options, AUDIT, cluster, further)
         else:
-            posts = PostReading(gazetteer, ner_model)
-            people, others = read_both(
-                release, background, options, posts, AUDIT, cluster, further, original is not None
-            )
+            both = read_both(release, background, options, PostReading(gazetteer, ner_model), AUDIT, cluster, further)
+            as_read = both["release"]
+            # A protected release stays on its original's clock.
+            people, others = on_one_clock(both, stays=None if original is None else "release")
             context = replace(context, background=others)
         if original is None:
             subject = Subject(people)
@@ -118,17 +123,11 @@ def audit(
             people, subject = protected_subject(people, original, protection, id_map, options)
         if context.background and key is not None:
             context = replace(context, truth=read_pairs(key, context.background, people, options.encoding))
-        with_purposes = (
-            people.summary.trips and {"purpose", "destination"} & further_columns(people.summary.unassessed).keys()
-        )
-        if with_purposes and cluster:
-            context = replace(context, without_trips="it needs all trips on one machine; run it without --scheduler")
-        elif with_purposes:
-            trips, from_text = labelled(read_trips(release, replace(options, shared=True)), None, None, options, seed)
-            context = replace(context, trips=trips, purposes_from_text=from_text)
+        context = _with_trips(context, as_read, options, seed)
         if population is not None:
             check_range("--population", population, len(people.ids), 10**10)
         placeholders: dict[str, Any] = {name: name.upper() for name, file in files.items() if file is not None}
+        read_with = options_for(release, replace(options, shared=True))
         settings = AuditSettings(
             known=known,
             attack=attack,
@@ -138,9 +137,9 @@ def audit(
             also_known=",".join(further.also_known),
             not_known=",".join(further.not_known),
             population=population,
-            timezone=options.timezone,
-            date_order=options.date_order,
-            crs=options.crs,
+            timezone=read_with.timezone,
+            date_order=read_with.date_order,
+            crs=read_with.crs,
             cell=cell,
             time_bin=time_bin,
             max_risk=max_risk,
@@ -161,9 +160,20 @@ def demo(*, seed: int = 0, out: Target | None = None) -> Report:
     )
 
 
-def _finished(fields: dict[str, Any], notes: list[str], out: Target | None) -> Report:
-    report = Report(**fields, notes=list(notes))
+def _with_trips(context: Context, release: Release, options: ReadOptions, seed: int) -> Context:
+    """Purposes are assessed where the trips have them, or the names of their destinations."""
+    details = trip_columns(release.summary.unassessed)
+    if not release.summary.trips or details.keys().isdisjoint({"purpose", "destination"}):
+        return context
+    if not isinstance(release, LocalRelease):
+        return replace(context, without_trips="it needs all trips on one machine; run it without --scheduler")
+    trips, from_text = labelled(trip_table(release), None, None, options, seed)
+    return replace(context, trips=trips, purposes_from_text=from_text)
+
+
+def _finished(audited: Audit, notes: list[str], out: Target | None) -> Report:
+    report = Report.of(replace(audited, notes=list(notes)))
     if out:
         progress("Writing the report")
-        report.write(Path(out))
+        report.write(out)
     return report

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Unpack
 
-from tracerisk.api.arguments import Target, check_range, check_share, files_in, names_in
-from tracerisk.api.inputs import PostReading, linking_task, read_both
+from tracerisk.api.arguments import check_range, check_share, files_in, names_in
+from tracerisk.api.inputs import PostReading, linking_task, on_one_clock, read_both
 from tracerisk.assessment.comparison import compare_attacks
 from tracerisk.compute.cluster import Scheduler, cluster_at
 from tracerisk.io.capacity import LINK
-from tracerisk.io.options import Reading, ReadOptions, Source
+from tracerisk.io.options import Reading, ReadOptions, Source, Target
 from tracerisk.io.output.targets import check_writable
 from tracerisk.io.pairs import read_pairs
 from tracerisk.linkage.attack import Assumptions, Resolution
@@ -54,11 +54,13 @@ def benchmark(
         files_in(out, BENCHMARK_FILES), (release, background, key, known_pairs, pois, gazetteer, options.places)
     )
     with cluster_at(scheduler) as cluster:
-        people, queries = read_both(release, background, options, PostReading(gazetteer, ner_model), LINK, cluster)
+        both = read_both(release, background, options, PostReading(gazetteer, ner_model), LINK, cluster)
+        people, queries = on_one_clock(both)
         truth = read_pairs(key, queries, people, options.encoding)
         assumptions = Assumptions(present=present or 1.0, joint=not several_ids)
         task = linking_task(people, queries, assumptions, known_pairs, pois, options)
-        result = Benchmark(**compare_attacks(attackers, task, truth, assumptions, candidates, seed, tuned))
+        comparison = compare_attacks(attackers, task, truth, assumptions, candidates, seed, tuned)
+    result = Benchmark.of(comparison)
     if out:
         result.write(Path(out))
     return result

@@ -17,7 +17,8 @@ from tracerisk.protection.table import as_times
 
 def query_named(name: object, background: Release, task: Linking) -> int:
     """Their position among the queries."""
-    person = identity(background.ids).index_of(identity(pl.Series([str(name)]))[0])
+    text = str(name).removesuffix(".0") if isinstance(name, float) else str(name)
+    person = identity(background.ids).index_of(identity(pl.Series([text]))[0])
     position = -1 if person is None else int(task.queries.find(np.array([person]))[0])
     if position < 0:
         raise Refusal(

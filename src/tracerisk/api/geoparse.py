@@ -5,13 +5,12 @@ from typing import Unpack
 
 import polars as pl
 
-from tracerisk.api.arguments import Target
 from tracerisk.api.inputs import PostReading
-from tracerisk.io.formats.sources import blamed_on, open_tables
-from tracerisk.io.options import Reading, ReadOptions, Source
+from tracerisk.io.formats.sources import blamed_on, open_tables, options_for
+from tracerisk.io.options import Reading, ReadOptions, Source, Target
 from tracerisk.io.output.tables import tables_at, write_table
 from tracerisk.io.output.targets import check_writable
-from tracerisk.io.posts import posts_of
+from tracerisk.io.posts import id_column_of, posts_of
 from tracerisk.messages import progress
 from tracerisk.text.models import download_model
 
@@ -30,16 +29,17 @@ def geoparse(
     `gazetteer` adds a GeoNames dump or a table of `name, lat, lon`. `ner_model` is a named-entity model's folder, or
     the name of one that `download` has fetched. Nothing is random, so `seed` has no effect.
     """
-    options = ReadOptions(**reading)
+    options = options_for(posts, ReadOptions(**reading))
     check_writable(tables_at(out), (posts, gazetteer))
     progress("Reading")
     with blamed_on(posts):
-        table = posts_of(open_tables(posts, options), options)
+        tables = open_tables(posts, options)
+        table = posts_of(tables, options)
     records = PostReading(gazetteer, ner_model).records(table, options).drop("weight")
     records = records.with_columns(pl.col("lat", "lon").round(6), pl.col("precision_m").round().cast(pl.Int64))
     if out:
         write_table(records, out)
-    return records
+    return id_column_of(posts, tables, options).restore(records, "id")
 
 
 def download(model: str) -> Path:

@@ -6,16 +6,16 @@ import polars as pl
 
 from tracerisk.compute.machine import Machine
 from tracerisk.errors import Refusal
-from tracerisk.io.capacity import Cost, check_capacity, expected_records
+from tracerisk.io.capacity import Cost, check_capacity
 from tracerisk.io.columns.further import FurtherColumns
 from tracerisk.io.columns.names import words
-from tracerisk.io.formats.sources import blamed_on, open_tables
+from tracerisk.io.formats.sources import blamed_on, options_for
 from tracerisk.io.formats.table import PRECISION, WEIGHT, Table
 from tracerisk.io.options import ReadOptions, Source
 from tracerisk.io.pairs import read_pairs
-from tracerisk.io.posts import are_posts, posts_of
-from tracerisk.io.reader import read
-from tracerisk.io.release import LocalRelease, Release
+from tracerisk.io.posts import are_posts, id_column_of, posts_of
+from tracerisk.io.reader import open_source, read, read_whole
+from tracerisk.io.release import Release
 from tracerisk.io.sharded import read_sharded
 from tracerisk.io.values.codes import read_pois
 from tracerisk.linkage.attack import Assumptions
@@ -38,15 +38,6 @@ class PostReading:
         return geoparse_posts(posts, own, self.ner_model, release.shards if release else None)
 
 
-def read_whole(
-    source: Source, options: ReadOptions, cost: Cost, further: FurtherColumns | None = None, background_records: int = 0
-) -> LocalRelease:
-    tables, records = _opened(source, options)
-    check_capacity(cost, records, background_records)
-    progress("Reading")
-    return read(source, options, further, tables)
-
-
 def read_release(
     source: Source,
     options: ReadOptions,
@@ -62,29 +53,27 @@ def read_release(
     return read_sharded(source, options, cluster, further)
 
 
-def _opened(source: Source, options: ReadOptions) -> tuple[list[Table], int]:
-    with blamed_on(source):
-        tables = open_tables(source, options)
-        return tables, expected_records(tables, options)
-
-
 def read_both(
-    release: Source, background: Source, options: ReadOptions, posts: PostReading, cost: Cost, cluster: Machine | None,
-    further: FurtherColumns | None = None, keep_clock: bool = False,
-) -> tuple[Release, Release]:  # fmt: skip
-    """Both files on one clock. An option that names a column applies to whichever file has that column."""
+    release: Source,
+    background: Source,
+    options: ReadOptions,
+    posts: PostReading,
+    cost: Cost,
+    cluster: Machine | None,
+    further: FurtherColumns | None = None,
+) -> dict[str, Release]:
+    """By role, each still on its own clock. An option that names a column applies to whichever file has it."""
     shared = replace(options, shared=True)
-    tables, records = _opened(background, shared)
+    tables, records = open_source(background, shared)
     people = read_release(release, shared, cost, cluster, further, records)
-    both = {"release": people, "background": _read_background(background, tables, shared, people, posts)}
+    both = {"release": people, "background": read_background(background, tables, shared, people, posts)}
     used = {words(name) for data in both.values() for name in data.summary.used}
     if unused := [name for name in options.named_columns if words(name) not in used]:
         raise Refusal(f"Neither file has a column {unused[0]!r}. Check the option that names it.")
-    # A protected release stays on its original's clock.
-    return on_one_clock(both, stays="release" if keep_clock else None)
+    return both
 
 
-def on_one_clock(files: dict[str, Release], stays: str | None) -> tuple[Release, Release]:
+def on_one_clock(files: dict[str, Release], stays: str | None = None) -> tuple[Release, Release]:
     """Two files, by their roles. Unless one `stays`, the one with wall-clock times gets instants."""
     one, other = files.values()
     if one.zoned == other.zoned:
@@ -99,9 +88,10 @@ def on_one_clock(files: dict[str, Release], stays: str | None) -> tuple[Release,
     return one, other
 
 
-def _read_background(
+def read_background(
     source: Source, tables: list[Table], options: ReadOptions, release: Release, reading: PostReading
 ) -> Release:
+    options = options_for(source, options)
     with blamed_on(source):
         posts = posts_of(tables, options) if are_posts(tables, options) else None
     if posts is None:
@@ -118,7 +108,8 @@ def _read_background(
         "id", "time", "lat", "lon", pl.col("precision_m").alias(PRECISION), pl.col("weight").alias(WEIGHT)
     )
     data = read(columns, ReadOptions(id="id", timezone=options.timezone))
-    return replace(data, unusable_ids=silent, summary=replace(data.summary, used=set(tables[0].names)))
+    summary = replace(data.summary, used=set(tables[0].names))
+    return replace(data, unusable_ids=silent, summary=summary, id_column=id_column_of(source, tables, options))
 
 
 def linking_task(

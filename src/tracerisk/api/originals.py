@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from tracerisk.api.inputs import on_one_clock, read_whole
+from tracerisk.api.inputs import on_one_clock
 from tracerisk.assessment.subject import ByOtherMeans, ByRecipe, Subject
 from tracerisk.compute.kernels import Array
 from tracerisk.data.tasks import NOBODY
@@ -11,6 +11,7 @@ from tracerisk.io.capacity import PROTECT
 from tracerisk.io.columns.further import FurtherColumns
 from tracerisk.io.options import ReadOptions, Source
 from tracerisk.io.pairs import numbers_in, read_pairs
+from tracerisk.io.reader import read_whole
 from tracerisk.io.release import LocalRelease, Release
 from tracerisk.io.trips import multiplier
 from tracerisk.io.values.zones import with_local_time

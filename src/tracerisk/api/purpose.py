@@ -6,17 +6,17 @@ from typing import Unpack
 
 import polars as pl
 
-from tracerisk.api.arguments import Target, files_in
+from tracerisk.api.arguments import files_in
 from tracerisk.api.trip_inputs import labelled, trip_sources
 from tracerisk.assessment.trip_purpose import predict_and_evaluate
 from tracerisk.compute.draws import Draws
 from tracerisk.errors import Refusal
 from tracerisk.inference.purposes.models import MODELS
 from tracerisk.inference.purposes.study import OWN_PRICE, Study, in_fixed_order
-from tracerisk.io.options import Reading, ReadOptions, Source
+from tracerisk.io.options import Reading, ReadOptions, Source, Target
 from tracerisk.io.output.tables import tables_at, write_table
 from tracerisk.io.output.targets import check_writable
-from tracerisk.io.trips import read_trips
+from tracerisk.io.trips import read_trips, trip_table
 from tracerisk.messages import progress
 from tracerisk.report.trip_purpose import FILES, PurposeReport
 
@@ -54,7 +54,9 @@ def purpose(
         (trips, train, pois, transit, prices, names, options.places),
     )
     progress("Reading")
-    known, asked = read_trips(train, options), read_trips(trips, options)
+    known = trip_table(read_trips(train, options))
+    to_predict = read_trips(trips, options)
+    asked = trip_table(to_predict)
     sources = trip_sources(pois, transit, prices, options)
     both, from_text = labelled(pl.concat([known, asked]), names, text_model, options, seed)
     asked = in_fixed_order(both.slice(len(known)).with_row_index("row"), draws)
@@ -72,4 +74,4 @@ def purpose(
         result.write(Path(report))
     if evaluated:
         evaluated(result)
-    return table
+    return to_predict.trip_column.restore(table, "trip")

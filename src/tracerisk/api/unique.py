@@ -7,14 +7,14 @@ from typing import Unpack
 import polars as pl
 
 from tracerisk import defaults
-from tracerisk.api.arguments import Target, check_range, names_in
+from tracerisk.api.arguments import check_range, names_in
 from tracerisk.api.inputs import read_release
 from tracerisk.compute.cluster import Scheduler, cluster_at
 from tracerisk.data.grids import Cell, TimeBin
 from tracerisk.errors import Refusal
 from tracerisk.io.capacity import UNIQUE
 from tracerisk.io.columns.further import FurtherColumns
-from tracerisk.io.options import Reading, ReadOptions, Source
+from tracerisk.io.options import Reading, ReadOptions, Source, Target
 from tracerisk.io.output.tables import tables_at, write_table
 from tracerisk.io.output.targets import check_writable
 from tracerisk.io.release import LocalRelease
@@ -59,4 +59,4 @@ def unique(
     risks = pl.DataFrame({"id": people.ids, "risk": 1 / matches}).sort("id")
     if out:
         write_table(risks, out)
-    return risks
+    return people.id_column.restore(risks, "id")

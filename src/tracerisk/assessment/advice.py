@@ -1,8 +1,7 @@
 """Search protections for the most useful one that meets a target of risk."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -19,7 +18,7 @@ from tracerisk.messages import progress, progress_section
 from tracerisk.protection.aggregates import aggregate, usage_of, with_defaults
 from tracerisk.protection.mechanisms import apply_recipe
 from tracerisk.protection.protected import Protected
-from tracerisk.protection.recipe import Recipe
+from tracerisk.protection.recipe import Recipe, RecipeSettings
 from tracerisk.protection.secret import Secret
 from tracerisk.protection.utility import Usage, Utility, compare_usage, utility_of
 
@@ -55,7 +54,7 @@ AGGREGATES = (Recipe("1km", aggregate=True), Recipe("2km", aggregate=True), Reci
 class Option:
     """`risk` is the highest rate that was measured, and `risk_high` the highest upper end of an interval."""
 
-    settings: dict[str, object]
+    settings: RecipeSettings
     risk: float
     risk_high: float
     utility: float
@@ -74,7 +73,7 @@ class Option:
 
 @dataclass(frozen=True)
 class AggregateOption:
-    settings: dict[str, object]
+    settings: RecipeSettings
     utility: float
     costs: Utility
 
@@ -96,9 +95,6 @@ class Advice:
     """What the target and the options protect: `people` or `trips`."""
     files: dict[str, str] = field(default_factory=dict)
     """The SHA-256 of each further file that was written, by which a later run knows that it may replace it."""
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
 
 
 @dataclass(frozen=True)
@@ -159,8 +155,8 @@ def _findings_in_turn(linkability: Linkability) -> Iterator[list[Finding | NotAs
 
 def advise_on(
     data: LocalRelease, known: int, sample: int, max_risk: float, unit: str | None, seed: int
-) -> tuple[dict[str, Any], tuple[Recipe, Protected] | None]:
-    """The fields of an `Advice`, and the recommended protection as it is to be released."""
+) -> tuple[Advice, Protected | None]:
+    """Also gives the records under the recommended protection, just as they were confirmed."""
     subject, raw = Subject(data), data.local
     sampling = replace(subject.sampling(known, sample, seed), details=False)
     in_search = np.zeros(raw.people, bool)
@@ -179,7 +175,7 @@ def advise_on(
     for n, option in enumerate(options):
         if option.meets_target is False or option.utility < LEAST_USEFUL:
             continue
-        recipe = Recipe(**option.settings)  # type: ignore[arg-type]
+        recipe = Recipe(**option.settings)
         with progress_section(f"Testing {recipe.label}", quiet=True):
             options[n], _ = tester.in_full(recipe, search, Secret(search.draws.seed.to_bytes(8)), tries=1)
         if options[n].meets_target:
@@ -187,7 +183,7 @@ def advise_on(
                 again, protected = tester.in_full(recipe, confirm, Secret(), tries=MOST_CONFIRMED)
             options[n] = replace(again, confirmed=again.meets_target)
             if again.meets_target:
-                chosen = (recipe, protected)
+                chosen = protected
         if chosen or sum(one.confirmed is not None for one in options) == MOST_CONFIRMED:
             break
     options = [
@@ -196,14 +192,21 @@ def advise_on(
     ]
     aggregates = [_aggregate_option(raw, replace(recipe, unit=unit)) for recipe in AGGREGATES]
     aggregates.sort(key=lambda option: -option.utility)
-    best = chosen[0] if chosen else Recipe(**aggregates[0].settings)  # type: ignore[arg-type]
-    command = f"tracerisk protect RELEASE {best.options} --out {'protected' if chosen else 'counts'}.csv"
-    fields = {
-        "max_risk": max_risk, "known": sampling.known, "people": raw.people, "seed": seed, "options": options,
-        "recommended": next((one for one in options if one.confirmed), None), "aggregates": aggregates,
-        "command": command if chosen or aggregates[0].utility else "", "unit": "trips" if unit == "trip" else "people",
-    }  # fmt: skip
-    return fields, chosen
+    recommended = next((one for one in options if one.confirmed), None)
+    best = recommended or aggregates[0]
+    output = "protected.csv" if recommended else "counts.csv"
+    advice = Advice(
+        max_risk=max_risk,
+        known=sampling.known,
+        people=raw.people,
+        seed=seed,
+        options=options,
+        recommended=recommended,
+        aggregates=aggregates,
+        command=f"tracerisk protect RELEASE {Recipe(**best.settings).options} --out {output}" if best.utility else "",
+        unit="trips" if unit == "trip" else "people",
+    )
+    return advice, chosen
 
 
 def _aggregate_option(raw: Traces, recipe: Recipe) -> AggregateOption:

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 from importlib.metadata import version
-from typing import Any
+from typing import Any, TypedDict, cast
 
 import numpy as np
 import polars as pl
@@ -72,13 +72,44 @@ class AuditSettings:
         return partial(make_attack, self.attack, seed, Resolution(self.cell, self.time_bin))
 
 
+class AuditedInput(TypedDict):
+    """An `Inspection` without its bounds, which are coordinates, and with the last three."""
+
+    rows_read: int
+    rows_used: int
+    excluded: dict[str, int]
+    people: int
+    records: int
+    records_per_person: dict[str, int]
+    first_time: str
+    last_time: str
+    columns: dict[str, str]
+    unassessed_columns: list[str]
+    direct_identifiers: dict[str, int]
+    flags: list[str]
+    trips: bool
+    trips_stand_alone: bool
+    visits: int
+    known_columns: list[str]
+    duplicate_ids: int
+
+
+class Run(TypedDict):
+    version: str
+    date: str
+    seed: int
+    settings: dict[str, object]
+    """The fields of `AuditSettings`."""
+    fingerprint: str
+
+
 @dataclass(frozen=True)
 class Audit:
     """The content of `report.json`. It holds no ids, coordinates or paths."""
 
     format: int
-    input: dict[str, Any]
-    run: dict[str, Any]
+    input: AuditedInput
+    run: Run
     singling_out: list[Finding | NotAssessed]
     linkage: list[Finding | NotAssessed]
     inference: list[Finding | NotAssessed]
@@ -88,6 +119,7 @@ class Audit:
     """What the rates are shares of: `people` or `trips`."""
 
     def to_dict(self) -> dict[str, Any]:
+        """The content of `report.json`."""
         return asdict(self)
 
 
@@ -104,8 +136,8 @@ class Context:
     purposes_from_text: bool = False
 
 
-def run_audit(data: Release, subject: Subject, context: Context, settings: AuditSettings, seed: int) -> dict[str, Any]:
-    """The fields of an `Audit`, but for the notes. `data` is the release as it was read."""
+def run_audit(data: Release, subject: Subject, context: Context, settings: AuditSettings, seed: int) -> Audit:
+    """The caller adds the notes. `data` is the release as it was read."""
     sampling = subject.sampling(settings.known, settings.sample, seed)
     duplicates = 0 if subject.trips_stand_alone else duplicate_ids(same_person(subject.original.shards))
     if duplicates:
@@ -121,28 +153,29 @@ def run_audit(data: Release, subject: Subject, context: Context, settings: Audit
     elif data.summary.trips:
         inference.append(NotAssessed("purpose", context.without_trips))
     on_release = replace(sampling, release=subject.actual().visits)
-    described = {name: value for name, value in inspection_of(data).to_dict().items() if name != "bounds"}
-    return {
-        "format": FORMAT,
-        "input": {
-            **described,
-            "visits": on_release.release.records,
-            "known_columns": data.summary.layout.attributes,
-            "duplicate_ids": duplicates,
-        },
-        "run": {
-            "version": version("tracerisk"),
-            "date": datetime.now(UTC).date().isoformat(),
-            "seed": seed,
-            "settings": asdict(replace(settings, attack=without_path(settings.attack))),
-            "fingerprint": _fingerprint(data.shards),
-        },
-        "singling_out": assess_singling_out(on_release, settings.population, data.summary.trips),
-        "linkage": linkage,
-        "inference": inference,
-        "limit": None if settings.max_risk is None else Limit.of(linkage + inference, settings.max_risk),
-        "unit": subject.unit,
-    }
+    described = inspection_of(data).to_dict()
+    del described["bounds"]
+    described["visits"] = on_release.release.records
+    described["known_columns"] = data.summary.layout.attributes
+    described["duplicate_ids"] = duplicates
+    run = Run(
+        version=version("tracerisk"),
+        date=datetime.now(UTC).date().isoformat(),
+        seed=seed,
+        settings=asdict(replace(settings, attack=without_path(settings.attack))),
+        fingerprint=_fingerprint(data.shards),
+    )
+    return Audit(
+        format=FORMAT,
+        input=cast(AuditedInput, described),
+        run=run,
+        singling_out=assess_singling_out(on_release, settings.population, data.summary.trips),
+        linkage=linkage,
+        inference=inference,
+        notes=[],
+        limit=None if settings.max_risk is None else Limit.of(linkage + inference, settings.max_risk),
+        unit=subject.unit,
+    )
 
 
 def _fingerprint(release: Shards) -> str:

@@ -68,8 +68,8 @@ def compare_attacks(
     lineup: int | None,
     seed: int,
     tuned: bool = False,
-) -> dict[str, Any]:
-    """The fields of a `Comparison`. With `lineup`, each query has that many candidates and is attacked alone.
+) -> Comparison:
+    """With `lineup`, each query has that many candidates and is attacked alone.
 
     With `tuned`, an attack that has resolutions to choose from gets a second entry, at the best of them.
     """
@@ -93,7 +93,9 @@ def compare_attacks(
         found = trial.attempt(attack, wanted).found
         seconds = round(time.perf_counter() - start, 2)
         resolution = {name: value for name, value in asdict(attack.resolution).items() if value}
-        return Entry(attack.name, resolution, seconds, *measure(found, truth, candidates, half, seed))
+        return Entry(
+            attack.name, resolution, seconds, *measure(found, attack.claimed(found), truth, candidates, half, seed)
+        )
 
     for attack in attacks:
         with progress_section(attack.name):
@@ -103,11 +105,11 @@ def compare_attacks(
                 tried = [entry(type(attack)(seed, option)) for option in options if option != attack.resolution]
                 best = max([entries[-1], *tried], key=lambda own: own.curve[0])
                 entries.append(replace(best, tuned_with_key=True))
-    return {"people": int(np.sum(truth != NOBODY)), "candidates": candidates, "seed": seed, "entries": entries}
+    return Comparison(int(np.sum(truth != NOBODY)), candidates, seed, entries)
 
 
 def measure(
-    found: Shortlists, truth: Array, candidates: int, half: Array, seed: int
+    found: Shortlists, claimed: Array | None, truth: Array, candidates: int, half: Array, seed: int
 ) -> tuple[dict[str, Measure], list[float]]:
     present, rng = truth != NOBODY, Draws(seed).about("resample").generator()
     ranks = Ranks.of(found.rows(present), truth[present], candidates)
@@ -125,7 +127,8 @@ def measure(
         metrics[name] = bounded if name.startswith("top") else _ratio(values, np.ones(len(values)), rng)
     right = np.zeros(len(truth))
     right[present] = per_query["top1"]
-    claimed = claimed_for_f1(confidence(found), right, present, half) if found.claimed is None else found.claimed
+    if claimed is None:
+        claimed = claimed_for_f1(confidence(found), right, present, half)
     metrics["f1"] = _ratio(2 * right * claimed, 1.0 * claimed + present, rng)
     return metrics, [round(float(ranks.within(k).mean()), 6) for k in range(1, min(LISTED, candidates) + 1)]
 

@@ -74,7 +74,7 @@ def _message_for(error: BaseException) -> str | None:
     if is_lack_of_memory(error):
         return "Memory ran out. Use a machine with more, or pass --scheduler local to work from disk."
     if isinstance(error, Refusal):
-        return str(error)
+        return error.with_options
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename} cannot be used ({error.strerror}). Check the path and its permissions."
     return None

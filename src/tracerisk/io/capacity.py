@@ -30,6 +30,8 @@ class Cost:
 
 
 INSPECT = Cost(0.3, 0.105)
+LOAD = Cost(0.4, 0.25, on_cluster=False)
+"""Four columns of text, beside the traces."""
 UNIQUE = Cost(0.5, 0.105)
 LINK = Cost(0.7, 0.105, trains=True)
 AUDIT = Cost(7.0, 0.105, trains=True)

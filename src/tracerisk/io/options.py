@@ -3,13 +3,28 @@
 import codecs
 from dataclasses import dataclass
 from os import PathLike
-from typing import Any, TypeAlias, TypedDict
+from typing import Protocol, TypeAlias, TypedDict
 from zoneinfo import available_timezones
 
 from tracerisk.errors import Refusal
 
-Source: TypeAlias = str | PathLike[str] | Any
-"""A file, a folder, a glob pattern, or a pandas, Polars or GeoPandas frame."""
+
+class Frame(Protocol):
+    """A Polars, pandas or GeoPandas frame, or what `tracerisk.read` gives."""
+
+    @property
+    def columns(self) -> object: ...
+
+
+class Trajectories(Protocol):
+    """A MovingPandas collection."""
+
+    def to_point_gdf(self) -> Frame: ...
+
+
+Source: TypeAlias = str | PathLike[str] | Frame | Trajectories
+"""A path is a file, a folder or a glob pattern."""
+Target: TypeAlias = str | PathLike[str]
 
 COLUMN_OPTIONS = ("id", "time", "lat", "lon", "place", "end_time", "end_lat", "end_lon", "end_place")
 
@@ -68,6 +83,10 @@ class ReadOptions:
             codecs.lookup(self.encoding or "utf-8")
         except LookupError:
             raise Refusal(f"{self.encoding!r} is no encoding. Try --encoding cp1252 or utf-16.") from None
+
+    @property
+    def any_given(self) -> bool:
+        return any(value is not None and value is not False for value in vars(self).values())
 
     @property
     def named_columns(self) -> list[str]:

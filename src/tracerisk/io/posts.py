@@ -6,6 +6,7 @@ import polars as pl
 
 from tracerisk.errors import Refusal
 from tracerisk.io.columns.choosing import listing
+from tracerisk.io.columns.ids import IdColumn
 from tracerisk.io.columns.layout import Layout
 from tracerisk.io.columns.names import words
 from tracerisk.io.columns.person import find_person
@@ -13,7 +14,7 @@ from tracerisk.io.columns.place import find_positions
 from tracerisk.io.columns.time import find_times
 from tracerisk.io.faults import REASONS, USABLE, RowCounts
 from tracerisk.io.formats.table import Table
-from tracerisk.io.options import ReadOptions
+from tracerisk.io.options import ReadOptions, Source
 from tracerisk.io.reader import seconds_of
 from tracerisk.io.rows import standard_rows
 from tracerisk.io.values.positions import Position
@@ -40,6 +41,10 @@ def are_posts(tables: list[Table], options: ReadOptions) -> bool:
         untagged = tables[0].rows.select(tables[0].text(start.columns[0]).null_count()).collect().item()
         return end is None and untagged > 0
     return options.places is None
+
+
+def id_column_of(source: Source, tables: list[Table], options: ReadOptions) -> IdColumn:
+    return IdColumn.of(source, tables, find_person(tables[0], options))
 
 
 def posts_of(tables: list[Table], options: ReadOptions) -> pl.DataFrame:

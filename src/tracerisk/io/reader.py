@@ -1,5 +1,7 @@
 """The one reader behind every command: a source becomes validated traces."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import polars as pl
 
@@ -8,9 +10,11 @@ from tracerisk.compute.kernels import Array
 from tracerisk.data.shards import Shards
 from tracerisk.data.traces import Traces
 from tracerisk.errors import Refusal
+from tracerisk.io.capacity import Cost, check_capacity, expected_records
 from tracerisk.io.columns.further import FurtherColumns
+from tracerisk.io.columns.ids import IdColumn
 from tracerisk.io.faults import ENDS, USABLE, RowCounts
-from tracerisk.io.formats.sources import as_path, blamed_on, open_tables
+from tracerisk.io.formats.sources import LoadedSource, blamed_on, open_tables, options_for, origin_of
 from tracerisk.io.formats.table import Table
 from tracerisk.io.options import ReadOptions, Source
 from tracerisk.io.release import LocalRelease, ReadSummary
@@ -18,6 +22,38 @@ from tracerisk.io.rows import StandardRows, standard_rows
 from tracerisk.io.values.identifiers import identity, refuse_rounded
 from tracerisk.io.values.times import SECOND
 from tracerisk.io.values.zones import utc_offsets_s
+from tracerisk.messages import progress
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset(LoadedSource):
+    """The result of `tracerisk.read`. Every function takes it in place of a path."""
+
+    release: LocalRelease | None
+    """None for posts, whose places depend on a gazetteer."""
+
+    def __repr__(self) -> str:
+        if self.release is None:
+            return "<Dataset: posts>"
+        return f"<Dataset: {len(self.release.ids):,} ids, {self.release.traces.records:,} records>"
+
+
+def open_source(source: Source, options: ReadOptions) -> tuple[list[Table], int]:
+    """Its tables, and about how many records they hold."""
+    options = options_for(source, options)
+    with blamed_on(source):
+        tables = open_tables(source, options)
+        return tables, expected_records(tables, options)
+
+
+def read_whole(
+    source: Source, options: ReadOptions, cost: Cost, further: FurtherColumns | None = None, background_records: int = 0
+) -> LocalRelease:
+    """As `read`, unless work of that cost cannot fit in memory."""
+    tables, records = open_source(source, options)
+    check_capacity(cost, records, background_records)
+    progress("Reading")
+    return read(source, options, further, tables)
 
 
 def read(
@@ -27,17 +63,38 @@ def read(
     tables: list[Table] | None = None,
 ) -> LocalRelease:
     """`tables` are the source's, if it is open already."""
-    options = options or ReadOptions()
+    options = options_for(source, options or ReadOptions())
     with blamed_on(source):
-        rows = standard_rows(tables or open_tables(source, options), options, further)
+        tables = tables or open_tables(source, options)
+        if isinstance(source, Dataset) and source.release and _suffices(source.release, tables, further):
+            return source.release
+        rows = standard_rows(tables, options, further)
         counts = RowCounts.of(rows.frame)
         counts.excluded()  # refuses too many faults before the long work
         zoned = bool(options.timezone or counts.zoned)
         traces, ids, unusable = traces_of(rows.frame, only_id(source), zoned, options.timezone)
         placeless_s = _placeless_s(rows.frame, zoned, options.timezone) if counts.half_trips else None
-    kept = rows.frame.select(*names) if (names := rows.layouts[0].kept) else None
-    summary = summary_of(rows, counts, traces.people)
-    return LocalRelease(Shards.of(traces), ids, summary, unusable, zoned, options.timezone, traces, kept, placeless_s)
+    layout = rows.layouts[0]
+    return LocalRelease(
+        shards=Shards.of(traces),
+        ids=ids,
+        summary=summary_of(rows, counts, traces.people),
+        unusable_ids=unusable,
+        zoned=zoned,
+        timezone=options.timezone,
+        id_column=IdColumn.of(source, tables, layout.person),
+        traces=traces,
+        kept=rows.frame.select(*layout.kept) if layout.kept else None,
+        placeless_s=placeless_s,
+        trip_details=rows.frame.select(*layout.trip_details) if layout.trip_details else None,
+        trip_column=IdColumn.of(source, tables, layout.trip_details.get("trip")),
+    )
+
+
+def _suffices(release: LocalRelease, tables: list[Table], further: FurtherColumns | None) -> bool:
+    """Whether nothing is wanted beyond person, time and place."""
+    layout = release.summary.layout
+    return further is None or (len(tables) == 1 and further.added_to(layout, tables[0]) == layout)
 
 
 def _placeless_s(frame: pl.DataFrame, zoned: bool, timezone: str | None) -> Array:
@@ -53,14 +110,22 @@ def _placeless_s(frame: pl.DataFrame, zoned: bool, timezone: str | None) -> Arra
 def summary_of(rows: StandardRows, counts: RowCounts, people: int) -> ReadSummary:
     used = {name for layout in rows.layouts for name in layout.used() if name}
     return ReadSummary(
-        counts.rows, counts.excluded(), counts.half_trips, people, rows.layouts[0], used, rows.unassessed, rows.order,
-        rows.projected, not counts.zoned,
-    )  # fmt: skip
+        rows_read=counts.rows,
+        excluded=counts.excluded(),
+        half_trips=counts.half_trips,
+        people=people,
+        layout=rows.layouts[0],
+        used=used,
+        unassessed=rows.unassessed,
+        order=rows.order,
+        projected=rows.projected,
+        wall_clock=not counts.zoned,
+    )
 
 
 def only_id(source: Source) -> str:
     """The id of the one person in a file that has no ids."""
-    return path.name.split(".")[0] if (path := as_path(source)) else "1"
+    return path.name.split(".")[0] if (path := origin_of(source)) else "1"
 
 
 def traces_of(

@@ -1,6 +1,6 @@
-"""A file as it was read: its people in shards, their ids, and an account of its rows."""
+"""A file as it was read: its people in shards, their ids, and a summary of its rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -11,6 +11,7 @@ from tracerisk.compute.kernels import Array
 from tracerisk.data.shards import Shards
 from tracerisk.data.stays import visits_in
 from tracerisk.data.traces import HOUR_S, Traces
+from tracerisk.io.columns.ids import IdColumn
 from tracerisk.io.columns.layout import Layout
 from tracerisk.io.values.zones import utc_offsets_s, with_local_time
 
@@ -57,6 +58,7 @@ class Release:
     """Of people who are in the file, but with no usable row."""
     zoned: bool
     timezone: str | None
+    id_column: IdColumn
 
     def visits(self, waypoint_s: float = HOUR_S) -> Shards:
         """In local time, and ready for many passes."""
@@ -71,7 +73,7 @@ class Release:
         before = moved.persons()
         shards, order = moved.renumbered(np.argsort(before))
         ids = self.ids.gather(before[order])
-        return Release(shards, ids, self.summary, self.unusable_ids, not self.zoned, self.timezone)
+        return Release(shards, ids, self.summary, self.unusable_ids, not self.zoned, self.timezone, self.id_column)
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,9 @@ class LocalRelease(Release):
     """Further columns that were asked for, as text, per source row."""
     placeless_s: Array | None = None
     """Per source row: the time of a trip's end that has no place, or NaN."""
+    trip_details: pl.DataFrame | None = None
+    """Per source row, as text, if they were asked for."""
+    trip_column: IdColumn = field(default_factory=IdColumn)
 
     @cached_property
     def local(self) -> Traces:

@@ -95,6 +95,9 @@ def _extract(
     if layout.end_position and not layout.end_time:
         fields["duration_us"] = _duration_us(table, layout.duration)
     fields |= {alias: table.text(name) for alias, name in layout.kept.items()}
+    fields |= {
+        role: table.text(name) if name else pl.lit(None, pl.String) for role, name in layout.trip_details.items()
+    }
     fields |= {name[1:]: table.column(name) for name in (PRECISION, WEIGHT) if name in table.schema}
     if layout.also_known:
         values = (table.text(name).fill_null("") for name in layout.also_known)

@@ -12,8 +12,9 @@ from tracerisk.compute.machine import Handle, Machine
 from tracerisk.data.shards import SHARD_RECORDS, Shards
 from tracerisk.data.traces import Traces
 from tracerisk.io.columns.further import FurtherColumns
+from tracerisk.io.columns.ids import IdColumn
 from tracerisk.io.faults import RowCounts
-from tracerisk.io.formats.sources import as_path, blamed_on, file_tables, joined_tables
+from tracerisk.io.formats.sources import as_path, blamed_on, file_tables, joined_tables, options_for
 from tracerisk.io.formats.table import Table
 from tracerisk.io.options import ReadOptions, Source
 from tracerisk.io.reader import only_id, summary_of, traces_of
@@ -31,7 +32,8 @@ Piece = list[tuple[int, int, int]]
 def read_sharded(
     source: Source, options: ReadOptions, machine: Machine, further: FurtherColumns | None = None
 ) -> Release:
-    """The same people, numbers and account as `read` gives."""
+    """The same people, numbers and summary as `read` gives."""
+    options = options_for(source, options)
     with blamed_on(source):
         # Workers have working folders of their own.
         files = file_tables(path.absolute() if (path := as_path(source)) else source, options)
@@ -57,7 +59,8 @@ def read_sharded(
         precedence = identity(everyone) if outlines[0].layouts[0].person else everyone.cast(pl.UInt64, strict=False)
         people, order = Shards.held_by(machine, traces).renumbered(precedence.arg_sort().to_numpy())
         summary = summary_of(reduce(StandardRows.beside, outlines), counts, len(everyone))
-    return Release(people, everyone.gather(order), summary, pl.concat(unusable), zoned, options.timezone)
+    id_column = IdColumn.of(source, list(joined_tables(files).values()), summary.layout.person)
+    return Release(people, everyone.gather(order), summary, pl.concat(unusable), zoned, options.timezone, id_column)
 
 
 def _rows_in(rows: pl.LazyFrame) -> int:

@@ -1,20 +1,21 @@
 """Trip tables with one row per trip, and what else a study of their purposes reads: quotes, GTFS and names."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import polars as pl
 
 from tracerisk.errors import Refusal
 from tracerisk.io.columns.choosing import column_named, listing
+from tracerisk.io.columns.further import FurtherColumns, trip_columns
 from tracerisk.io.columns.layout import Layout, find_layout
-from tracerisk.io.columns.names import END, PRICE, words
+from tracerisk.io.columns.names import PRICE, words
 from tracerisk.io.faults import USABLE, RowCounts
 from tracerisk.io.formats.files import list_files
 from tracerisk.io.formats.sources import as_path, blamed_on, open_table, open_tables
 from tracerisk.io.formats.table import Table
 from tracerisk.io.options import ReadOptions, Source
-from tracerisk.io.reader import seconds_of
+from tracerisk.io.reader import read, seconds_of
+from tracerisk.io.release import LocalRelease
 from tracerisk.io.rows import standard_rows
 from tracerisk.io.values.codes import Places
 from tracerisk.io.values.positions import MISSING
@@ -25,54 +26,37 @@ _RAIL = r"^([012]|12|[149]\d\d)$"
 """GTFS route types that run on rails."""
 
 
-def further_columns(columns: list[str]) -> dict[str, str]:
-    """Whichever of `trip, purpose, destination, price` are among the columns, by their usual names."""
-    tests: dict[str, Callable[[set[str]], object]] = {
-        "trip": lambda said: said <= {"trip", "ride", "order", "id", "no", "number"} and said - {"no", "number"},
-        "purpose": lambda said: said & {"purpose", "proposito", "zweck"},
-        "destination": lambda said: (
-            said & END and said - END <= {"name", "text", "address", "place", "poi"} and said != {"end"}
-        ),
-        "price": lambda said: said & PRICE,
-    }
-    found = {role: [name for name in columns if words(name) and test(set(words(name)))] for role, test in tests.items()}
-    return {role: max(names, key=len) for role, names in found.items() if names}
+def trip_table(release: LocalRelease) -> pl.DataFrame:
+    """The traces' whole trips, a row each and in the file's order. They must have been read with their details.
+
+    `trip, rider, purpose, destination, price` are null where absent, and both ends have `lat, lon, local_s`.
+    """
+    traces, details = release.local, release.trip_details
+    assert traces.arrival is not None and details is not None
+    fields = {"row": traces.row, "lat": traces.lat, "lon": traces.lon, "local_s": traces.local_s}
+    rider = release.ids.gather(traces.owner) if release.summary.layout.person else None
+    records = pl.DataFrame(fields).with_columns(rider=pl.lit(rider, pl.String))
+    ends = records.filter(traces.arrival).select("row", end_lat="lat", end_lon="lon", end_local_s="local_s")
+    trips = records.filter(~traces.arrival).join(ends, on="row").sort("row")
+    if not len(trips):
+        raise Refusal("No trip has both of its ends. Check the columns with tracerisk inspect.")
+    if lacking := release.summary.rows_read - len(trips):
+        notice(f"{lacking:,} trips lack a rider, a time or an end, and get no purpose.")
+    purpose = pl.col("purpose").str.normalize("NFKC").str.strip_chars(" .")
+    trips = trips.hstack(details[trips["row"]]).with_columns(
+        trip=pl.col("trip").fill_null((pl.col("row") + 1).cast(pl.String)),
+        price=multiplier(pl.col("price")),
+        purpose=pl.when(~purpose.str.to_lowercase().is_in(MISSING)).then(purpose),
+    )
+    return trips.drop("row")
 
 
-def read_trips(source: Source, options: ReadOptions) -> pl.DataFrame:
-    """`trip, rider, purpose, destination, price`, null where absent, and `lat, lon, local_s` for both ends."""
-    with blamed_on(source):
-        places = Places.read(options.places, options).labels.columns if options.places is not None else ()
-
-        def find(table: Table) -> Layout:
-            layout = find_layout(table, options, places)
-            if layout.end_position is None:
-                raise Refusal("it is no table of trips. Each row needs an origin and a destination.")
-            kept = {
-                role: name
-                for role, name in further_columns(table.names).items()
-                if role == "trip" or name not in layout.used()
-            }
-            return replace(layout, kept=kept)
-
-        rows = standard_rows(open_tables(source, options), options, find=find)
-        RowCounts.of(rows.frame).excluded()
-        frame = rows.frame.with_row_index("row", 1).filter(reason=USABLE, end_reason=USABLE)
-        if not len(frame):
-            raise Refusal("no trip has both of its ends. Check the columns with tracerisk inspect.")
-        if len(frame) < len(rows.frame):
-            notice(f"{len(rows.frame) - len(frame):,} trips lack a rider, a time or an end, and get no purpose.")
-        given = {
-            name: pl.col(name) if name in frame else pl.lit(None, pl.String)
-            for name in ("id", "trip", "purpose", "destination", "price")
-        }
-        purpose = given["purpose"].str.normalize("NFKC").str.strip_chars(" .")
-        return frame.select(
-            "lat", "lon", "end_lat", "end_lon", trip=given["trip"].fill_null(pl.col("row").cast(pl.String)),
-            rider=given["id"].cast(pl.String), destination=given["destination"], price=multiplier(given["price"]),
-            purpose=pl.when(~purpose.str.to_lowercase().is_in(MISSING)).then(purpose),
-            local_s=_local_s(frame, "", options), end_local_s=_local_s(frame, "end_", options),
-        )  # fmt: skip
+def read_trips(source: Source, options: ReadOptions) -> LocalRelease:
+    release = read(source, options, FurtherColumns(trip_details=True))
+    if not release.summary.trips:
+        with blamed_on(source):
+            raise Refusal("it is no table of trips. Each row needs an origin and a destination.")
+    return release
 
 
 def multiplier(text: pl.Expr) -> pl.Expr:
@@ -80,10 +64,10 @@ def multiplier(text: pl.Expr) -> pl.Expr:
     return pl.when(number.is_finite()).then(number)
 
 
-def _local_s(frame: pl.DataFrame, end: str, options: ReadOptions) -> pl.Series:
-    zoned = bool(frame[f"{end}zoned"].any())
-    seconds = seconds_of(frame[f"{end}us"], frame[f"{end}zoned"], zoned, options.timezone)
-    lat, lon = (frame[end + axis].to_numpy() for axis in ("lat", "lon"))
+def _local_s(frame: pl.DataFrame, options: ReadOptions) -> pl.Series:
+    zoned = bool(frame["zoned"].any())
+    seconds = seconds_of(frame["us"], frame["zoned"], zoned, options.timezone)
+    lat, lon = frame["lat"].to_numpy(), frame["lon"].to_numpy()
     return pl.Series(seconds + utc_offsets_s(seconds, lat, lon, options.timezone, zoned=True) if zoned else seconds)
 
 
@@ -105,7 +89,7 @@ def read_quotes(source: Source, options: ReadOptions) -> pl.DataFrame:
         return replace(
             find_layout(table, own, ()),
             person=None,
-            kept={"price": further_columns(table.names).get("price", prices[0])},
+            kept={"price": trip_columns(table.names).get("price", prices[0])},
         )
 
     with blamed_on(source):
@@ -113,7 +97,7 @@ def read_quotes(source: Source, options: ReadOptions) -> pl.DataFrame:
         RowCounts.of(rows.frame).excluded()
         frame = rows.frame.filter(reason=USABLE)
         quotes = frame.select(
-            "lat", "lon", local_s=_local_s(frame, "", own), price=multiplier(pl.col("price"))
+            "lat", "lon", local_s=_local_s(frame, own), price=multiplier(pl.col("price"))
         ).drop_nulls()
         if 2 * len(quotes) < len(frame):
             raise Refusal("most of its multipliers are not numbers. Write them like 1.4.")

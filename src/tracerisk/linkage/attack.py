@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 import polars as pl
 
+from tracerisk.compute.kernels import Array
 from tracerisk.data.shards import Shards
 from tracerisk.data.tasks import Task
 from tracerisk.data.traces import Traces
@@ -111,6 +112,10 @@ class Attack(ABC, Generic[Queries, Statistics]):
     def finish(self, found: Shortlists, candidates: int, assumptions: Assumptions) -> Shortlists:
         """The step that needs every query at once. `candidates` is the number of people in the release."""
         return found
+
+    def claimed(self, found: Shortlists) -> Array | None:
+        """Per query: whether the attack's own rule accepts its first pick. None if it has no such rule."""
+        return None
 
     def to_bytes(self) -> bytes:
         raise NotImplementedError

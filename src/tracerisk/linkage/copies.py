@@ -16,7 +16,7 @@ from tracerisk.data.shards import Shards
 from tracerisk.data.traces import Traces
 from tracerisk.linkage.attack import Assumptions, Attack, Hints
 from tracerisk.linkage.joint import with_probabilities
-from tracerisk.linkage.shortlist import Shortlists, Wanted, offer
+from tracerisk.linkage.shortlist import TIE_SCALE, Shortlists, Wanted, offer
 
 NEARLY_ALL = 0.999
 """Short of all, so that one record that fits nothing does not rule out the right person."""
@@ -269,5 +269,5 @@ def _search(
             scores[q, k] = gain[positions[q, k]]
         for p in gainers[:size]:
             if choose:
-                offer(positions[q], scores[q], p, np.rint(gain[p] * 1e8) / 1e8)  # rounded, so that equals tie
+                offer(positions[q], scores[q], p, np.rint(gain[p] * TIE_SCALE) / TIE_SCALE)
             gain[p] = 0

@@ -1,7 +1,6 @@
 """What the published attacks share: one cell size, chosen without labels, and scores made a block at a time."""
 
 from abc import abstractmethod
-from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -15,7 +14,7 @@ from tracerisk.linkage.attack import Attack, Hints, Resolution
 from tracerisk.linkage.keyed import Keyed, Popularity
 from tracerisk.linkage.resolution import choose_resolution
 from tracerisk.linkage.shared_keys import Rows
-from tracerisk.linkage.shortlist import Shortlists, Wanted, offer
+from tracerisk.linkage.shortlist import TIE_SCALE, Shortlists, Wanted, offer
 
 BLOCK_SCORES = 1_000_000
 """No more scores than this exist at once in a thread, however many queries and candidates there are."""
@@ -73,35 +72,30 @@ class GriddedAttack(Attack[Keyed, Popularity]):
         return Popularity.of(self.describe(shard))
 
     def search(self, shard: Traces, queries: Keyed, statistics: Popularity, wanted: Wanted) -> Shortlists:
-        rows, count = self.rows(self.describe(shard), queries, statistics), queries.traces.people
-        positions, scores = wanted.blank(shard, count)
-        moments, step = np.zeros((2, count)), max(BLOCK_SCORES // shard.people, 1)
+        rows = self.rows(self.describe(shard), queries, statistics)
+        return self.best_of(rows, shard, queries, statistics, wanted)
+
+    def best_of(self, rows: Rows, shard: Traces, queries: Keyed, popularity: Popularity, wanted: Wanted) -> Shortlists:
+        positions, scores = wanted.blank(shard, queries.traces.people)
+        step = max(BLOCK_SCORES // shard.people, 1)
 
         def work(start: int, stop: int) -> None:
             for first in range(start, stop, step):
                 run = slice(first, min(first + step, stop))
                 block = np.ascontiguousarray(rows(run.start, run.stop), np.float64)
-                _keep_best(
-                    block, wanted.among is None, self.needs_evidence, positions[run], scores[run], moments[:, run].T
-                )
+                _keep_best(block, wanted.among is None, self.needs_evidence, positions[run], scores[run])
 
-        in_chunks(work, count, least=max(step, 16))
-        scores += np.reshape(self.constant(queries, statistics), (-1, 1))
-        return replace(Shortlists.in_shard(shard, positions, scores), total=moments[0], total_squares=moments[1])
+        in_chunks(work, queries.traces.people, least=max(step, 16))
+        scores += np.reshape(self.constant(queries, popularity), (-1, 1))
+        return Shortlists.in_shard(shard, positions, scores)
 
 
 @kernel
-def _keep_best(
-    block: Array, choose: bool, needs_evidence: bool, positions: Array, scores: Array, moments: Array
-) -> None:
+def _keep_best(block: Array, choose: bool, needs_evidence: bool, positions: Array, scores: Array) -> None:
     for q in range(len(block)):
-        total = squares = 0.0
-        for p in range(block.shape[1]):
+        for p in range(block.shape[1] if choose else 0):
             value = block[q, p]
-            total, squares = total + value, squares + value * value
-            # Rounded, so that the order in which a sum was taken cannot break a tie.
-            if choose and value > scores[q, -1] - 1e-8 and (value != 0 or not needs_evidence):
-                offer(positions[q], scores[q], p, np.rint(value * 1e8) / 1e8)
-        moments[q, 0], moments[q, 1] = total, squares
+            if value > scores[q, -1] - 1 / TIE_SCALE and (value != 0 or not needs_evidence):
+                offer(positions[q], scores[q], p, np.rint(value * TIE_SCALE) / TIE_SCALE)
         for k in range(0 if choose else positions.shape[1]):
-            scores[q, k] = np.rint(block[q, positions[q, k]] * 1e8) / 1e8
+            scores[q, k] = np.rint(block[q, positions[q, k]] * TIE_SCALE) / TIE_SCALE

@@ -60,6 +60,13 @@ def _class_of(name: str) -> type[Attack[Any, Any]]:
     return found
 
 
+def refuse_without_model(attack: Attack[Any, Any]) -> None:
+    if not attack.trained:
+        raise Refusal(
+            f"{attack.name} has no model to keep. Use --model and --save-model with {', '.join(IN_AN_EXTRA)}."
+        )
+
+
 def without_path(name: str) -> str:
     """For a report, which holds no paths."""
     return name if name in ATTACKS else f"FILE.py:{name.rpartition(':')[2]}"

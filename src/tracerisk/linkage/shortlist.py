@@ -10,6 +10,9 @@ from tracerisk.compute.kernels import Array, kernel
 from tracerisk.data.tasks import NOBODY
 from tracerisk.data.traces import Traces
 
+TIE_SCALE = 1e8
+"""Scores are rounded to eight decimals, so that the order in which a sum was taken cannot break a tie."""
+
 
 @dataclass(frozen=True)
 class Wanted:
@@ -32,7 +35,10 @@ class Wanted:
 
 @dataclass(frozen=True)
 class Shortlists:
-    """One row per query. Unused places hold `NOBODY` with a score of minus infinity."""
+    """One row per query. Unused places hold `NOBODY` with a score of minus infinity.
+
+    An attack can add arrays in a subclass. Those with one value per query are summed when shards are merged.
+    """
 
     person: Array
     fingerprint: Array
@@ -40,11 +46,6 @@ class Shortlists:
     probability: Array | None = None
     unlisted: Array | None = None
     """Per query: the score of all candidates that missed the list, taken together."""
-    total: Array | None = None
-    total_squares: Array | None = None
-    """Per query: sums over all candidates' scores, listed or not."""
-    claimed: Array | None = None
-    """Per query: whether the attack's own rule accepts its first pick."""
 
     @classmethod
     def in_shard(cls, shard: Traces, positions: Array, score: Array) -> "Shortlists":
@@ -68,7 +69,7 @@ class Shortlists:
     @classmethod
     def _concatenate(cls, parts: Sequence["Shortlists"], axis: int) -> "Shortlists":
         pieces = {name: [part._arrays()[name] for part in parts] for name in parts[0]._arrays()}
-        return cls(
+        return type(parts[0])(
             **{
                 name: np.concatenate(own, axis) if own[0].ndim > axis else np.sum(own, axis=0)
                 for name, own in pieces.items()
@@ -81,7 +82,7 @@ class Shortlists:
         return listed
 
     def rows(self, queries: Array | slice) -> "Shortlists":
-        return Shortlists(**{name: values[queries] for name, values in self._arrays().items()})
+        return type(self)(**{name: values[queries] for name, values in self._arrays().items()})
 
     def ranked(self) -> "Shortlists":
         return self.columns(self._order())

@@ -14,11 +14,11 @@ from tracerisk.data.duplicates import has_precise_time, record_hashes
 from tracerisk.data.traces import Traces
 from tracerisk.errors import Refusal
 from tracerisk.protection.mechanisms import knowledge_of_recipe
-from tracerisk.protection.recipe import Recipe
+from tracerisk.protection.recipe import Recipe, RecipeSettings
 from tracerisk.protection.secret import Secret
 from tracerisk.protection.utility import Usage, moves_of
 
-DEFAULTS = {"grid": "2km", "max_records": 5, "epsilon": 1.0}
+DEFAULTS: RecipeSettings = {"grid": "2km", "max_records": 5, "epsilon": 1.0}
 DELTA = 1e-7
 EPSILONS = (0.001, 20.0)
 """Below these the noise swamps any crowd, and above them a count is as good as exact."""
@@ -31,7 +31,7 @@ LEAST_PRECISE = 2
 
 
 def with_defaults(recipe: Recipe) -> Recipe:
-    recipe = Recipe(**{**DEFAULTS, **recipe.settings})  # type: ignore[arg-type]
+    recipe = Recipe(**(DEFAULTS | recipe.settings))
     if not EPSILONS[0] <= (recipe.epsilon or 0) <= EPSILONS[1]:
         raise Refusal(f"--epsilon must be between {EPSILONS[0]:g} and {EPSILONS[1]:g}, not {recipe.epsilon:g}.")
     if (recipe.max_records or 0) > MOST_CELLS:

@@ -10,8 +10,8 @@ from tracerisk.compute.index import factorize
 from tracerisk.compute.kernels import Array
 from tracerisk.data.duplicates import same_person
 from tracerisk.data.traces import Traces
+from tracerisk.io.columns.further import trip_columns
 from tracerisk.io.release import LocalRelease
-from tracerisk.io.trips import further_columns
 from tracerisk.io.values.zones import with_local_time
 
 
@@ -38,7 +38,7 @@ class Protected:
     def of(cls, data: LocalRelease, *, find_duplicates: bool = True) -> "Protected":
         """Before any mechanism."""
         kept = data.summary.layout.kept
-        price_name = further_columns(list(kept.values())).get("price")
+        price_name = trip_columns(list(kept.values())).get("price")
         return cls(
             data.traces,
             data.traces,

@@ -4,16 +4,44 @@ import json
 import shlex
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, TypedDict, Unpack, cast
 
 from tracerisk.data.grids import Cell, TimeBin
 from tracerisk.errors import Refusal
+from tracerisk.io.formats.sources import blamed_on
+from tracerisk.io.options import Reading, ReadOptions, Source, Target
+from tracerisk.io.output.drafts import write_files
+from tracerisk.io.output.targets import check_writable
+
+if TYPE_CHECKING:
+    from tracerisk.protection.applying import ProtectedData
 
 FORMAT = 1
 RANGES = {"min_crowd": (1, 10**9), "max_records": (1, 10**9), "price_step": (1e-9, 1e9), "epsilon": (1e-9, 1e9)}
 
 
+class RecipeSettings(TypedDict, total=False):
+    """The fields of a `Recipe` that are set, as JSON has them."""
+
+    grid: str
+    time: str
+    noise: str
+    rotate: str
+    min_crowd: int
+    hide_anchors: str
+    max_records: int
+    price_step: float
+    keep: str
+    aggregate: bool
+    epsilon: float
+    unit: str
+
+
 @dataclass(frozen=True)
 class Recipe:
+    """The settings of a protection, under the names of the arguments of `protect`."""
+
     grid: str | None = None
     time: str | None = None
     noise: str | None = None
@@ -31,7 +59,11 @@ class Recipe:
     def __post_init__(self) -> None:
         if not isinstance(self.keep, str | None):
             raise TypeError("keep is a text of names, with commas")
-        Cell.parse(self.grid or "exact"), TimeBin.parse(self.rotate or "none"), self.noise_m, self.hidden_m
+        # Each of these refuses a text that it cannot read.
+        Cell.parse(self.grid or "exact")
+        TimeBin.parse(self.rotate or "none")
+        _metres(self.noise, "--noise")
+        _metres(self.hide_anchors, "--hide-anchors")
         if self.time and TimeBin.parse(self.time) == TimeBin() and not self.aggregate:
             raise Refusal("Records need a time. Pass --time a length such as 1h, 1d or 1mo.")
         for name, (least, most) in RANGES.items():
@@ -67,8 +99,8 @@ class Recipe:
         return _metres(self.hide_anchors, "--hide-anchors")
 
     @property
-    def settings(self) -> dict[str, object]:
-        return {name: value for name, value in asdict(self).items() if value}
+    def settings(self) -> RecipeSettings:
+        return cast(RecipeSettings, {name: value for name, value in asdict(self).items() if value})
 
     @property
     def protects(self) -> bool:
@@ -88,6 +120,28 @@ class Recipe:
     @property
     def label(self) -> str:
         return as_options(self.settings) or "new ids alone"
+
+    @classmethod
+    def load(cls, file: Target) -> "Recipe":
+        """Read a file that `save`, `protect` or `advise` wrote."""
+        with blamed_on(file):
+            return cls.from_json(Path(file).read_bytes())
+
+    def save(self, file: Target) -> None:
+        """Write it as JSON. A file that holds anything else is not overwritten."""
+        from tracerisk.protection.recipe_files import recipe_target  # which imports this file
+
+        targets = recipe_target(self, file, None)
+        check_writable(targets, ())
+        write_files(dict.fromkeys(targets, self.to_json()), private=True)
+
+    def apply(
+        self, data: Source, *, new_ids_only: bool = False, secret_file: Target | None = None, **reading: Unpack[Reading]
+    ) -> "ProtectedData":
+        """Protect a file or a frame as `protect` does, and write nothing."""
+        from tracerisk.protection.applying import checked, protect_source  # which imports this file
+
+        return protect_source(data, checked(self, new_ids_only), ReadOptions(**reading), secret_file)
 
     def to_json(self) -> bytes:
         return json.dumps({"format": FORMAT, **self.settings}, indent=2).encode() + b"\n"

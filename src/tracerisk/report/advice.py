@@ -2,24 +2,60 @@
 
 import json
 import textwrap
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import polars as pl
 
 from tracerisk.assessment.advice import LEAST_USEFUL, Advice
-from tracerisk.protection.recipe import Recipe
+from tracerisk.protection.applying import ProtectedData
+from tracerisk.protection.recipe import Recipe, RecipeSettings
 from tracerisk.protection.unit import TRIPS_ONLY
-from tracerisk.report.pages import render
+from tracerisk.report.pages import framed, render
 from tracerisk.report.wording import percent
 
 FILES = {"report.html": b"<title>Which protection to choose</title>", "advice.json": b'"recommended"'}
 
 
-def label(settings: dict[str, object]) -> str:
-    return Recipe(**settings).label  # type: ignore[arg-type]
+def label(settings: RecipeSettings) -> str:
+    return Recipe(**settings).label
 
 
 @dataclass(frozen=True, repr=False)
 class AdviceReport(Advice):
     """The result of `tracerisk.advise`."""
+
+    _protected: ProtectedData | None = None
+
+    @classmethod
+    def of(cls, advice: Advice, protected: ProtectedData | None) -> "AdviceReport":
+        return cls(**vars(advice), _protected=protected)
+
+    @property
+    def recipe(self) -> Recipe | None:
+        """The recommended protection, if there is one."""
+        return self._protected.recipe if self._protected else None
+
+    @property
+    def table(self) -> pl.DataFrame | None:
+        """The release under it, with the very noise that was tested."""
+        return self._protected.table if self._protected else None
+
+    @property
+    def id_map(self) -> pl.DataFrame | None:
+        """`old_id, new_id` for that table. Never share it."""
+        return self._protected.id_map if self._protected else None
+
+    def to_dict(self) -> dict[str, Any]:
+        """The content of `advice.json`."""
+        return {name: value for name, value in asdict(replace(self, _protected=None)).items() if name != "_protected"}
+
+    def to_html(self) -> str:
+        """The content of `report.html`."""
+        return render("advice.html", advice=self, label=label, least_useful=LEAST_USEFUL, trips_only=TRIPS_ONLY)
+
+    def _repr_html_(self) -> str:
+        return framed(self.to_html())
 
     @property
     def headline(self) -> str:
@@ -35,8 +71,7 @@ class AdviceReport(Advice):
         )
 
     def contents(self) -> tuple[bytes, bytes]:
-        page = render("advice.html", advice=self, label=label, least_useful=LEAST_USEFUL, trips_only=TRIPS_ONLY)
-        return page.encode(), json.dumps(self.to_dict(), indent=2).encode()
+        return self.to_html().encode(), json.dumps(self.to_dict(), indent=2).encode()
 
     def __repr__(self) -> str:
         lines = [textwrap.fill(self.headline, 100), f"  {self.command}", "", "  Risk  Utility  The frontier"]

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tracerisk.assessment.comparison import Comparison, Entry
+from tracerisk.io.options import Target
 from tracerisk.io.output.drafts import write_files
-from tracerisk.report.pages import render
+from tracerisk.report.pages import framed, render
 
 FILES = {"benchmark.html": b"<title>Linkage attacks compared</title>", "benchmark.json": b'"entries"'}
 TUNED = "* Tuned with the key: at its best resolution, which an attacker could not know."
@@ -20,6 +21,10 @@ LABELS = {
 class Benchmark(Comparison):
     """The result of `tracerisk.benchmark`."""
 
+    @classmethod
+    def of(cls, comparison: Comparison) -> "Benchmark":
+        return cls(**vars(comparison))
+
     @property
     def best_first(self) -> list[Entry]:
         return sorted(self.entries, key=lambda entry: -entry.metrics["mrr"].value)
@@ -28,10 +33,17 @@ class Benchmark(Comparison):
     def footnotes(self) -> list[str]:
         return [TUNED] if any(entry.tuned_with_key for entry in self.entries) else []
 
-    def write(self, folder: Path) -> None:
-        page, data = (folder / name for name in FILES)
-        html = render("benchmark.html", benchmark=self, labels=LABELS)
-        write_files({page: html.encode(), data: json.dumps(self.to_dict(), indent=2).encode()})
+    def to_html(self) -> str:
+        """The content of `benchmark.html`."""
+        return render("benchmark.html", benchmark=self, labels=LABELS)
+
+    def _repr_html_(self) -> str:
+        return framed(self.to_html())
+
+    def write(self, folder: Target) -> None:
+        """Write `benchmark.html` and `benchmark.json`."""
+        page, data = (Path(folder, name) for name in FILES)
+        write_files({page: self.to_html().encode(), data: json.dumps(self.to_dict(), indent=2).encode()})
 
     def __repr__(self) -> str:
         lines = [

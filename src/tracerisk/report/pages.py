@@ -1,5 +1,6 @@
 """Templates become self-contained pages."""
 
+from html import escape
 from typing import Any
 
 from tracerisk.report import wording
@@ -20,3 +21,8 @@ def render(template: str, **values: Any) -> str:
     )
     templates.filters |= {"percent": wording.percent, "count": "{:,}".format}
     return templates.get_template(template).render(say=wording, charts=charts, **values)
+
+
+def framed(page: str) -> str:
+    """For a notebook. In a frame, the page's styles and the notebook's stay apart."""
+    return f'<iframe sandbox srcdoc="{escape(page)}" style="width:100%;height:40em;border:0"></iframe>'

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from tracerisk.assessment.audit import Audit, AuditSettings
 from tracerisk.assessment.findings import Claimed, Finding, Linkage, NotAssessed
+from tracerisk.io.options import Target
 from tracerisk.io.output.drafts import write_files
 from tracerisk.report import wording
-from tracerisk.report.pages import render
+from tracerisk.report.pages import framed, render
 from tracerisk.report.wording import percent
 
 FILES = {"report.html": b"<title>Re-identification risk report</title>", "report.json": b'"singling_out"'}
@@ -22,6 +23,23 @@ CAUTION = (
 @dataclass(frozen=True, repr=False)
 class Report(Audit):
     """The result of `tracerisk.audit`."""
+
+    @classmethod
+    def of(cls, audit: Audit) -> "Report":
+        return cls(**vars(audit))
+
+    @property
+    def findings(self) -> dict[str, Finding | NotAssessed]:
+        """Every finding by its name. `report["same-period"]` gives one."""
+        return {finding.name: finding for finding in (*self.singling_out, *self.linkage, *self.inference)}
+
+    def __getitem__(self, name: str) -> Finding | NotAssessed:
+        if name not in self.findings:
+            raise KeyError(f"There is no finding {name!r}. This report has: {', '.join(self.findings)}.")
+        return self.findings[name]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.findings
 
     @property
     def command(self) -> str:
@@ -36,19 +54,27 @@ class Report(Audit):
         return " ".join([*words, f"--seed {self.run['seed']} --out DIR"])
 
     def to_json(self) -> str:
+        """The text of `report.json`."""
         return json.dumps(self.to_dict(), indent=2, allow_nan=False) + "\n"
 
     def to_html(self) -> str:
+        """The text of `report.html`. A notebook shows it."""
         return render("report.html", report=self, caution=CAUTION)
 
-    def write(self, folder: Path) -> None:
-        page, data = (folder / name for name in FILES)
+    def _repr_html_(self) -> str:
+        return framed(self.to_html())
+
+    def write(self, folder: Target) -> None:
+        """Write both into a folder."""
+        page, data = (Path(folder, name) for name in FILES)
         write_files({page: self.to_html().encode(), data: self.to_json().encode()})
 
     def __repr__(self) -> str:
         worst = wording.worst(self.linkage)
         opening = wording.sentence(worst, self.unit) if worst else "Linkage could not be assessed on this data."
-        lines = [textwrap.fill("Simulated data. " * self.run["settings"]["simulated"] + opening, 100), ""]
+        if self.run["settings"]["simulated"]:
+            opening = f"Simulated data. {opening}"
+        lines = [textwrap.fill(opening, 100), ""]
         for title, findings in (
             ("Singling out", self.singling_out),
             ("Linkage", self.linkage),

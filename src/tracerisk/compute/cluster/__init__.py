@@ -2,12 +2,17 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import Protocol, TypeAlias
 
 from tracerisk.compute.machine import Machine
 from tracerisk.errors import optional
 
-Scheduler: TypeAlias = str | Any
+
+class DaskClient(Protocol):
+    def nthreads(self) -> object: ...
+
+
+Scheduler: TypeAlias = str | DaskClient
 """An address, `local`, or a Dask client."""
 
 

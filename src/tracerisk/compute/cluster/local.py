@@ -1,33 +1,35 @@
-"""`--scheduler local`: worker processes on this machine, which keep on disk what memory cannot hold."""
+"""`--scheduler local`: a Dask cluster on this machine."""
 
+import asyncio
+import json
 import logging
 import os
-import pickle
-import signal
 import sys
-import tempfile
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from types import ModuleType
-from typing import IO, Any
-from unittest.mock import patch
+from subprocess import DEVNULL
+from typing import Any
 
-import cloudpickle
-import dask
+import dask.config
 import psutil
-from dask.sizeof import sizeof
-from distributed import Client, LocalCluster
-from zict import Buffer
+from distributed import Client, Scheduler, Security, SpecCluster
+from distributed.deploy.spec import ProcessInterface
 
 from tracerisk.compute.kernels import THREADS
 from tracerisk.compute.memory import free_bytes
-from tracerisk.errors import Refusal
 
 LOOPBACK = "127.0.0.1"
 WORKER_BYTES = 2e9
 """A worker's libraries and the temporary arrays of one task."""
 MOST_WORKERS = 8
-SETTINGS = {
+"""Each loads the libraries anew. Further cores become its threads."""
+KEPT_SHARE = 0.6
+"""Of the spare memory, for results. The rest is for their copies while they are sent or written."""
+START_S = 60
+"""Time enough to import the libraries on a busy machine."""
+SETTINGS: dict[str, object] = {
+    # Dask would hold each worker's linear algebra to one thread.
+    "distributed.nanny.pre-spawn-environ": {},
     # Dask's own spilling writes files that outlive a killed run, and its pausing waits for that spilling.
     **{f"distributed.worker.memory.{stage}": False for stage in ("target", "spill", "pause", "terminate")},
     "distributed.scheduler.http.routes": [],
@@ -36,79 +38,81 @@ SETTINGS = {
 }
 
 
+class WorkerProcess(ProcessInterface):  # type: ignore[misc]
+    """As Dask's `SubprocessWorker`, with an environment of its own.
+
+    `LocalCluster` starts its workers with `multiprocessing`, which would run the caller's script again in each.
+    """
+
+    def __init__(self, scheduler: str, name: object, environment: dict[str, str], options: dict[str, Any]) -> None:
+        super().__init__()
+        spec = {"cls": "tracerisk.compute.cluster.worker.nanny", "opts": {"name": name, **options}}
+        self.command = [sys.executable, "-P", "-m", "dask", "spec", scheduler, "--spec", json.dumps(spec)]
+        self.environment = environment
+        self.process: asyncio.subprocess.Process | None = None
+
+    async def start(self) -> None:
+        # In a session of its own, because Ctrl-C is for the client, which then closes the workers.
+        self.process = await asyncio.create_subprocess_exec(
+            *self.command, env=self.environment, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL, start_new_session=True
+        )
+        await super().start()
+
+    async def close(self) -> None:
+        if self.process:
+            with suppress(psutil.NoSuchProcess):
+                nanny = psutil.Process(self.process.pid)
+                for process in [nanny, *nanny.children(recursive=True)]:
+                    with suppress(psutil.NoSuchProcess):
+                        process.kill()
+            await self.process.wait()
+        await super().close()
+
+
 @contextmanager
 def local_client(workers: int | None = None) -> Iterator[Client]:
     """Bound to loopback, and under throwaway TLS keys, because whoever can reach a scheduler can run code on it."""
     free = free_bytes()
     workers = workers or int(max(min(THREADS, MOST_WORKERS, free // (2 * WORKER_BYTES)), 1))
-    threads = str(max(THREADS // workers, 1))
-    environment = {"NUMBA_NUM_THREADS": threads, "POLARS_MAX_THREADS": threads}
-    kept_bytes = max(0.6 * (free - (workers + 1) * WORKER_BYTES) / workers, WORKER_BYTES / 10)
+    spare_bytes = free - (workers + 1) * WORKER_BYTES
+    security = Security.temporary()
+    network = {"host": LOOPBACK, "protocol": "tls", "dashboard": False}
+    worker_options = {
+        **network,
+        "nthreads": 1,
+        "memory_limit": 0,
+        "death_timeout": START_S,
+        "kept_bytes": max(KEPT_SHARE * spare_bytes / workers, WORKER_BYTES / 10),
+    }
+    environment = _environment(security, threads=max(THREADS // workers, 1))
+    worker = {"cls": WorkerProcess, "options": {"environment": environment, "options": worker_options}}
+    scheduler = {"cls": Scheduler, "options": {**network, "security": security, "dashboard_address": f"{LOOPBACK}:0"}}
     with (
         dask.config.set(SETTINGS),
-        dask.config.set({"distributed.nanny.pre-spawn-environ": {}}),
-        patch.dict(os.environ, environment),
-        _without_main_script(),
-        LocalCluster(
-            n_workers=workers, threads_per_worker=1, host=LOOPBACK, security=True, silence_logs=logging.CRITICAL,
-            dashboard_address=f"{LOOPBACK}:0", scheduler_kwargs={"dashboard": False},
-            worker_dashboard_address=None, memory_limit=None, data=(_store, {"kept_bytes": kept_bytes}),
+        SpecCluster(
+            dict.fromkeys(range(workers), worker), scheduler, security=security, silence_logs=logging.CRITICAL
         ) as cluster,
         Client(cluster, set_as_default=False) as client,
-    ):  # fmt: skip
+    ):
+        with suppress(TimeoutError):  # the caller refuses a cluster without workers
+            client.wait_for_workers(workers, START_S)
         yield client
 
 
-@contextmanager
-def _without_main_script() -> Iterator[None]:
-    """A new process would otherwise run the caller's script again, and start a cluster of its own."""
-    main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
-    try:
-        yield
-    finally:
-        sys.modules["__main__"] = main
-
-
-def _store(kept_bytes: float) -> MutableMapping[Any, Any]:
-    """Runs in each worker as it starts."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the client, which then closes the workers
-    with suppress(AttributeError, OSError):  # not every system lets a process raise its number of open files
-        process = psutil.Process()
-        process.rlimit(psutil.RLIMIT_NOFILE, (process.rlimit(psutil.RLIMIT_NOFILE)[1],) * 2)
-    store: MutableMapping[Any, Any] = Buffer({}, NamelessFiles(), kept_bytes, weight=lambda _, value: sizeof(value))
-    return store
-
-
-class NamelessFiles(MutableMapping[Any, Any]):
-    """Values on disk in files without a name, which the system removes however the process ends."""
-
-    def __init__(self) -> None:
-        self.files: dict[Any, IO[bytes]] = {}
-
-    def __setitem__(self, key: Any, value: Any) -> None:
-        try:
-            file = tempfile.TemporaryFile()  # noqa: SIM115
-            cloudpickle.dump(value, file, protocol=5)
-            file.flush()
-        except OSError as error:
-            raise Refusal(
-                f"The folder for temporary files cannot hold the release ({error.strerror}). "
-                "Free some space, or name another folder in TMPDIR."
-            ) from error
-        self.files[key] = file
-
-    def __getitem__(self, key: Any) -> Any:
-        self.files[key].seek(0)
-        return pickle.load(self.files[key])
-
-    def __delitem__(self, key: Any) -> None:
-        self.files.pop(key).close()
-
-    def __contains__(self, key: object) -> bool:
-        return key in self.files
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self.files)
-
-    def __len__(self) -> int:
-        return len(self.files)
+def _environment(security: Security, threads: int) -> dict[str, str]:
+    """The keys go here and not on the command line, which other users can read."""
+    settings = SETTINGS | {
+        "distributed.comm.require-encryption": True,
+        "distributed.comm.tls.ca-file": security.tls_ca_file,
+        "distributed.comm.tls.worker.cert": security.tls_worker_cert,
+        "distributed.comm.tls.worker.key": security.tls_worker_key,
+    }
+    config: dict[str, Any] = {}
+    dask.config.set(settings, config=config)
+    return {
+        **os.environ,
+        "DASK_INTERNAL_INHERIT_CONFIG": dask.config.serialize(config),
+        "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
+        "NUMBA_NUM_THREADS": str(threads),
+        "POLARS_MAX_THREADS": str(threads),
+    }

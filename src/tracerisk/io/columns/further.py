@@ -1,6 +1,6 @@
 """What a command wants from the columns besides person, time and place."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -8,7 +8,7 @@ import polars as pl
 from tracerisk.errors import Refusal
 from tracerisk.io.columns.choosing import column_named
 from tracerisk.io.columns.layout import Layout
-from tracerisk.io.columns.names import PRICE, words
+from tracerisk.io.columns.names import END, PRICE, words
 from tracerisk.io.formats.table import Table
 
 ALL = "all"
@@ -22,11 +22,23 @@ class FurtherColumns:
     """The values of all others become its `attributes`."""
     keep: Sequence[str] = ()
     keep_price: bool = False
+    trip_details: bool = False
+    """Whether to read a trip's own id, purpose, destination and price."""
 
     def added_to(self, layout: Layout, table: Table) -> Layout:
         also_known = [column_named(table, name, "--also-known") for name in self.also_known]
         kept = {f"kept {n}": name for n, name in enumerate(self._kept(layout, table))}
-        return replace(layout, also_known=also_known, kept=kept, attributes=self._attributes(layout, table))
+        attributes = self._attributes(layout, table)
+        details = self._trip_details(layout, table)
+        return replace(layout, also_known=also_known, kept=kept, attributes=attributes, trip_details=details)
+
+    def _trip_details(self, layout: Layout, table: Table) -> dict[str, str | None]:
+        if not self.trip_details or layout.end_position is None:
+            return {}
+        found = trip_columns([name for name in table.names if not table.schema[name].is_nested()])
+        # The id column can number the trips. Any other column has one role.
+        free = {role: name for role, name in found.items() if role == "trip" or name not in layout.used()}
+        return {role: free.get(role) for role in ("trip", "purpose", "destination", "price")}
 
     def _attributes(self, layout: Layout, table: Table) -> list[str]:
         if list(self.not_known) == [ALL]:
@@ -51,3 +63,17 @@ def unused_columns(table: Table, layout: Layout) -> list[str]:
     """Without the nameless, empty ones that spreadsheets leave."""
     names = [name for name in table.names if name not in layout.used()]
     return [name for name in names if not name.startswith("column ") or len(table.sample(name))]
+
+
+def trip_columns(columns: list[str]) -> dict[str, str]:
+    """Whichever of `trip, purpose, destination, price` are among the columns, by their usual names."""
+    tests: dict[str, Callable[[set[str]], object]] = {
+        "trip": lambda said: said <= {"trip", "ride", "order", "id", "no", "number"} and said - {"no", "number"},
+        "purpose": lambda said: said & {"purpose", "proposito", "zweck"},
+        "destination": lambda said: (
+            said & END and said - END <= {"name", "text", "address", "place", "poi"} and said != {"end"}
+        ),
+        "price": lambda said: said & PRICE,
+    }
+    found = {role: [name for name in columns if words(name) and test(set(words(name)))] for role, test in tests.items()}
+    return {role: max(names, key=len) for role, names in found.items() if names}

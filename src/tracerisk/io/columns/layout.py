@@ -27,6 +27,8 @@ class Layout:
     """Further columns to keep as text, by the name that they are to get."""
     attributes: list[str] = field(default_factory=list)
     """Further columns that the attacker of the `exact` scenario knows."""
+    trip_details: dict[str, str | None] = field(default_factory=dict)
+    """If they are wanted: the column for each of `trip, purpose, destination, price`."""
 
     @property
     def names_people(self) -> bool:

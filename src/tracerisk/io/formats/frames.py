@@ -1,5 +1,6 @@
 """Polars, pandas and GeoPandas frames, and those of scikit-mobility, trackintel and MovingPandas."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
@@ -25,11 +26,15 @@ def read_frame(frame: Any) -> Table:
             columns.setdefault("time" if name is None else str(name), values.to_series())
     shapes = [column for column in columns.values() if column.dtype.name == "geometry"]
     crs = shapes[0].array.crs if shapes else None
-    rows = pl.LazyFrame({name: _series(column) for name, column in columns.items()})
-    return Table(rows, crs=crs.to_wkt() if crs else None, size=len(frame))
+    series, as_text = {}, {}
+    for name, column in columns.items():
+        series[name] = _typed(column)
+        if series[name] is None:
+            series[name], as_text[name] = _as_text(column)
+    return Table(pl.LazyFrame(series), crs=crs.to_wkt() if crs else None, size=len(frame), as_text=as_text)
 
 
-def _series(column: Any) -> pl.Series:
+def _typed(column: Any) -> pl.Series | None:
     """Column by column, because `polars.from_pandas` needs PyArrow and stops at mixed types."""
     if column.dtype.name == "geometry":
         return pl.Series(column.to_wkb().tolist(), dtype=pl.Binary)
@@ -41,8 +46,13 @@ def _series(column: Any) -> pl.Series:
         return pl.Series(column.to_numpy(float, na_value=float("nan")), nan_to_null=True)
     if column.dtype.kind in "iu" and not column.hasnans:
         return pl.Series(column.to_numpy(f"{column.dtype.kind}8"))
+    return None
+
+
+def _as_text(column: Any) -> tuple[pl.Series, Sequence[object]]:
+    """Also gives the distinct values."""
     try:
         codes, values = column.factorize()
     except TypeError:  # lists and dictionaries
         codes, values = column.astype(str).factorize()
-    return pl.Series([*map(str, values), None], dtype=pl.String).gather(codes)
+    return pl.Series([*map(str, values), None], dtype=pl.String).gather(codes), values

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from urllib.parse import unquote
@@ -35,12 +35,43 @@ COMPANIONS = ("readme", "license", "licence", "labels", "notes", "settings")
 """Text files that come with data sets and hold no records."""
 
 
-def as_path(source: Source) -> Path | None:
+@dataclass(frozen=True, eq=False, repr=False)
+class LoadedSource:
+    """A source whose tables are in memory, so that its files are not needed again."""
+
+    path: Path | None
+    files: list[Path]
+    tables: list[Table]
+    options: ReadOptions
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of the columns."""
+        return self.tables[0].names
+
+
+def as_path(source: object) -> Path | None:
     return Path(source) if isinstance(source, str | PathLike) else None
+
+
+def origin_of(source: Source) -> Path | None:
+    """The path that a source's rows come from, if it is no frame."""
+    return source.path if isinstance(source, LoadedSource) else as_path(source)
+
+
+def options_for(source: Source, options: ReadOptions) -> ReadOptions:
+    """What was read already keeps its own options. Those that are given for several files apply to the others."""
+    if not isinstance(source, LoadedSource):
+        return options
+    if not options.shared and options is not source.options and options.any_given:
+        raise Refusal("This data was read already. Give the options for reading it to tracerisk.read().")
+    return source.options
 
 
 def files_of(source: Source) -> list[Path]:
     """Every file on disk that reading the source could touch."""
+    if isinstance(source, LoadedSource):
+        return source.files
     path = as_path(source)
     if path is None:
         return []
@@ -51,11 +82,11 @@ def files_of(source: Source) -> list[Path]:
 @contextmanager
 def blamed_on(source: Source) -> Iterator[None]:
     """Whatever goes wrong in reading becomes one refusal that starts with the source's name."""
-    name = as_path(source) or "the data frame"
+    name = origin_of(source) or "the data frame"
     try:
         yield
     except Refusal as error:
-        raise Refusal(f"{name}: {error}") from error
+        raise Refusal(f"{name}: {error.with_options}") from error
     except UnicodeError as error:
         raise Refusal(f"{name}: {NOT_UTF8}") from error
     except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
@@ -88,6 +119,8 @@ def joined_tables(files: list[Table]) -> dict[object, Table]:
 
 
 def file_tables(source: Source, options: ReadOptions, member: str | None = None) -> list[Table]:
+    if isinstance(source, LoadedSource):
+        return source.tables
     path = as_path(source)
     if path is None:
         return [read_frame(source)]

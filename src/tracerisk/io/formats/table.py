@@ -1,7 +1,7 @@
 """What every format is turned into before its columns are given a meaning."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -30,6 +30,8 @@ class Table:
     """The format holds one person's data and has no id."""
     size: int = 0
     """Roughly how many rows there are, for the formats that can be large and are not read yet."""
+    as_text: Mapping[str, Sequence[object]] = field(default_factory=dict)
+    """The distinct values of each column of a pandas frame that had to be turned into text."""
 
     @property
     def kind(self) -> object:
@@ -65,7 +67,9 @@ class Table:
             column = column.dt.to_string()
         elif kind == pl.Binary:
             column = column.bin.encode("hex")
-        elif kind.is_nested() or kind == pl.Object:
+        elif kind == pl.Object:
+            column = column.map_batches(_objects_as_text, pl.String)
+        elif kind.is_nested():
             raise Refusal(f"the column {name!r} holds nested values. Export it as plain text.")
         column = column.cast(pl.String).str.strip_chars()
         return pl.when(column != "").then(column)
@@ -76,6 +80,10 @@ class Table:
 
     def sample(self, name: str) -> pl.Series:
         return self.head.select(self.text(name)).to_series().drop_nulls()
+
+
+def _objects_as_text(values: pl.Series) -> pl.Series:
+    return pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
 
 
 def find_header(rows: list[list[str]], options: ReadOptions) -> tuple[int, int]:

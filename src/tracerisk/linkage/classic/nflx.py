@@ -3,20 +3,30 @@
 The attacker knows some places of a person, roughly how often they were visited and roughly when.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tracerisk.compute.kernels import Array, kernel, offsets_of
+from tracerisk.data.traces import Traces
 from tracerisk.linkage.attack import Assumptions
 from tracerisk.linkage.gridded import GriddedAttack
 from tracerisk.linkage.keyed import Keyed, Popularity
 from tracerisk.linkage.shared_keys import Rows
-from tracerisk.linkage.shortlist import Shortlists
+from tracerisk.linkage.shortlist import Shortlists, Wanted
 
 COUNT_SCALE = 2.0
 GAP_SCALE_BINS = 10.0
 ECCENTRICITY = 1.5
+
+
+@dataclass(frozen=True, kw_only=True)
+class WithMoments(Shortlists):
+    total: Array
+    total_squares: Array
+    """Per query: sums over all candidates' scores, listed or not."""
+    eccentric: Array | None = None
+    """Per query, once finished: whether its best score stands out from the rest."""
 
 
 class Nflx(GriddedAttack):
@@ -37,12 +47,30 @@ class Nflx(GriddedAttack):
         asked, offsets = (ours[by_query], bins(queries)[by_query]), queries.traces.offsets
         return lambda start, stop: _score(offsets[start : stop + 1], *asked, *index, shard.traces.people)
 
-    def finish(self, found: Shortlists, candidates: int, assumptions: Assumptions) -> Shortlists:
+    def search(self, shard: Traces, queries: Keyed, statistics: Popularity, wanted: Wanted) -> WithMoments:
+        rows = self.rows(self.describe(shard), queries, statistics)
+        total, squares = np.zeros((2, queries.traces.people))
+
+        def summed_rows(start: int, stop: int) -> Array:
+            block = rows(start, stop)
+            total[start:stop] = block.sum(axis=1)
+            squares[start:stop] = np.einsum("qp,qp->q", block, block)
+            return block
+
+        best = self.best_of(summed_rows, shard, queries, statistics, wanted)
+        return WithMoments(best.person, best.fingerprint, best.score, total=total, total_squares=squares)
+
+    def finish(self, found: Shortlists, candidates: int, assumptions: Assumptions) -> WithMoments:
         """A match is claimed only if the best leads the second by 1.5 standard deviations of all scores."""
-        assert found.total is not None and found.total_squares is not None
-        spread = np.sqrt(np.maximum(found.total_squares / candidates - (found.total / candidates) ** 2, 0))
+        assert isinstance(found, WithMoments)
+        variance = found.total_squares / candidates - (found.total / candidates) ** 2
         best = np.pad(np.maximum(found.ranked().score, 0), ((0, 0), (0, 1)))
-        return replace(found, claimed=(best[:, 0] > best[:, 1]) & (best[:, 0] - best[:, 1] >= ECCENTRICITY * spread))
+        lead = best[:, 0] - best[:, 1]
+        return replace(found, eccentric=(lead > 0) & (lead >= ECCENTRICITY * np.sqrt(np.maximum(variance, 0))))
+
+    def claimed(self, found: Shortlists) -> Array | None:
+        assert isinstance(found, WithMoments)
+        return found.eccentric
 
 
 @kernel

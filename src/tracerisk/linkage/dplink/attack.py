@@ -22,6 +22,7 @@ from tracerisk.linkage.metrics import confidence
 from tracerisk.linkage.neural import settings as hyper
 from tracerisk.linkage.neural.attack import MOST_TRAINED, NeuralAttack
 from tracerisk.linkage.neural.vocabulary import Slices
+from tracerisk.linkage.shared_keys import Rows
 from tracerisk.linkage.shortlist import Shortlists, Wanted
 from tracerisk.linkage.training.plan import prior_mix, training_tasks
 from tracerisk.linkage.training.rounds import RealTask
@@ -32,7 +33,7 @@ SIMULATED_PAIRS = 12_000
 FIRST_ROUND_QUERIES, CONFIDENT_SHARE = 2_000, 0.2
 
 
-class Dplink(NeuralAttack, Lrcf):
+class Dplink(NeuralAttack):
     """The comparator's logit, on a shortlist by `lrcf`."""
 
     name = "dplink"
@@ -100,6 +101,10 @@ class Dplink(NeuralAttack, Lrcf):
         if self.settings.by_day:
             return self._days(traces)
         return Slices(self.vocabulary.encode(traces, self.settings.longest), np.arange(traces.people + 1))
+
+    def rows(self, shard: Keyed, queries: Keyed, popularity: Popularity) -> Rows:
+        """The first stage, whose best candidates `rescore` looks at."""
+        return Lrcf(self.seed, self.resolution).rows(shard, queries, popularity)
 
     def rescore(self, release: Shards, queries: Keyed, statistics: Popularity, found: Shortlists) -> Shortlists:
         logits = release.sum(self._compare, self._slices(queries.traces), found.person)

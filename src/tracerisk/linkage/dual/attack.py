@@ -15,7 +15,9 @@ from tracerisk.linkage.attack import Resolution
 from tracerisk.linkage.classic.lrcf import Lrcf
 from tracerisk.linkage.dual.frequency import COARSE, Region, Subsets, frequency_scores
 from tracerisk.linkage.dual.time_aware import MOST_NEGATIVES, time_aware_scores
+from tracerisk.linkage.gridded import GriddedAttack
 from tracerisk.linkage.keyed import Keyed, Popularity
+from tracerisk.linkage.shared_keys import Rows
 from tracerisk.linkage.shortlist import Shortlists, Wanted
 from tracerisk.messages import progress
 
@@ -40,7 +42,7 @@ class Side:
         return Subsets.of(self.strangers, cell, self.days, region).at_most(MOST_NEGATIVES // self.strangers.people)
 
 
-class Dual(Lrcf):
+class Dual(GriddedAttack):
     """The mean of six scores, each standardised over the query's candidates.
 
     `lrcf` chooses the fine cell, and makes any shortlist.
@@ -72,6 +74,10 @@ class Dual(Lrcf):
         if candidates <= self.everyone_up_to and candidates * queries <= MOST_PAIRS:
             return wanted.at_least(candidates)
         return wanted.at_least(int(np.clip(MOST_PAIRS // queries, *SHORTLIST)))
+
+    def rows(self, shard: Keyed, queries: Keyed, popularity: Popularity) -> Rows:
+        """The first stage, whose best candidates `rescore` looks at."""
+        return Lrcf(self.seed, self.resolution).rows(shard, queries, popularity)
 
     def rescore(self, release: Shards, queries: Keyed, statistics: Popularity, found: Shortlists) -> Shortlists:
         return fused(found, self.six_scores(release, queries.traces, found).reshape(6, *found.score.shape))

@@ -1,6 +1,7 @@
 """Place keys and place-and-time keys at several scales.
 
-Unlike the map cells of `data/grids.py`, these are cubes in space, cut by the Earth's surface. They need no trigonometry per scale and have no seam.
+Unlike the map cells of `data/grids.py`, these are cubes in space, cut by the Earth's surface.
+They need no trigonometry per scale and have no seam.
 """
 
 from dataclasses import dataclass

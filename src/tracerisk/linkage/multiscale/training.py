@@ -67,7 +67,7 @@ class Training:
         return Trained(ranker, pays(ranker, examples, shares), real)
 
     def dates_mislead(self, trained: Trained) -> bool:
-        """Whether the two sources never meet in time, so that what a simulated task taught about dates does not hold."""
+        """Whether the two sources never meet in time, so that what simulation taught about dates does not hold."""
         return self.gain_from_dates(trained) <= LEAST_GAIN
 
     def gain_from_dates(self, trained: Trained) -> float:

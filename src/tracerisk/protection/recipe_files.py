@@ -1,10 +1,9 @@
-"""Recipe files: reading one, and finding where one may be written."""
+"""Recipe files: where one may be written."""
 
 from pathlib import Path
 
-from tracerisk.api.arguments import Target
 from tracerisk.errors import Refusal
-from tracerisk.io.formats.sources import blamed_on
+from tracerisk.io.options import Target
 from tracerisk.io.output.tables import without_ending
 from tracerisk.io.output.targets import content_of
 from tracerisk.protection.recipe import Recipe
@@ -12,9 +11,8 @@ from tracerisk.protection.recipe import Recipe
 TABLE_ENDINGS = ("", ".csv", ".tsv", ".txt", ".parquet", ".xlsx")
 
 
-def read_recipe(file: Target) -> Recipe:
-    with blamed_on(file):
-        return Recipe.from_json(Path(file).read_bytes())
+def as_recipe(given: Recipe | Target) -> Recipe:
+    return given if isinstance(given, Recipe) else Recipe.load(given)
 
 
 def recipe_target(recipe: Recipe, named: Target | None, out: Target | None) -> list[Path]:
