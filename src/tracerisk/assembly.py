@@ -10,6 +10,9 @@ from tracerisk.compute.draws import scramble
 from tracerisk.compute.kernels import Array, frozen, in_chunks, in_threads, kernel, offsets_of
 from tracerisk.data.traces import Traces
 
+ROUNDING = 0.4321
+"""Near a half, but not on it: data often ends in a five, where a last digit would decide the rounding."""
+
 
 def build_traces(owner: Array, *, zoned: bool = True, **columns: Array) -> tuple[Traces, Array]:
     """Sort records, given in any order, into traces. `owner` holds a small whole number per record.
@@ -22,12 +25,14 @@ def build_traces(owner: Array, *, zoned: bool = True, **columns: Array) -> tuple
     owners = np.flatnonzero(counts)
     fingerprint = fingerprints(hashes[owners])
     by_fingerprint = np.argsort(fingerprint)
-    owners, fingerprint = owners[by_fingerprint], fingerprint[by_fingerprint]
+    owners = owners[by_fingerprint]
+    fingerprint = fingerprint[by_fingerprint]
     offsets = offsets_of(counts[owners])
     cursor = np.zeros(len(counts), np.int64)
     cursor[owners] = offsets[:-1]
     # NumPy asks for huge pages and Numba does not, so large arrays are made here.
-    order, sorted_s = np.empty(len(owner), np.int64), np.empty(len(owner))
+    order = np.empty(len(owner), np.int64)
+    sorted_s = np.empty(len(owner))
     _group(frozen(owner, np.int64), time_s, cursor, order, sorted_s)
     in_chunks(_sort_each, len(owners), offsets, order, sorted_s, lat, lon, least=256)
     others = {name: values for name, values in {**columns, "lat": lat, "lon": lon}.items() if name != "time_s"}
@@ -79,7 +84,7 @@ def _count_and_hash(owner: Array, time_s: Array, lat: Array, lon: Array) -> tupl
         mixed = np.uint64(0x9E3779B97F4A7C15)
         # Rounded, because formats differ in their last digits.
         for value in (time_s[i] * 1e3, lat[i] * 1e7, lon[i] * 1e7):
-            mixed = (mixed ^ np.uint64(np.int64(np.floor(value + 0.4321)))) * np.uint64(0xBF58476D1CE4E5B9)
+            mixed = (mixed ^ np.uint64(np.int64(np.floor(value + ROUNDING)))) * np.uint64(0xBF58476D1CE4E5B9)
             mixed ^= mixed >> np.uint64(29)
         counts[owner[i]] += 1
         hashes[owner[i]] += mixed
@@ -90,7 +95,8 @@ def _count_and_hash(owner: Array, time_s: Array, lat: Array, lon: Array) -> tupl
 def _group(owner: Array, time_s: Array, cursor: Array, order: Array, grouped_s: Array) -> None:
     for i in range(len(owner)):
         at = cursor[owner[i]]
-        order[at], grouped_s[at] = i, time_s[i]
+        order[at] = i
+        grouped_s[at] = time_s[i]
         cursor[owner[i]] = at + 1
 
 
@@ -107,14 +113,17 @@ def _sort_each(start: int, stop: int, offsets: Array, order: Array, time_s: Arra
                 break
         while step:
             for i in range(first + step, last):
-                when, record, at = time_s[i], order[i], i
+                when = time_s[i]
+                record = order[i]
+                at = i
                 while at - step >= first and time_s[at - step] >= when:
                     other = order[at - step]
                     if time_s[at - step] == when and (
                         lat[other] < lat[record] or (lat[other] == lat[record] and lon[other] <= lon[record])
                     ):
                         break
-                    time_s[at], order[at] = time_s[at - step], other
+                    time_s[at] = time_s[at - step]
+                    order[at] = other
                     at -= step
                 time_s[at], order[at] = when, record
             step //= 3

@@ -2,6 +2,7 @@
 
 import re
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 _NO_MEMORY = re.compile(
@@ -63,6 +64,14 @@ def optional(module: str, extra: str, purpose: str) -> Any:
     except ImportError as error:
         if is_lack_of_memory(error):
             raise MemoryError from error
-        raise Refusal(
-            f"{purpose} needs the {extra} extra. In a clone of tracerisk, run: pip install '.[{extra}]'"
-        ) from error
+        raise _lacking(extra, purpose) from error
+
+
+def require(module: str, extra: str, purpose: str) -> None:
+    """As `optional`, without the time of the import."""
+    if find_spec(module) is None:
+        raise _lacking(extra, purpose)
+
+
+def _lacking(extra: str, purpose: str) -> Refusal:
+    return Refusal(f"{purpose} needs the {extra} extra. In a clone of tracerisk, run: pip install '.[{extra}]'")

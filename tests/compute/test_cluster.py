@@ -3,6 +3,9 @@
 import logging
 import os
 import signal
+import subprocess
+import sys
+import time
 from datetime import timedelta
 
 import numpy as np
@@ -190,3 +193,29 @@ def test_a_worker_with_another_python_is_refused_before_any_code_is_sent(client,
     monkeypatch.setattr(client, "run", None)
     with pytest.raises(Refusal, match=r"needs Python 3\.99"):
         tracerisk.inspect(task[0], scheduler=client)
+
+
+def test_a_local_cluster_does_not_run_the_callers_script_again_or_outlive_it(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(
+        "import os, sys\n"
+        "from tracerisk.compute.cluster.local import local_client\n"
+        "before = dict(os.environ), sys.modules['__main__']\n"
+        "with local_client(1) as client:\n"
+        "    assert (dict(os.environ), sys.modules['__main__']) == before\n"
+        "    print(*client.run(os.getpid).values(), *client.run(os.getppid).values(), flush=True)\n"
+        "    os.kill(os.getpid(), 9)\n"
+    )
+    printed = subprocess.run([sys.executable, script], capture_output=True, text=True, check=False).stdout
+    worker, nanny = map(int, printed.split())
+    deadline = time.monotonic() + 60
+    while any(map(is_running, (worker, nanny))) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    assert not any(map(is_running, (worker, nanny)))
+
+
+def is_running(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

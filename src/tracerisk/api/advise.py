@@ -26,6 +26,7 @@ from tracerisk.report.advice import FILES, AdviceReport
 
 PRODUCTS = ("recipe.json", "protected.csv")
 LEAST_PEOPLE = 2
+"""One for each half."""
 
 
 def advise(
@@ -51,7 +52,8 @@ def advise(
     check_range("--sample", sample, 10, 100_000)
     check_max_risk(max_risk, sample)
     Recipe(unit=unit)
-    pages, products = files_in(out, FILES), _products_in(out)
+    pages = files_in(out, FILES)
+    products = _products_in(out)
     check_writable([*pages, *products, *tables_at(id_map)], (release, options.places))
     data = read_whole(release, options, ADVISE)
     check_unit(data, unit, options.id is not None, "Advice")

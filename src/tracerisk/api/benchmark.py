@@ -45,7 +45,8 @@ def benchmark(
     Candidates are the whole release or, with `candidates=32`, the true match and 31 who share a place with the query.
     `tuned` adds each attack at its best resolution, marked as tuned with the key.
     """
-    options, resolution = ReadOptions(**reading), Resolution(cell, time_bin)
+    options = ReadOptions(**reading)
+    resolution = Resolution(cell, time_bin)
     names = names_in(attacks) or [name for name in LINKAGE if name not in IN_AN_EXTRA]
     attackers = [make_attack(name, seed, resolution, strict=False) for name in names]
     check_range("--candidates", 2 if candidates is None else candidates, 2, 1_000)

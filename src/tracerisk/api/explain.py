@@ -31,11 +31,13 @@ def explained(
     attack: Attack[Any, Any], task: Linking, found: Shortlists, position: int, people: Release
 ) -> pl.DataFrame:
     """A row per visit of one query, most telling first. There are none if the query has no candidates."""
-    query, match = task.queries.select(np.array([position])), found.person[position, :1]
+    query = task.queries.select(np.array([position]))
+    match = found.person[position, :1]
     if not found.listed[position, 0]:
         return pl.DataFrame()
     why = Explanation.of(attack, task.candidates, query, match)
-    rank, fit = pl.Series(why.rank), why.fitting
+    rank = pl.Series(why.rank)
+    fit = why.fitting
     table: pl.DataFrame = pl.select(
         time=as_times(query.time_s, query.zoned),
         lat=query.lat.round(6),

@@ -46,7 +46,8 @@ def purpose(
 
     The model sees hourly mean prices and, with `release_holds_prices`, each trip's own.
     """
-    options, draws = ReadOptions(**reading), Draws(seed).about("purpose")
+    options = ReadOptions(**reading)
+    draws = Draws(seed).about("purpose")
     if model not in MODELS:
         raise Refusal(f"There is no model {model!r}. Pass --model one of: {', '.join(MODELS)}.")
     check_writable(

@@ -41,7 +41,8 @@ def unique(
 
     A risk of 1 means that some choice of facts fits nobody else. Nothing is random, so `seed` has no effect.
     """
-    options, known = ReadOptions(**reading), Knowledge(points, Cell.parse(cell), TimeBin.parse(time_bin), tolerance)
+    options = ReadOptions(**reading)
+    known = Knowledge(points, Cell.parse(cell), TimeBin.parse(time_bin), tolerance)
     if attack not in SINGLING_OUT:
         raise Refusal(f"There is no attack {attack!r}. Pass --attack one of: {', '.join(SINGLING_OUT)}.")
     if scheduler is not None and attack not in ON_SHARDS:

@@ -23,7 +23,9 @@ from tracerisk.protection.secret import Secret
 from tracerisk.protection.utility import Usage, Utility, compare_usage, utility_of
 
 LEAST_USEFUL = 0.25
+"""Below this, most of what an analyst would count is wrong, and counts serve better."""
 MOST_CONFIRMED = 3
+"""Each further try widens the interval that every one of them must pass."""
 _STEPS = (
     ("500m", "1h"),
     ("1km", "4h"),
@@ -157,7 +159,8 @@ def advise_on(
     data: LocalRelease, known: int, sample: int, max_risk: float, unit: str | None, seed: int
 ) -> tuple[Advice, Protected | None]:
     """Also gives the records under the recommended protection, just as they were confirmed."""
-    subject, raw = Subject(data), data.local
+    subject = Subject(data)
+    raw = data.local
     sampling = replace(subject.sampling(known, sample, seed), details=False)
     in_search = np.zeros(raw.people, bool)
     in_search[np.argsort(sampling.draws.about("halves").uniform(raw.fingerprint))[::2]] = True

@@ -20,6 +20,7 @@ SLOT_S = 300.0
 CELLS_PER_BIN = (2, 64)
 """The least and the most that a binned track is thinned to. Between them, two per waypoint."""
 LEAST_STITCHING_CELL_M = 100.0
+"""Two fixes at one address differ by less."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,8 @@ class AttackedRelease:
         """Per id: a number for the chain of pseudonyms that it seems to belong to."""
         if not self.knowledge.periods:
             return np.arange(self.records.people)
-        pieces, blur_m = self._denoised, self.knowledge.blur_m
+        pieces = self._denoised
+        blur_m = self.knowledge.blur_m
         period = self.knowledge.periods(pieces)[0][pieces.offsets[:-1]]
         tracks = pieces if self.knowledge.noise_m else self.records.whole()
         ends = by_ends(tracks, period, blur_m) if self.dense and self.has_order else []

@@ -104,7 +104,8 @@ class Attackers:
 
     def _blurred_regime(self) -> Regime | None:
         """How the known records differ from released ones, once the protection is added."""
-        knowledge, (noise_m, delay_s) = self.published.knowledge, self._sighting
+        knowledge = self.published.knowledge
+        noise_m, delay_s = self._sighting
         if self.regime is None or self.regime.source is not RecordOrigin.COPIES:
             return self.regime and replace(self.regime, coarse=bool(knowledge.cell_m or knowledge.bin_s))
         cell_m = knowledge.cell_m if noise_m else 0.0
@@ -134,7 +135,8 @@ class Attackers:
 
     def _copy_models(self) -> Iterator[tuple[Errors, Tactic]]:
         """Known places are put into their cells or, where they or the release's are noisy, also left as they are."""
-        knowledge, (noise_m, delay_s) = self.published.knowledge, self._sighting
+        knowledge = self.published.knowledge
+        noise_m, delay_s = self._sighting
         errors = Errors(noise_m, knowledge.noise_m, delay_s + knowledge.delay_s, knowledge.bin_s if delay_s else 0.0)
         times = None if delay_s else knowledge.coarsen_times
         tactic = Tactic(adapt=times, restored=self._forms()[0] if delay_s else None)

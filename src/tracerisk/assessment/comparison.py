@@ -22,6 +22,7 @@ from tracerisk.messages import progress_section
 LISTED = 100
 """Against a whole release, candidates below this rank count as tied."""
 RESAMPLES = 500
+"""A dozen then fall beyond each end of the interval."""
 
 
 @dataclass(frozen=True)
@@ -73,18 +74,19 @@ def compare_attacks(
 
     With `tuned`, an attack that has resolutions to choose from gets a second entry, at the best of them.
     """
-    release, queries, truth = task.candidates, task.queries, truth[task.queries.person]
+    release = task.candidates
+    queries = task.queries
+    truth = truth[task.queries.person]
     truth = np.where(release.holds(truth), truth, NOBODY)
     if not np.any(truth != NOBODY):
         raise Refusal("Every pair of the key is known, which leaves none to score. Keep some out of --known-pairs.")
     candidates = min(lineup or release.people, release.people)
     wanted = Wanted(min(LISTED, candidates))
     if lineup:
-        wanted, assumptions = (
-            Wanted(candidates, lineups(release, queries, truth, candidates, seed)),
-            replace(assumptions, joint=False),
-        )
-    entries, half = [], Draws(seed).about("half").uniform(queries.fingerprint) < 0.5
+        wanted = Wanted(candidates, lineups(release, queries, truth, candidates, seed))
+        assumptions = replace(assumptions, joint=False)
+    entries = []
+    half = Draws(seed).about("half").uniform(queries.fingerprint) < 0.5
     trial = Trial(task, truth, assumptions)
 
     def entry(attack: Attack[Any, Any]) -> Entry:
@@ -111,7 +113,8 @@ def compare_attacks(
 def measure(
     found: Shortlists, claimed: Array | None, truth: Array, candidates: int, half: Array, seed: int
 ) -> tuple[dict[str, Measure], list[float]]:
-    present, rng = truth != NOBODY, Draws(seed).about("resample").generator()
+    present = truth != NOBODY
+    rng = Draws(seed).about("resample").generator()
     ranks = Ranks.of(found.rows(present), truth[present], candidates)
     per_query = {
         **{f"top{k}": ranks.within(k) for k in (1, 5, 10)},
@@ -137,5 +140,6 @@ def _ratio(above: Array, below: Array, rng: np.random.Generator) -> Measure:
     """The ratio of two sums over the queries, with a bootstrap interval."""
     picks = (rng.integers(len(above), size=len(above)) for _ in range(RESAMPLES))
     resampled = [above[picked].sum() / max(below[picked].sum(), 1) for picked in picks]
-    value, (low, high) = above.sum() / below.sum(), np.quantile(resampled, [0.025, 0.975])
+    value = above.sum() / below.sum()
+    low, high = np.quantile(resampled, [0.025, 0.975])
     return Measure(*(round(float(one), 6) for one in (value, min(low, value), max(high, value))))

@@ -17,10 +17,15 @@ from tracerisk.linkage.metrics import Ranks
 
 KINDS = ("place and time", "home", "workplace", "place", "area", "none")
 MEETING_M, MEETING_S = 1_500.0, 4.0 * HOUR_S
+"""Wide enough for a sighting, which is off by 500 m and two hours."""
 PLACE_M, ANCHOR_M, AREA_M = 100.0, 200.0, 5_000.0
+"""A building, a block and a district."""
 RANKS = 10
+"""A lower rank says nothing to a reader."""
 MOST_PEOPLE = 500
+"""They put each share within about 0.04."""
 MOST_VISITS = 5_000
+"""Each is a query of its own, so this bounds the time."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +47,8 @@ class Explanation:
     @classmethod
     def of(cls, attack: Attack[Any, Any], release: Shards, queries: Traces, persons: Array) -> "Explanation":
         """`persons` is each query's match."""
-        matches, truth = release.gather(persons), queries.spread(persons)
+        matches = release.gather(persons)
+        truth = queries.spread(persons)
         position = matches.find(truth)
         fitting, metres, gap_s = _best_fits(queries.shifted(attack.offset_s), matches, position)
         anchors = find_anchors(matches)
@@ -54,7 +60,8 @@ class Explanation:
         each = np.arange(queries.records + 1)
         alone = replace(queries, offsets=each, person=each[:-1], fingerprint=queries.record_keys)
         found = attack.link(release, alone, Assumptions(RANKS, joint=False))
-        ranks, hit = Ranks.of(found, truth, release.people), found.person == truth[:, None]
+        ranks = Ranks.of(found, truth, release.people)
+        hit = found.person == truth[:, None]
         rank = np.where(hit.any(axis=1) & (ranks.above < RANKS), ranks.above + (ranks.tied + 1) / 2, np.inf)
         probability = np.sum(hit * (0.0 if found.probability is None else found.probability), axis=1)
         return cls(fitting, matches, metres, gap_s, np.select(tests, range(len(tests)), len(tests)), rank, probability)
@@ -66,7 +73,8 @@ class Explanation:
 def _best_fits(queries: Traces, matches: Traces, position: Array) -> tuple[Array, Array, Array]:
     """Per query record: the match's closest meeting with it or, failing that, their nearest visit."""
     counts = matches.counts[position]
-    ours, theirs = np.repeat(np.arange(queries.records), counts), ranges(matches.offsets[position], counts)
+    ours = np.repeat(np.arange(queries.records), counts)
+    theirs = ranges(matches.offsets[position], counts)
     metres = distance_m(queries.lat[ours], queries.lon[ours], matches.lat[theirs], matches.lon[theirs])
     gap_s = np.maximum(queries.time_s[ours] - matches.until_s[theirs], matches.time_s[theirs] - queries.until_s[ours])
     gap_s = gap_s.clip(0)

@@ -44,7 +44,8 @@ def assess_homes(subject: Subject, sampling: Sampling) -> list[Finding | NotAsse
     if subject.trips_stand_alone:
         return [NotAssessed(name, NO_RIDER) for name in NAMES]
     progress("Homes and workplaces")
-    truth, published = subject.anchors, subject.actual()
+    truth = subject.anchors
+    published = subject.actual()
     people = np.arange(len(truth.home_lat))
     tested = np.ones(len(people), bool) if sampling.among is None else sampling.among
     is_raw = published.owner is None
@@ -95,7 +96,8 @@ def _guesses(published: AttackedRelease) -> Iterator[_Guesses]:
 
 
 def _by_every_method(published: AttackedRelease) -> Iterator[tuple[Traces, Anchors]]:
-    knowledge, records = published.knowledge, published.records.whole()
+    knowledge = published.knowledge
+    records = published.records.whole()
     restored = [published.restored.whole()] if published.can_be_restored else []
     for visits in (published.visits.whole(), *restored):
         yield visits, find_anchors(visits, sure=False)

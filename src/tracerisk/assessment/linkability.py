@@ -28,8 +28,11 @@ from tracerisk.messages import progress_section
 NO_RIDER = "no column names the rider, so each trip stands alone"
 BACKGROUND = "background"
 SHARES_PRESENT = (1.0, 0.5, 0.25, 0.1)
+"""Without a key the share is unknown, so a range is shown."""
 LEAST_IN_BAND = 20
 """A smaller band would describe individuals."""
+MOST_ACTIVE = 0.9
+"""The quantile of visits above which people are also reported apart: the top tenth."""
 
 
 @dataclass(frozen=True)
@@ -90,7 +93,9 @@ class Linkability:
 
     def _attack(self, scenario: Scenario, split: Split, sampling: Sampling) -> Iterator[_Outcome]:
         """Gives nothing if too few people are left."""
-        subject, amounts, known = self.subject, list(split.known), list(split.known.values())
+        subject = self.subject
+        amounts = list(split.known)
+        known = list(split.known.values())
         if split.released:
             published = subject.simulated(split.released, scenario.waypoint_s, sampling.draws)
         else:
@@ -145,7 +150,8 @@ class Linkability:
         trial, leader = selection.trial, selection.leader
         linked = trial.truth != NOBODY
         ranks = selection.ranks.rows(linked)
-        first, chance = ranks.within(1), ranks.chance(1)
+        first = ranks.within(1)
+        chance = ranks.chance(1)
         explained = self.sampling.details and published.owner is None
         task = trial.task
         return Linkage(
@@ -157,7 +163,7 @@ class Linkability:
             too_few_records=0,
             top10=Rate.of(ranks.within(10), ranks.chance(10)),
             at_90_precision=None,
-            most_active=Rate.of(first[visits >= np.quantile(visits, 0.9)], chance),
+            most_active=Rate.of(first[visits >= np.quantile(visits, MOST_ACTIVE)], chance),
             by_activity=_bands(first, visits, chance),
             evidence=carriers(leader.attack, task.release, task.queries, trial.truth, leader.first)
             if explained
@@ -191,7 +197,8 @@ def _by_attack(selection: Selection) -> list[ByAttack]:
     """Each attack at its best tactic."""
     best: dict[str, ByAttack] = {}
     for validation in selection.validations:
-        name, ranks = _name_of(validation.attack), validation.ranks
+        name = _name_of(validation.attack)
+        ranks = validation.ranks
         top10 = round(float(ranks.within(10).mean()), 6)
         result = ByAttack(**asdict(Rate.of(validation.first, ranks.chance(1))), attack=name, top10=top10)
         best[name] = max(best.get(name, result), result, key=lambda own: own.rate)
@@ -214,7 +221,8 @@ def _bands(successes: Array, visits: Array, chance: float) -> list[Band]:
 
 def _exposure(selection: Selection, published: AttackedRelease) -> Exposure | None:
     """For those who were found: how much of their released trace the found id, and then its whole chain, holds."""
-    owner, truth = published.owner, selection.trial.truth
+    owner = published.owner
+    truth = selection.trial.truth
     if owner is None:
         return None
     pick = selection.picked([attempt.found.person[:, 0] for attempt in selection.attempts])
@@ -230,7 +238,8 @@ def _exposure(selection: Selection, published: AttackedRelease) -> Exposure | No
 
 def _claimed(trial: Trial, attackers: list[Informed], present: float | None) -> Claimed:
     """The default attack's own probabilities, by the tactic that claims the most."""
-    queries, ids = trial.task.queries.people, trial.task.candidates.people
+    queries = trial.task.queries.people
+    ids = trial.task.candidates.people
     possible = min(ids / queries, 1) if trial.assumptions.joint else 1
     shares = dict.fromkeys(min(share, possible) for share in ([present] if present else SHARES_PRESENT))
     by_tactic = []

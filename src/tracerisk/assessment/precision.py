@@ -15,7 +15,9 @@ from tracerisk.linkage.attack import Assumptions
 from tracerisk.linkage.metrics import claimed_at_precision, confidence
 
 PRECISION = 0.9
+"""Wrong once in ten: sure enough for an attacker to act on."""
 MAYBE_ABSENT = Assumptions(joint=False, present=0.5)
+"""Everyone is asked about once present and once absent."""
 MOST_REMOVED = 0.2
 """Absent people are taken out a few at a time, so that the crowd stays nearly whole."""
 
@@ -27,7 +29,8 @@ def with_everyone_also_absent(selection: Selection, draws: Draws) -> Confident:
     turn = np.argsort(np.argsort(draws.about("absent").uniform(trial.truth)))
     rounds = min(ceil(people / (MOST_REMOVED * trial.candidates)), people)
     half = np.tile(turn // rounds % 2, 2)
-    right, claimed = [], []
+    right = []
+    claimed = []
     for attempt in selection.attempts:
         present = attempt.assuming(MAYBE_ABSENT)
         sure = np.concatenate([confidence(present.found), _when_absent(present, turn % rounds)])

@@ -21,6 +21,7 @@ FOLDS = 5
 AS_GOOD = 0.5
 """In standard errors. On resampled real data, this lost less against the truly best attacker than 0 or 1 did."""
 VALIDATION_PEOPLE = 2_000
+"""They put each attacker's rate within about 0.02."""
 VALIDATION_CROWD = 10_000
 """Published attacks score every pair, so in a larger release the attackers are compared on a part of it."""
 
@@ -88,7 +89,8 @@ class Attempt:
     @cached_property
     def ranks(self) -> Ranks:
         """Any id of a person stands for them, at the place of their best."""
-        found, owner = self.found, self.trial.owner
+        found = self.found
+        owner = self.trial.owner
         if owner is not None:
             person = np.where(found.listed, owner[found.person], NOBODY)
             again = np.tril(person[:, :, None] == person[:, None], -1).any(axis=2)
@@ -155,7 +157,8 @@ class Selection:
     @cached_property
     def ranks(self) -> Ranks:
         all_ranks = [attempt.ranks for attempt in self.attempts]
-        above, tied = self.picked([own.above for own in all_ranks]), self.picked([own.tied for own in all_ranks])
+        above = self.picked([own.above for own in all_ranks])
+        tied = self.picked([own.tied for own in all_ranks])
         return Ranks(above, tied, self.trial.candidates)
 
 

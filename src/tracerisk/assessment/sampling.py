@@ -12,6 +12,7 @@ from tracerisk.data.shards import Shards
 from tracerisk.data.traces import Traces
 
 CURVE = (1, 2, 4, 8, 16)
+"""Doublings, to either side of the default."""
 
 
 @dataclass(frozen=True)

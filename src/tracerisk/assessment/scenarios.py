@@ -17,6 +17,7 @@ from tracerisk.linkage.training.regimes import RecordOrigin, Regime
 
 SIGHTING_M = 500.0
 SIGHTING_S = 2.0 * HOUR_S
+"""As in "Near the station, in the afternoon": what a colleague or a neighbour remembers."""
 
 Marks = Callable[[Traces], Array]
 """Marks some of a shard's visits, each person's by themselves."""

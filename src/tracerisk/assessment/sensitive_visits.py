@@ -17,6 +17,7 @@ from tracerisk.data.traces import DAY_S, Traces
 from tracerisk.inference.sensitive import near, sensitive_places
 
 REGULAR_DAYS = 3
+"""One or two days can be passing by."""
 CONTROL_M = 300.0
 """Far enough to leave the place, and near enough to stay in its neighbourhood."""
 
@@ -27,7 +28,8 @@ def assess_sensitive_visits(subject: Subject, pois: pl.DataFrame | None, draws: 
         return [NotAssessed("sensitive-places", "no --pois file was given")]
     if not (kinds := sensitive_places(pois)):
         return [NotAssessed("sensitive-places", "no category in the --pois file names a sensitive kind of place")]
-    published, people = subject.actual(), subject.visits().people
+    published = subject.actual()
+    people = subject.visits().people
     days, by_chance = _days_near(subject.visits(), np.arange(people), people, kinds, draws)
     if published.owner is not None:
         forms = (published.visits, *([published.restored] if published.can_be_restored else []))
@@ -56,7 +58,8 @@ def _days_near(visits: Shards, owner: Array, people: int, kinds: dict[str, Array
 def _in_shard(shard: Traces, kinds: dict[str, Array], draws: Draws) -> tuple[Array, Array]:
     bearing = shard.spread(2 * np.pi * draws.uniform(shard.fingerprint))
     moved = to_space(*displace(shard.lat, shard.lon, np.array(CONTROL_M), bearing))
-    owner, day = shard.owner, np.floor(shard.local_s / DAY_S)
+    owner = shard.owner
+    day = np.floor(shard.local_s / DAY_S)
 
     def days_near(xyz: Array, places: Array) -> Array:
         close = near(xyz, places)

@@ -36,9 +36,13 @@ BINS = ("15min", "1h", "1d", "1w", "none")
 HEADLINE = ("1km", "1h")
 CURVES = (HEADLINE, ("1km", "1w"), ("5km", "1w"))
 MOST_POINTS = 5
+"""Four single out nearly everyone (de Montjoye et al. 2013), so more show nothing new."""
 LEAST_TO_EXTRAPOLATE = 30
+"""With fewer people, the range covers nearly everything."""
 WORST_CASE_PEOPLE = 10_000
+"""They put the share within 0.01."""
 WORST_CASE_STEPS = 2e10
+"""About half a minute on one core."""
 
 
 def assess_singling_out(sampling: Sampling, population: int | None, trips: bool) -> list[Finding | NotAssessed]:
@@ -70,7 +74,8 @@ class _Matches:
 
 
 def _unicity(sampling: Sampling, population: int | None) -> Unicity:
-    matches, points = _Matches.of(sampling.release, sampling, CELLS, BINS), min(sampling.known, MOST_POINTS)
+    matches = _Matches.of(sampling.release, sampling, CELLS, BINS)
+    points = min(sampling.known, MOST_POINTS)
     table = [
         Coarseness(**asdict(Rate.of(matches.at(cell, time_bin, k) == 0)), cell=cell, time_bin=time_bin, points=k)
         for k in range(1, MOST_POINTS + 1)
@@ -96,7 +101,9 @@ def _unicity(sampling: Sampling, population: int | None) -> Unicity:
 def _curve(
     matches: _Matches, tenth: _Matches | None, known: tuple[str, str, int], population: int | None, sampling: Sampling
 ) -> CrowdCurve:
-    others, people, rng = matches.at(*known), matches.people, sampling.draws.about("crowd").generator()
+    others = matches.at(*known)
+    people = matches.people
+    rng = sampling.draws.about("crowd").generator()
     crowds = np.unique(np.geomspace(max(people // 100, 2), people, 9).round().astype(int)).tolist()
     points = [CrowdPoint(**asdict(Rate.of(unique_in_subset(others, people, crowd))), crowd=crowd) for crowd in crowds]
     estimate = backtest = None

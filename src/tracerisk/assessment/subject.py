@@ -83,7 +83,9 @@ class _ProtectedSubject(Subject, ABC):
 
     def __init__(self, raw: Subject, knowledge: ProtectionKnowledge, release: Traces, owner: Array) -> None:
         assert isinstance(raw.original, LocalRelease)
-        self.original, self._visits, self._actual = raw.original, raw._visits, {}
+        self.original = raw.original
+        self._visits = raw._visits
+        self._actual = {}
         self.anchors = raw.anchors
         self.knowledge, self.release, self.owner = knowledge, release, owner
         self.released_share = min(release.records / self.original.traces.records, 1.0)

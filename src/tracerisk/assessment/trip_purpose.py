@@ -16,8 +16,11 @@ from tracerisk.inference.purposes.study import OWN_PRICE, Study, in_fixed_order
 from tracerisk.messages import progress
 
 TESTED_SHARE = 0.25
+"""Enough riders to score on, and most left to learn from."""
 LEAKAGE_EFFORT = 0.25
+"""Of the full training. The comparisons take five or six further models."""
 MOST_COMPARED = 100_000
+"""Trips. They put a gain within about 0.003."""
 MEANS, OWN_PRICES = "hourly means", "the release holds prices"
 
 
@@ -85,7 +88,8 @@ def predict_and_evaluate(
     names = study.names(paper=model != "boosted", own_price=own_price)
     fitted = study.fit(model, names)
     chances = fitted.predict(study.table(names, study.asked))
-    picks, labelled = study.picks(chances, model), study.label[study.asked] >= 0
+    picks = study.picks(chances, model)
+    labelled = study.label[study.asked] >= 0
     purposes = pl.DataFrame(
         {
             "purpose": pl.Series(study.purposes).gather(picks),
@@ -94,9 +98,13 @@ def predict_and_evaluate(
     )
     rows = study.asked[labelled] if labelled.any() else study.check
     chances = chances[labelled] if labelled.any() else fitted.predict(study.table(names, rows))
-    truth, picks, count = study.label[rows], study.picks(chances, model), len(study.purposes)
+    truth = study.label[rows]
+    picks = study.picks(chances, model)
+    count = len(study.purposes)
     confusion = np.bincount(truth * count + picks, minlength=count**2).reshape(count, count)
-    right, actual, picked = np.diag(confusion), confusion.sum(axis=1), confusion.sum(axis=0)
+    right = np.diag(confusion)
+    actual = confusion.sum(axis=1)
+    picked = confusion.sum(axis=0)
     scores = np.array([right / picked.clip(1), right / actual.clip(1), 2 * right / (actual + picked).clip(1)]).round(4)
     binary = _one_against_all(study, fitted, names, chances, truth) if fitted.crossed is not None else [None] * count
     majority = float(np.mean(truth == np.bincount(study.label[study.train]).argmax()))
@@ -126,19 +134,26 @@ def predict_and_evaluate(
 def _one_against_all(
     study: Study, fitted: Fitted, names: list[tuple[str, str]], chances: Array, truth: Array
 ) -> list[OneAgainstAll | None]:
-    from scipy.stats import rankdata
+    from scipy.stats import mannwhitneyu
 
     assert fitted.crossed is not None
-    checked, results = fitted.predict(study.table(names, study.check)), []
+    checked = fitted.predict(study.table(names, study.check))
+    results = []
     for n, weights in enumerate(fitted.crossed):
-        order, is_it = np.argsort(-checked[:, n]), truth == n
+        order = np.argsort(-checked[:, n])
+        is_it = truth == n
         gained = np.append(0, np.where(study.label[study.check][order] == n, 1, -1).cumsum())
         threshold = float(np.append(1, checked[order, n])[gained.argmax()])
         pairs = is_it.sum() * (~is_it).sum()
-        auc = (rankdata(chances[:, n])[is_it].sum() - is_it.sum() * (is_it.sum() + 1) / 2) / pairs if pairs else None
+        auc = (
+            mannwhitneyu(chances[is_it, n], chances[~is_it, n], method="asymptotic").statistic / pairs
+            if pairs
+            else None
+        )
         largest = np.argsort(-np.abs(weights).ravel()[:-1], kind="stable")[:100]
         terms = [[names[f] for f in divmod(at, len(weights)) if f < len(names)] for at in largest]
-        sizes, by_context = weights.ravel()[largest], dict.fromkeys((context for context, _ in names), 0.0)
+        sizes = weights.ravel()[largest]
+        by_context = dict.fromkeys((context for context, _ in names), 0.0)
         for term, size in zip(terms, np.abs(sizes) / np.abs(sizes).sum(), strict=True):
             for context, _ in term:
                 by_context[context] += float(size) / len(term)
@@ -166,8 +181,10 @@ def price_leakage(study: Study, model: str, rows: Array) -> list[Leakage]:
         picked: Array = own.fit(kind, names, LEAKAGE_EFFORT).predict(own.table(names, rows)).argmax(axis=1)
         return picked
 
-    truth, rider = study.label[rows], study.trips["person"].to_numpy()[rows]
-    with_means, unpriced = picks(study, "boosted", False, True), picks(study, "boosted", False, False)
+    truth = study.label[rows]
+    rider = study.trips["person"].to_numpy()[rows]
+    with_means = picks(study, "boosted", False, True)
+    unpriced = picks(study, "boosted", False, False)
     shuffled = picks(replace(study, features=study.shuffled_prices()), "boosted", False, True)
     comparisons = {
         (MEANS, "the paper's features"): (picks(study, model, True, True), picks(study, model, True, False)),
@@ -179,7 +196,8 @@ def price_leakage(study: Study, model: str, rows: Array) -> list[Leakage]:
 
     def gain(better: Array, worse: Array) -> Gain:
         difference = better.astype(float) - worse
-        mean, half = float(difference.mean()), Z_95 * _standard_error(difference, rider)
+        mean = float(difference.mean())
+        half = Z_95 * _standard_error(difference, rider)
         return Gain(round(mean, 5), round(mean - half, 5), round(mean + half, 5))
 
     return [

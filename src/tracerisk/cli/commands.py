@@ -120,13 +120,33 @@ def audit(
     """Measure a release's risk and write a report."""
     with progress_shown():
         report = tracerisk.audit(
-            release, known=known, max_risk=max_risk, background=background,
-            key=key, original=original, recipe=recipe, id_map=id_map,
-            attack=attack, cell=cell, time_bin=time_bin, present=present, several_ids=several_ids, sample=sample,
-            also_known=also_known, not_known=not_known, population=population,
-            pois=pois, transit=transit, prices=prices,
-            gazetteer=gazetteer, ner_model=ner_model, seed=seed, out=out, scheduler=scheduler, **reading,
-        )  # fmt: skip
+            release,
+            known=known,
+            max_risk=max_risk,
+            background=background,
+            key=key,
+            original=original,
+            recipe=recipe,
+            id_map=id_map,
+            attack=attack,
+            cell=cell,
+            time_bin=time_bin,
+            present=present,
+            several_ids=several_ids,
+            sample=sample,
+            also_known=also_known,
+            not_known=not_known,
+            population=population,
+            pois=pois,
+            transit=transit,
+            prices=prices,
+            gazetteer=gazetteer,
+            ner_model=ner_model,
+            seed=seed,
+            out=out,
+            scheduler=scheduler,
+            **reading,
+        )
     say(f"{report}\nReport: {out / 'report.html'}")
     if report.limit and not report.limit.met:
         raise typer.Exit(OVER_LIMIT)
@@ -162,11 +182,26 @@ def link(
         raise tracerisk.Refusal("Say where the links are to go, as in --out links.csv.")
     with progress_shown():
         table = tracerisk.link(
-            release, background, attack=attack, cell=cell, time_bin=time_bin, top=top, known_pairs=known_pairs,
-            pois=pois, gazetteer=gazetteer, ner_model=ner_model, model=model, save_model=save_model,
-            several_ids=several_ids, present=present, explain=explain, seed=seed, out=out, scheduler=scheduler,
+            release,
+            background,
+            attack=attack,
+            cell=cell,
+            time_bin=time_bin,
+            top=top,
+            known_pairs=known_pairs,
+            pois=pois,
+            gazetteer=gazetteer,
+            ner_model=ner_model,
+            model=model,
+            save_model=save_model,
+            several_ids=several_ids,
+            present=present,
+            explain=explain,
+            seed=seed,
+            out=out,
+            scheduler=scheduler,
             **reading,
-        )  # fmt: skip
+        )
     if explain is None:
         say(f"Candidates for {table['background_id'].n_unique():,} people are in {out}. {PRIVATE}")
     else:
@@ -204,9 +239,18 @@ def unique(
     """Give each person's exact worst-case risk of being singled out."""
     with progress_shown():
         risk = tracerisk.unique(
-            release, attack, points, cell, time_bin=time_bin, tolerance=tolerance, also_known=also_known, seed=seed,
-            out=out, scheduler=scheduler, **reading,
-        )["risk"]  # fmt: skip
+            release,
+            attack,
+            points,
+            cell,
+            time_bin=time_bin,
+            tolerance=tolerance,
+            also_known=also_known,
+            seed=seed,
+            out=out,
+            scheduler=scheduler,
+            **reading,
+        )["risk"]
     say(f"{(risk == 1).sum():,} of {len(risk):,} can be singled out. Each one's risk is in {out}. {PRIVATE}")
 
 
@@ -235,10 +279,25 @@ def benchmark(
     """Compare linkage attacks on a task with a key."""
     with progress_shown():
         result = tracerisk.benchmark(
-            release, background, key, attacks=attacks, candidates=candidates, known_pairs=known_pairs, pois=pois,
-            gazetteer=gazetteer, ner_model=ner_model, cell=cell, time_bin=time_bin, tuned=tuned, present=present,
-            several_ids=several_ids, seed=seed, out=out, scheduler=scheduler, **reading,
-        )  # fmt: skip
+            release,
+            background,
+            key,
+            attacks=attacks,
+            candidates=candidates,
+            known_pairs=known_pairs,
+            pois=pois,
+            gazetteer=gazetteer,
+            ner_model=ner_model,
+            cell=cell,
+            time_bin=time_bin,
+            tuned=tuned,
+            present=present,
+            several_ids=several_ids,
+            seed=seed,
+            out=out,
+            scheduler=scheduler,
+            **reading,
+        )
     say(result)
 
 
@@ -289,9 +348,21 @@ def purpose(
     """Predict why trips were made, and measure whether prices give it away."""
     with progress_shown():
         tracerisk.purpose(
-            trips, train, pois=pois, transit=transit, prices=prices, model=model, names=names, text_model=text_model,
-            release_holds_prices=release_holds_prices, seed=seed, out=out, report=report, evaluated=say, **reading,
-        )  # fmt: skip
+            trips,
+            train,
+            pois=pois,
+            transit=transit,
+            prices=prices,
+            model=model,
+            names=names,
+            text_model=text_model,
+            release_holds_prices=release_holds_prices,
+            seed=seed,
+            out=out,
+            report=report,
+            evaluated=say,
+            **reading,
+        )
     say(f"The purposes are in {out}. {PRIVATE}")
 
 
@@ -326,11 +397,27 @@ def protect(
     """Write a protected copy of a release, or private counts."""
     with progress_shown():
         table = tracerisk.protect(
-            release, grid=grid, time=time, noise=noise, rotate=rotate, min_crowd=min_crowd, hide_anchors=hide_anchors,
-            max_records=max_records, price_step=price_step, keep=keep, aggregate=aggregate, epsilon=epsilon,
-            unit=unit, new_ids_only=new_ids_only,
-            secret_file=secret_file, id_map=id_map, recipe=recipe, seed=seed, out=out, **reading,
-        )  # fmt: skip
+            release,
+            grid=grid,
+            time=time,
+            noise=noise,
+            rotate=rotate,
+            min_crowd=min_crowd,
+            hide_anchors=hide_anchors,
+            max_records=max_records,
+            price_step=price_step,
+            keep=keep,
+            aggregate=aggregate,
+            epsilon=epsilon,
+            unit=unit,
+            new_ids_only=new_ids_only,
+            secret_file=secret_file,
+            id_map=id_map,
+            recipe=recipe,
+            seed=seed,
+            out=out,
+            **reading,
+        )
     say(
         f"{len(table):,} rows are in {out}."
         + ("" if "kind" in table and "people" in table else " Audit them before you share them.")

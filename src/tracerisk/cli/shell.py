@@ -18,6 +18,7 @@ from tracerisk.messages import LOGGER
 
 REFUSED = 2
 OVER_LIMIT = 3
+"""Exit statuses. Python itself exits with 1 on a fault."""
 _KEYWORD = inspect.Parameter.KEYWORD_ONLY
 READING = {
     "id": ("COLUMN", "The column that says who."),

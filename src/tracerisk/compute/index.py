@@ -57,7 +57,8 @@ def slot_of(key: np.uint64, wanted: Array, table: Array) -> int:
 
 @kernel
 def slots_among(keys: Array, wanted: Array) -> Array:
-    table, slots = hash_table(wanted), np.empty(len(keys), np.int32)
+    table = hash_table(wanted)
+    slots = np.empty(len(keys), np.int32)
     for i in range(len(keys)):
         slots[i] = slot_of(keys[i], wanted, table)
     return slots
@@ -67,7 +68,8 @@ def slots_among(keys: Array, wanted: Array) -> Array:
 def _tally(offsets: Array, slots: Array) -> tuple[Array, Array, Array]:
     kinds = found = size = 0
     for s in slots:
-        kinds, found = max(kinds, s + 1), found + (s >= 0)
+        kinds = max(kinds, s + 1)
+        found = found + (s >= 0)
     slot, position, count = np.empty((3, found), np.int32)
     latest = np.full(kinds, -1, np.int32)
     for p in range(len(offsets) - 1):
@@ -75,7 +77,10 @@ def _tally(offsets: Array, slots: Array) -> tuple[Array, Array, Array]:
         for s in slots[offsets[p] : offsets[p + 1]]:
             if s >= 0:
                 if latest[s] < first:
-                    latest[s], slot[size], position[size], count[size] = size, s, p, 0
+                    latest[s] = size
+                    slot[size] = s
+                    position[size] = p
+                    count[size] = 0
                     size += 1
                 count[latest[s]] += 1
     return slot[:size], position[:size], count[:size]
@@ -106,10 +111,14 @@ class Postings:
 
 @kernel
 def _by_row(offsets: Array, row: Array, column: Array, weight: Array) -> tuple[Array, Array]:
-    cursor, columns, weights = offsets.copy(), np.empty_like(column), np.empty_like(weight)
+    cursor = offsets.copy()
+    columns = np.empty_like(column)
+    weights = np.empty_like(weight)
     for i in range(len(row)):
         at = cursor[row[i]]
-        columns[at], weights[at], cursor[row[i]] = column[i], weight[i], at + 1
+        columns[at] = column[i]
+        weights[at] = weight[i]
+        cursor[row[i]] = at + 1
     return columns, weights
 
 
@@ -129,7 +138,9 @@ def _factorize_pairs(left: Array, right: Array) -> tuple[Array, Array]:
     while done < len(left):
         # The table grows with the distinct pairs, so that it stays in the cache where they are few.
         bits += 4 if bits < 18 else 2
-        table, mask, known = np.zeros((1 << bits, 3), np.uint64), (1 << bits) - 1, size
+        table = np.zeros((1 << bits, 3), np.uint64)
+        mask = (1 << bits) - 1
+        known = size
         for step in range(known + len(left) - done):
             i = rows[step] if step < known else done
             mixed = (left[i] ^ (left[i] >> np.uint64(32))) * np.uint64(0xBF58476D1CE4E5B9) + right[i]
@@ -138,7 +149,9 @@ def _factorize_pairs(left: Array, right: Array) -> tuple[Array, Array]:
             while table[at, 2] and (table[at, 0] != left[i] or table[at, 1] != right[i]):
                 at = (at + 1) & mask
             if not table[at, 2]:
-                table[at, 0], table[at, 1], table[at, 2] = left[i], right[i], (step if step < known else size) + 1
+                table[at, 0] = left[i]
+                table[at, 1] = right[i]
+                table[at, 2] = (step if step < known else size) + 1
                 if step >= known:
                     rows[size] = i
                     size += 1

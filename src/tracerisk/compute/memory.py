@@ -10,6 +10,7 @@ from tracerisk.errors import Refusal
 
 OVERRIDE = "TRACERISK_MEMORY_GB"
 LEAST_ADDRESS_SPACE_BYTES = 2e9
+"""What the libraries map as they load."""
 CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -20,7 +21,8 @@ def free_bytes() -> float:
             return float(stated) * 1e9
         except ValueError:
             raise Refusal(f"{OVERRIDE} must be a number of gigabytes, not {stated!r}.") from None
-    process, free = psutil.Process(), [float(psutil.virtual_memory().available)]
+    process = psutil.Process()
+    free = [float(psutil.virtual_memory().available)]
     used = process.memory_info()
     for path in CONTAINER_LIMITS:
         with suppress(OSError, ValueError):  # no container, or one without a limit

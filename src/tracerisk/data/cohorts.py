@@ -11,6 +11,7 @@ from tracerisk.data.stays import group_starts
 from tracerisk.data.traces import DAY_S, Traces
 
 LEAST_RECORDS = 4
+"""Two for each period."""
 LEAST_SPAN_S = DAY_S
 """A shorter trace has no two periods to speak of."""
 MIDDLE = (0.25, 0.75)

@@ -14,6 +14,7 @@ SKETCH = 16
 LEAST_RECORDS = 8
 """Companions share a few records too, so a shorter trace is a duplicate only if it is the same throughout."""
 ROUND_S = 300
+"""A time on a multiple of five minutes was most likely rounded."""
 MOST_HOLDERS = 100
 MOST_HOLDERS_IF_ROUND = 4
 """Strangers share records whose times were rounded, so one that many ids hold shows nothing."""
@@ -82,7 +83,8 @@ def _lowest_distinct(offsets: Array, keys: Array) -> Array:
     """Per person: the records with the lowest keys, which are a random sample. -1 where there are too few."""
     lowest = np.full((len(offsets) - 1, SKETCH), -1)
     for p in range(len(lowest)):
-        own, size = lowest[p], 0
+        own = lowest[p]
+        size = 0
         for i in range(offsets[p], offsets[p + 1]):
             at = size
             while at and keys[i] < keys[own[at - 1]]:

@@ -45,8 +45,11 @@ def distance_m(lat1: Array, lon1: Array, lat2: Array, lon2: Array) -> Array:
 
 def displace(lat: Array, lon: Array, metres: Array, bearing: Array) -> tuple[Array, Array]:
     """Where one arrives after `metres` along a great circle; `bearing` is in radians east of north."""
-    phi, lam, arc = np.radians(lat), np.radians(lon), metres / EARTH_RADIUS_M
-    north, east = np.sin(arc) * np.cos(bearing), np.sin(arc) * np.sin(bearing)
+    phi = np.radians(lat)
+    lam = np.radians(lon)
+    arc = metres / EARTH_RADIUS_M
+    north = np.sin(arc) * np.cos(bearing)
+    east = np.sin(arc) * np.sin(bearing)
     outward = np.cos(arc) * np.cos(phi) - north * np.sin(phi)
     return from_space(
         outward * np.cos(lam) - east * np.sin(lam),

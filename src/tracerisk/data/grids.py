@@ -92,7 +92,8 @@ def square_centres(squares: Array, metres: float) -> tuple[Array, Array]:
 
 def squares_around(squares: Array, metres: float) -> Array:
     """Nine per square: three in its own row and in each row beside it. -1 where a pole leaves fewer."""
-    degrees, steps = metres / METRES_PER_DEGREE, np.array([-1, 0, 1])
+    degrees = metres / METRES_PER_DEGREE
+    steps = np.array([-1, 0, 1])
     row, columns = _rows_and_widths(squares[:, None, None] + (steps[:, None] << 32), degrees)
     middle = ((square_centres(squares, metres)[1][:, None, None] + 180) / 360 * columns).astype(np.int64)
     exists = (row >= 0) & (row * degrees <= 180) & (steps + 1 < columns)

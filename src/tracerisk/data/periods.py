@@ -46,7 +46,8 @@ class Timeline:
         """An earlier and a later period, with that share of the records before the middle of the gap."""
         if gap_s is None:
             gap_s = gap_for(self.quantile_s(0.99) - self.quantile_s(0.01))
-        cut_s, half_s = self.quantile_s(share), max(gap_s / 2, 30)
+        cut_s = self.quantile_s(share)
+        half_s = max(gap_s / 2, 30)
         return Period(self.first_s, cut_s - half_s), Period(cut_s + half_s, self.last_s)
 
 

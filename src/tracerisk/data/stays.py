@@ -11,13 +11,22 @@ from tracerisk.data.shards import Shards
 from tracerisk.data.traces import DAY_S, HOUR_S, Traces
 
 STAY_RADIUS_M = 150.0
+"""Covers the error of a phone indoors."""
 STAY_LEAST_S = 600.0
+"""Longer than a wait in traffic or at a stop."""
 SAME_SPOT_M = 100.0
+"""Two records of one building."""
 CONTINUOUS_GAP_S = 65 * 60.0  # hourly pings, with jitter
 PAUSE_S = 20 * 60.0
+"""A longer gap ends a recording."""
 STRAY_FIXES = 3
+"""So many bad fixes in a row do not end a stay."""
 WAYPOINT_FOR_LINKING_S = 300.0
 """A real background may have seen someone on the move."""
+LEAST_RUN = 12
+"""Records in a row that make a recording: half a day of hourly pings."""
+SURELY_TRACKED = 500
+"""Nobody checks in so many times in a row."""
 
 
 @kernel
@@ -33,7 +42,7 @@ def dense_people(traces: Traces, mostly_dense: bool = True) -> Array:
     only in a file that is `mostly_dense`.
     """
     tracked, longest = _continuous_records(traces.offsets, traces.time_s)
-    dense: Array = (2 * tracked > traces.counts) & (mostly_dense | (longest >= 500))
+    dense: Array = (2 * tracked > traces.counts) & (mostly_dense | (longest >= SURELY_TRACKED))
     return dense
 
 
@@ -46,15 +55,17 @@ def _continuous_records(offsets: Array, time_s: Array) -> tuple[Array, Array]:
     """Per person: the records in unbroken recordings, and the size of the longest one."""
     tracked, longest = np.zeros(len(offsets) - 1, np.int64), np.zeros(len(offsets) - 1, np.int64)
     for p in range(len(offsets) - 1):
-        first, moments = offsets[p], 1
+        first = offsets[p]
+        moments = 1
         for i in range(offsets[p] + 1, offsets[p + 1] + 1):
             if i < offsets[p + 1] and time_s[i] - time_s[i - 1] <= CONTINUOUS_GAP_S:
                 moments += time_s[i] > time_s[i - 1]
                 continue
-            if moments >= 12:
+            if moments >= LEAST_RUN:
                 tracked[p] += i - first
                 longest[p] = max(longest[p], moments)
-            first, moments = i, 1
+            first = i
+            moments = 1
     return tracked, longest
 
 
@@ -76,35 +87,59 @@ def _visits(traces: Traces, waypoint_s: float, mostly_dense: bool) -> Traces:
     traces = replace(traces, row=None)
     if traces.trip is not None or traces.weight is not None or not (dense := dense_people(traces, mostly_dense)).any():
         return traces
-    xyz, kept, end_s = to_space(traces.lat, traces.lon), traces.spread(~dense), traces.until_s.copy()
+    xyz = to_space(traces.lat, traces.lon)
+    kept = traces.spread(~dense)
+    end_s = traces.until_s.copy()
     stay = np.zeros(traces.records, np.bool_)
     people = np.flatnonzero(dense)
     in_chunks(
-        _thin, len(people), people, traces.offsets, traces.time_s, float(waypoint_s), xyz, end_s, kept, stay,
+        _thin,
+        len(people),
+        people,
+        traces.offsets,
+        traces.time_s,
+        float(waypoint_s),
+        xyz,
+        end_s,
+        kept,
+        stay,
         least=8,
-    )  # fmt: skip
-    visits, stay = replace(traces, end_s=end_s).keep(kept), stay[kept]
+    )
+    visits = replace(traces, end_s=end_s).keep(kept)
+    stay = stay[kept]
     visits.lat[stay], visits.lon[stay] = from_space(*xyz[:, kept][:, stay].astype(np.float64))
     return visits
 
 
 @kernel
 def _thin(
-    start: int, stop: int, people: Array, offsets: Array, time_s: Array, waypoint_s: float,
-    xyz: Array, end_s: Array, kept: Array, stay: Array,
-) -> None:  # fmt: skip
+    start: int,
+    stop: int,
+    people: Array,
+    offsets: Array,
+    time_s: Array,
+    waypoint_s: float,
+    xyz: Array,
+    end_s: Array,
+    kept: Array,
+    stay: Array,
+) -> None:
     """Mark the fixes to keep. A stay's first fix takes its centre and its end."""
     for p in people[start:stop]:
         first, last = offsets[p], offsets[p + 1]
-        i, previous = first, -1
+        i = first
+        previous = -1
         while i < last:
             x, y, z = np.float64(xyz[0, i]), np.float64(xyz[1, i]), np.float64(xyz[2, i])
-            members, latest, j = 1, i, i + 1
+            members = 1
+            latest = i
+            j = i + 1
             while j < last and j - latest <= STRAY_FIXES and time_s[j] - end_s[latest] <= DAY_S:
                 if j - latest > 1 and time_s[j] - time_s[latest + 1] > PAUSE_S:
                     break  # away for too long to be a bad fix
                 if _apart_m2(xyz, j, x, y, z) <= STAY_RADIUS_M**2:
-                    members, latest = members + 1, j
+                    members = members + 1
+                    latest = j
                     x += (xyz[0, j] - x) / members
                     y += (xyz[1, j] - y) / members
                     z += (xyz[2, j] - z) / members
@@ -114,12 +149,19 @@ def _thin(
             if recent and stay[previous] and _apart_m2(xyz, previous, x, y, z) <= STAY_RADIUS_M**2:
                 end_s[previous] = end_s[latest]  # noise had split one stay
             elif stayed:
-                xyz[0, i], xyz[1, i], xyz[2, i], end_s[i] = x, y, z, end_s[latest]
-                kept[i], stay[i], previous = True, True, i
+                xyz[0, i] = x
+                xyz[1, i] = y
+                xyz[2, i] = z
+                end_s[i] = end_s[latest]
+                kept[i] = True
+                stay[i] = True
+                previous = i
             elif i == first or time_s[i] - end_s[i - 1] > PAUSE_S or time_s[i] - end_s[previous] >= waypoint_s:
-                kept[i], previous = True, i
+                kept[i] = True
+                previous = i
             elif latest + 1 == last or time_s[latest + 1] - end_s[latest] > PAUSE_S:
-                kept[latest], previous = True, latest
+                kept[latest] = True
+                previous = latest
             i = latest + 1
 
 
@@ -147,7 +189,8 @@ def _group_starts(offsets: Array, time_s: Array, until_s: Array, xyz: Array, tri
     trips = 0
     for own in trip:
         trips = max(trips, own + 1)
-    starts, last_record = np.ones(len(time_s), np.bool_), np.zeros(trips, np.int64)
+    starts = np.ones(len(time_s), np.bool_)
+    last_record = np.zeros(trips, np.int64)
     for p in range(len(offsets) - 1):
         for i in range(offsets[p], offsets[p + 1]):
             if trip[i] >= 0:

@@ -71,8 +71,10 @@ class VisitOrder:
         whole = ~starts
         if whole.any():
             starts |= group_starts(people, coarse=coarse)
-        first, group = np.flatnonzero(starts), starts.cumsum() - 1
-        keys, owner = people.record_keys[first], people.owner[first]
+        first = np.flatnonzero(starts)
+        group = starts.cumsum() - 1
+        keys = people.record_keys[first]
+        owner = people.owner[first]
         if whole.any():
             keys = np.where(whole[first], _keys_by_content(people, first), keys)
         turn = np.empty(len(first), np.int64)

@@ -144,7 +144,8 @@ class Traces:
         """The position of each person number, or -1 for those who are not here."""
         if not self.people:
             return np.full(persons.shape, -1)
-        first, span = self.person.min(), np.ptp(self.person) + 1
+        first = self.person.min()
+        span = np.ptp(self.person) + 1
         if span < 8 * (self.people + persons.size):
             table = np.full(span + 2, -1)
             table[self.person - (first - 1)] = np.arange(self.people)
@@ -160,7 +161,8 @@ class Traces:
     def _run(self, start: int, stop: int) -> "Traces":
         offsets = self.offsets[start : stop + 1]
         columns: dict[str, Any] = {name: values[offsets[0] : offsets[-1]] for name, values in self.columns().items()}
-        person, fingerprint = self.person[start:stop], self.fingerprint[start:stop]
+        person = self.person[start:stop]
+        fingerprint = self.fingerprint[start:stop]
         return replace(self, offsets=offsets - offsets[0], person=person, fingerprint=fingerprint, **columns)
 
     def _subset(self, positions: Array, counts: Array, starts: Array, stops: Array) -> "Traces":
@@ -175,7 +177,8 @@ class Traces:
             return subset
 
         columns: dict[str, Any] = {name: copied(values) for name, values in self.columns().items()}
-        person, fingerprint = self.person[positions], self.fingerprint[positions]
+        person = self.person[positions]
+        fingerprint = self.fingerprint[positions]
         subset = replace(self, offsets=offsets, person=person, fingerprint=fingerprint, **columns)
         if "xyz" in vars(self):
             vars(subset)["xyz"] = copied(self.xyz)

@@ -11,11 +11,14 @@ from tracerisk.inference.anchors import LEAST_COMMUTE_M, PLACE_RADIUS_M, Anchors
 MOST_RECORDS = 2_000
 """Of one person. Their mean is within 30 m under a kilometre of noise."""
 MOST_SEEDS = 100
+"""A place with a few percent of the records then has one."""
 SHIFTS = 12
+"""Each moves the estimate less, and the last by far less than a block."""
 REACH = 2.0
 """In mean distances of the blur, which moves nine of ten records less far."""
 NIGHT_H = (21, 7)
 OFFICE_H = (10, 16)
+"""Narrow, so that few people are elsewhere for much of either."""
 
 
 def by_records(traces: Traces, blur_m: float) -> Anchors:

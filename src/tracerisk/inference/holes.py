@@ -10,6 +10,7 @@ from tracerisk.data.traces import HOUR_S, Traces
 from tracerisk.inference.anchors import Anchors
 
 LEAST_FIXES = 50
+"""With fewer, empty circles are everywhere."""
 BREAK_S = 240.0
 BREAK_STEPS = 2.5
 """A break is longer than the first, and than so many of the track's usual steps."""
@@ -19,8 +20,10 @@ LEFT_OFF_HOURS = 2.0
 SPOT_M = 20.0
 """Fixes this close count as one, and the circle is found to about this."""
 MOST_EDGES = 400
+"""The longest breaks. Every centre is set against each, so this bounds the time."""
 SEEDS = 40
 BEARINGS = np.exp(2j * np.pi * np.arange(48) / 48)
+"""Centres are tried around so many edges, in so many directions: 65 m apart for a hole of 500 m."""
 AS_GOOD = 0.95
 """The centres with this share of the best one's votes are averaged, since a few edges leave an arc open."""
 
@@ -41,7 +44,9 @@ def _holes(xyz: Array, time_s: Array, radius_m: float, blur_m: float) -> list[Ar
     binned = np.median(np.diff(time_s)) == 0
     edges, hours, step_m = _loose_ends(xyz, time_s) if binned else _breaks(xyz, time_s)
     heaviest = np.argsort(-hours, kind="stable")[:MOST_EDGES]
-    points, hours, step_m = xyz[edges[heaviest]], hours[heaviest], step_m[heaviest]
+    points = xyz[edges[heaviest]]
+    hours = hours[heaviest]
+    step_m = step_m[heaviest]
     fixes = KDTree(xyz[factorize(*np.floor(xyz / SPOT_M).T)[1]], balanced_tree=False)
     error_m = SPOT_M + blur_m
     # The last fix lies up to one step short of the circle, and the longer the step the less it says.
@@ -59,7 +64,9 @@ def _holes(xyz: Array, time_s: Array, radius_m: float, blur_m: float) -> list[Ar
         as_good = (votes >= AS_GOOD * votes[best]) & (_apart_m(centres, centres[best, None])[:, 0] <= radius_m)
         found.append(centres[as_good].mean(axis=0))
         elsewhere = _apart_m(points, found[-1][None])[:, 0] > 2 * radius_m + slack_m
-        points, hours, slack_m = points[elsewhere], hours[elsewhere], slack_m[elsewhere]
+        points = points[elsewhere]
+        hours = hours[elsewhere]
+        slack_m = slack_m[elsewhere]
     return found
 
 

@@ -7,6 +7,7 @@ from tracerisk.compute.kernels import Array
 from tracerisk.data.geo import to_space
 
 NEAR_M = 50.0
+"""A building and its entrance. More would count the whole street."""
 KINDS = {
     "health": "health healthcare hospital clinic doctor dentist dental pharmacy medical physician therapist therapy "
     "psychiatrist psychiatric psychologist hospice dialysis fertility abortion maternity oncology rehab "

@@ -16,6 +16,8 @@ LONG_S = 20
 TRAINING_GB = 0.7
 FULL_TRAINING_RECORDS = 100_000
 """Training takes more memory with every record up to so many, and no more beyond."""
+SPEED_UP = 0.7
+"""The power of the cores by which a run is taken to speed up, since parts of it use one."""
 
 
 @dataclass(frozen=True)
@@ -49,9 +51,11 @@ def expected_records(tables: list[Table], options: ReadOptions) -> int:
 
 def check_capacity(cost: Cost, records: int, background_records: int = 0) -> None:
     """Refuse a run that cannot fit in memory, and announce a long one."""
-    release_gb, background_gb = cost.gigabytes * records / 1e6, BACKGROUND.gigabytes * background_records / 1e6
+    release_gb = cost.gigabytes * records / 1e6
+    background_gb = BACKGROUND.gigabytes * background_records / 1e6
     training_gb = cost.trains * TRAINING_GB * min(records / FULL_TRAINING_RECORDS, 1)
-    needed_gb, free_gb = release_gb + background_gb + training_gb, free_bytes() / 1e9
+    needed_gb = release_gb + background_gb + training_gb
+    free_gb = free_bytes() / 1e9
     if needed_gb > free_gb:
         remedy = "Use a machine with more memory"
         if background_gb > free_gb:
@@ -63,6 +67,6 @@ def check_capacity(cost: Cost, records: int, background_records: int = 0) -> Non
             f"{free_gb:,.2f} GB is free. {remedy}; a sample of the people would overstate the risk. "
             f"If more memory is there, say so in {OVERRIDE}."
         )
-    seconds = (cost.seconds * records + BACKGROUND.seconds * background_records) / 1e6 * (2 / THREADS) ** 0.7
+    seconds = (cost.seconds * records + BACKGROUND.seconds * background_records) / 1e6 * (2 / THREADS) ** SPEED_UP
     if seconds > LONG_S:
         progress(f"This should take about {duration(seconds)} and {needed_gb + 1:.0f} GB")

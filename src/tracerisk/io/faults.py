@@ -80,9 +80,13 @@ class RowCounts:
     def __add__(self, later: "RowCounts") -> "RowCounts":
         examples = {key: (self.rows + row, text) for key, (row, text) in later.examples.items()} | self.examples
         return RowCounts(
-            self.rows + later.rows, self.by_end + later.by_end, self.lost + later.lost, examples,
-            self.half_trips + later.half_trips, self.zoned or later.zoned,
-        )  # fmt: skip
+            self.rows + later.rows,
+            self.by_end + later.by_end,
+            self.lost + later.lost,
+            examples,
+            self.half_trips + later.half_trips,
+            self.zoned or later.zoned,
+        )
 
     def excluded(self) -> dict[str, int]:
         """The lost rows by reason. Too many faults are refused."""

@@ -48,7 +48,9 @@ def read_pairs(
             raise Refusal("none of the people whom it pairs has usable records in both files. Check them with inspect.")
         if not usable.all():
             notice(f"{np.sum(~usable):,} pairs name someone whose rows were all excluded, and are left out.")
-        pairs, queries, people = pairs.filter(usable), queries[usable], people[usable]
+        pairs = pairs.filter(usable)
+        queries = queries[usable]
+        people = people[usable]
         truth = np.full(len(background.ids), NOBODY)
         truth[queries] = people
         if len(torn := np.flatnonzero(truth[queries] != people)):
@@ -61,7 +63,8 @@ def read_pairs(
 def numbers_in(data: Release, named: pl.Series) -> pl.Series:
     """Each id's person number, or null. People with no usable row come after the others."""
     ids = pl.concat([data.ids, data.unusable_ids])
-    known, numbers = identity(ids), pl.int_range(len(ids), eager=True)
+    known = identity(ids)
+    numbers = pl.int_range(len(ids), eager=True)
     exact, from_csv = (
         identity(text).replace_strict(known, numbers, default=None) for text in (named, unescaped(named))
     )

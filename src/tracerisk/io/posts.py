@@ -52,15 +52,12 @@ def posts_of(tables: list[Table], options: ReadOptions) -> pl.DataFrame:
     blank = {name: pl.lit(None, pl.Float64) for name in _NO_GEOTAG.columns}
     tables = [Table(table.rows.with_columns(**blank), table.crs) for table in tables]
     rows = standard_rows(tables, options, find=lambda table: _layout(table, options))
-    reason, about_place = (
-        pl.col("reason"),
-        [
-            n
-            for n, name in enumerate(REASONS)
-            if "time" not in name and "id" not in name.split() and "cells" not in name
-        ],
-    )
-    tagged, timed = reason == USABLE, pl.col("us").is_not_null() & reason.is_in([USABLE, *about_place])
+    reason = pl.col("reason")
+    about_place = [
+        n for n, name in enumerate(REASONS) if "time" not in name and "id" not in name.split() and "cells" not in name
+    ]
+    tagged = reason == USABLE
+    timed = pl.col("us").is_not_null() & reason.is_in([USABLE, *about_place])
     frame = rows.frame.with_columns(pl.when(tagged).then(pl.col("lat", "lon")))
     unread = pl.when(reason.is_in(about_place)).then(REASONS.index("unreadable time")).otherwise(reason)
     frame = frame.with_columns(reason=pl.when(timed).then(USABLE).otherwise(unread).cast(pl.UInt8))

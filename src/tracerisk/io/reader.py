@@ -165,7 +165,8 @@ def _columns(frame: pl.DataFrame, trips: bool, zoned: bool, timezone: str | None
     ends = []
     for end in ENDS[: 1 + trips]:
         own = [pl.col(end + name).alias(name) for name in fields if end + name in frame]
-        usable, wanted = frame[f"{end}reason"] == USABLE, frame.select("row", *own, *stay)
+        usable = frame[f"{end}reason"] == USABLE
+        wanted = frame.select("row", *own, *stay)
         ends.append(wanted if usable.all() else wanted.filter(usable))
     records = pl.concat(ends, how="diagonal")
     columns = {name: records[name].to_numpy() for name in ("row", "lat", "lon")}
@@ -177,7 +178,8 @@ def _columns(frame: pl.DataFrame, trips: bool, zoned: bool, timezone: str | None
         )
         columns["end_s"] = np.maximum(seconds_of(known[:, 0], known[:, 1], zoned, timezone), columns["time_s"])
     if trips:
-        columns["trip"], columns["arrival"] = row.astype(np.int64), np.arange(len(row)) >= len(ends[0])
+        columns["trip"] = row.astype(np.int64)
+        columns["arrival"] = np.arange(len(row)) >= len(ends[0])
     for name in ("label", "attributes"):
         if name in frame:
             columns[name] = frame[name].fill_null(0).to_numpy()[row]

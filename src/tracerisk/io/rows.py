@@ -197,7 +197,8 @@ def _with_times(frame: pl.DataFrame, order: str | None) -> pl.DataFrame:
         return frame
     parsed = parse_texts(pl.concat([frame[f"{end}text"].gather(rows) for end, rows in left.items()]), order)
     for end, rows in left.items():
-        mine, parsed = parsed.head(len(rows)), parsed.slice(len(rows))
+        mine = parsed.head(len(rows))
+        parsed = parsed.slice(len(rows))
         zoned = frame[f"{end}zoned"]
         frame = frame.with_columns(
             frame[f"{end}us"].scatter(rows, mine["us"]),

@@ -23,6 +23,7 @@ from tracerisk.io.rows import StandardRows, standard_rows
 from tracerisk.io.values.identifiers import identity
 
 PIECE_ROWS = 1_000_000
+"""Large enough for a task's overhead not to matter, and small enough for any worker's memory."""
 FAN_OUT = 32
 """Rows reach their shard in steps of at most so many branches, or the tasks would grow with the size squared."""
 Piece = list[tuple[int, int, int]]
@@ -45,7 +46,8 @@ def read_sharded(
         tallies, outlines = zip(*machine.map(_outline, [(rows,) for rows in read]), strict=True)
         counts = reduce(add, tallies)
         counts.excluded()  # refuses too many faults before the long work
-        zoned, shards = bool(options.timezone or counts.zoned), max(-(-counts.rows // SHARD_RECORDS), machine.workers)
+        zoned = bool(options.timezone or counts.zoned)
+        shards = max(-(-counts.rows // SHARD_RECORDS), machine.workers)
         firsts = np.cumsum([0, *(tally.rows for tally in tallies[:-1])]).tolist()
         frames = machine.start(_addressed, list(zip(read, firsts, strict=True)), only_id(source), shards)
         del read

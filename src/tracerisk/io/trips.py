@@ -67,7 +67,8 @@ def multiplier(text: pl.Expr) -> pl.Expr:
 def _local_s(frame: pl.DataFrame, options: ReadOptions) -> pl.Series:
     zoned = bool(frame["zoned"].any())
     seconds = seconds_of(frame["us"], frame["zoned"], zoned, options.timezone)
-    lat, lon = frame["lat"].to_numpy(), frame["lon"].to_numpy()
+    lat = frame["lat"].to_numpy()
+    lon = frame["lon"].to_numpy()
     return pl.Series(seconds + utc_offsets_s(seconds, lat, lon, options.timezone, zoned=True) if zoned else seconds)
 
 

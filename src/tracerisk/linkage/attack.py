@@ -14,6 +14,7 @@ from tracerisk.linkage.shortlist import Shortlists, Wanted
 from tracerisk.linkage.training.regimes import Regime
 
 RECORDS_PER_BATCH = 300_000
+"""Of the queries. Each batch takes a pass over the release, and its index must fit in memory."""
 Queries = TypeVar("Queries")
 Statistics = TypeVar("Statistics")
 
@@ -76,7 +77,8 @@ class Attack(ABC, Generic[Queries, Statistics]):
     """What the attack found that it must add to the background's times."""
 
     def __init__(self, seed: int = 0, resolution: Resolution | None = None) -> None:
-        self.seed, self.resolution = seed, resolution or Resolution()
+        self.seed = seed
+        self.resolution = resolution or Resolution()
 
     def resolutions(self) -> list[Resolution]:
         """What is left to choose from, after what the user has set."""

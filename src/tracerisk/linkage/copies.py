@@ -25,6 +25,7 @@ FIXED_POINT = 2**16
 REACH = 7.0
 """Beyond so many times an error's scale, a weight is under a thousandth, like that of a record that fits nothing."""
 STEPS = 64
+"""Per unit of the exponent."""
 WEIGHTS = (FIXED_POINT * np.exp(-np.arange(REACH * STEPS) / STEPS)).astype(np.int64)
 """By exponent, to within 2%. Looking one up is several times faster than working it out."""
 COUNTED_RECORDS = 500_000
@@ -154,11 +155,13 @@ class Copies(Attack[KnownCopies, Array]):
 
     def _pairs(self, shard: Traces, queries: KnownCopies) -> tuple[Array | float, ...]:
         """For `_add_weights`: the shard's records by slot and time, and the run of them that each known one needs."""
-        known, errors = queries.traces, self.errors
+        known = queries.traces
+        errors = self.errors
         slot = slots_among(self._keys(shard, known), queries.keys)
         records = np.flatnonzero(slot >= 0)
         records = records[np.lexsort((shard.time_s[records], slot[records]))]
-        slot, start_s = slot[records], shard.time_s[records]
+        slot = slot[records]
+        start_s = shard.time_s[records]
         stop_s = np.maximum(shard.until_s[records], start_s + errors.bin_s)
         first, last = (np.searchsorted(slot, queries.slot, side=side) for side in ("left", "right"))
         longest_s = float(np.max(stop_s - start_s, initial=0))
@@ -182,7 +185,8 @@ def _place(traces: Traces) -> list[Array]:
 def _habit(first: int, last: int, p: int, habits: tuple[Any, ...]) -> float:
     """The log of how much likelier known records `first:last` are at candidate `p`'s places than at everyone's."""
     place, worth, offsets, in_order = habits
-    own, total = in_order[offsets[p] : offsets[p + 1]], 0.0
+    own = in_order[offsets[p] : offsets[p + 1]]
+    total = 0.0
     for i in range(first, last):
         if worth[i]:
             visits = np.searchsorted(own, place[i] + 1) - np.searchsorted(own, place[i])
@@ -194,19 +198,26 @@ def _habit(first: int, last: int, p: int, habits: tuple[Any, ...]) -> float:
 def _add_weights(i: int, pairs: tuple[Any, ...], weights: Array, touched: Array, scratch: tuple[Array, Array]) -> int:
     """Each candidate's weight for known record `i`. Returns how many have any; they are at the front of `touched`."""
     ours, time_s, first, last, owner, theirs, start_s, stop_s, longest_s, delay_s, core_m, tail_m = pairs
-    low, high = first[i], last[i]
+    low = first[i]
+    high = last[i]
     if delay_s:
         run = start_s[low:high]
         high = low + np.searchsorted(run, time_s[i] + REACH * delay_s)
         low = low + np.searchsorted(run, time_s[i] - REACH * delay_s - longest_s)
     reach_m2 = np.float32((core_m + REACH * tail_m) ** 2 - core_m**2 if tail_m else np.inf)
-    x, y, z, when_s = ours[0, i], ours[1, i], ours[2, i], time_s[i]
-    per_m, per_s = 1 / tail_m if tail_m else 0.0, 1 / delay_s if delay_s else 0.0
+    x = ours[0, i]
+    y = ours[1, i]
+    z = ours[2, i]
+    when_s = time_s[i]
+    per_m = 1 / tail_m if tail_m else 0.0
+    per_s = 1 / delay_s if delay_s else 0.0
     apart_m2, near = scratch
     size = 0
     for block in range(low, high, BLOCK):
         # Most records are too far away. Two loops without a branch pass over them several times faster than one with.
-        first_record, records, count = np.uint64(block), np.uint64(min(BLOCK, high - block)), np.uint64(0)
+        first_record = np.uint64(block)
+        records = np.uint64(min(BLOCK, high - block))
+        count = np.uint64(0)
         for n in range(records):
             j = first_record + n
             apart_m2[n] = (theirs[0, j] - x) ** 2 + (theirs[1, j] - y) ** 2 + (theirs[2, j] - z) ** 2
@@ -227,7 +238,8 @@ def _add_weights(i: int, pairs: tuple[Any, ...], weights: Array, touched: Array,
 
 @kernel
 def _total(start: int, stop: int, pairs: tuple[Any, ...], people: int, totals: Array) -> None:
-    weights, touched = np.zeros(people, np.int64), np.empty(people + 1, np.int64)
+    weights = np.zeros(people, np.int64)
+    touched = np.empty(people + 1, np.int64)
     scratch = np.empty(BLOCK, np.float32), np.empty(BLOCK, np.uint64)
     for i in range(start, stop):
         for p in touched[: _add_weights(i, pairs, weights, touched, scratch)]:
@@ -250,9 +262,11 @@ def _search(
     scores: Array,
 ) -> None:
     people = len(lengths)
-    weights, touched = np.zeros(people, np.int64), np.empty(people + 1, np.int64)
+    weights = np.zeros(people, np.int64)
+    touched = np.empty(people + 1, np.int64)
     scratch = np.empty(BLOCK, np.float32), np.empty(BLOCK, np.uint64)
-    gain, gainers = np.zeros(people), np.empty(people, np.int64)
+    gain = np.zeros(people)
+    gainers = np.empty(people, np.int64)
     for q in range(start, stop):
         size = 0
         for i in range(offsets[q], offsets[q + 1]):

@@ -15,6 +15,7 @@ MOST_AVERAGED = 500
 REACH = 1.8
 """In mean distances. Planar Laplace noise moves seven of eight records less far."""
 SHIFTS = 3
+"""Few, because more would also draw neighbouring places together."""
 
 
 def averaged(traces: Traces, noise_m: float) -> Traces:
@@ -34,9 +35,14 @@ def _mean_shift(start: int, stop: int, offsets: Array, xyz: Array, reach_m2: flo
                 count = sum_x = sum_y = sum_z = 0.0
                 for j in range(max(i - MOST_AVERAGED, offsets[p]), min(i + MOST_AVERAGED, offsets[p + 1])):
                     if (xyz[0, j] - x) ** 2 + (xyz[1, j] - y) ** 2 + (xyz[2, j] - z) ** 2 <= reach_m2:
-                        count, sum_x, sum_y, sum_z = count + 1, sum_x + xyz[0, j], sum_y + xyz[1, j], sum_z + xyz[2, j]
+                        count = count + 1
+                        sum_x = sum_x + xyz[0, j]
+                        sum_y = sum_y + xyz[1, j]
+                        sum_z = sum_z + xyz[2, j]
                 if count:
-                    x, y, z = np.float64(sum_x / count), np.float64(sum_y / count), np.float64(sum_z / count)
+                    x = np.float64(sum_x / count)
+                    y = np.float64(sum_y / count)
+                    z = np.float64(sum_z / count)
             moved[0, i], moved[1, i], moved[2, i] = x, y, z
 
 

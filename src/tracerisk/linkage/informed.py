@@ -43,7 +43,8 @@ class Informed(Attack[Any, Any]):
 
     def fit(self, release: Shards, background: Traces, hints: Hints) -> None:
         self.everyone = release.people
-        crowd, (questions, _) = self._crowd(release), self._questions(background)
+        crowd = self._crowd(release)
+        questions, _ = self._questions(background)
         if cohorts := self.tactic.cohorts:
             # One cohort's task stands for all, with everyone's known records moved to just before it.
             start_s = cohorts.later_start_s[0]

@@ -9,13 +9,16 @@ from tracerisk.linkage.attack import Assumptions
 from tracerisk.linkage.shortlist import Shortlists
 
 ROUNDS = 30
+"""Of both iterations here. Their steps are damped, so they need a few dozen."""
 LEAST_SLACK = 0.03
+"""Even where every candidate should be someone's, a few are free, or one error would spread to all."""
 
 
 def with_probabilities(found: Shortlists, candidates: int, assumptions: Assumptions) -> Shortlists:
     """Scores come as log-odds against "not in the release" at even prior odds, and leave as log-odds outright."""
     assert found.unlisted is not None
-    queries, score = len(found.person), found.score
+    queries = len(found.person)
+    score = found.score
     present = assumptions.share_present(queries, candidates)
     evidence = np.logaddexp(np.logaddexp.reduce(score, axis=1), found.unlisted)
     nobody = found.unlisted

@@ -11,6 +11,9 @@ from tracerisk.compute.kernels import Array
 from tracerisk.data.traces import Traces
 
 FIXED_POINT = 2**24
+"""Powers are summed as whole numbers, so that the order of the shards cannot change a sum."""
+ENTROPY_ORDER = 0.1
+"""Of the Rényi entropy of a cell's visitors. Near zero, it counts visitors rather than their visits."""
 
 
 @dataclass(frozen=True)
@@ -76,17 +79,18 @@ class Popularity:
     @classmethod
     def of(cls, keyed: Keyed) -> "Popularity":
         tally = keyed.tally
-        weights = (tally.count, None, np.rint(tally.count**0.1 * FIXED_POINT))
+        weights = (tally.count, None, np.rint(tally.count**ENTROPY_ORDER * FIXED_POINT))
         table = np.array([np.bincount(tally.slot, weight) for weight in weights], np.int64)
         return cls(keyed.distinct, table, keyed.traces.people, keyed.traces.records)
 
     def __add__(self, other: "Popularity") -> "Popularity":
-        keys, table = np.concatenate([self.keys, other.keys]), np.hstack([self.table, other.table])
+        keys = np.concatenate([self.keys, other.keys])
+        table = np.hstack([self.table, other.table])
         slot, first = factorize(keys)
         summed = np.array([np.bincount(slot, row) for row in table], np.int64)
         return Popularity(keys[first], summed, self.people + other.people, self.records + other.records)
 
     def at(self, keys: Array) -> tuple[Array, Array, Array]:
-        """Visits, visitors, and the sum of each visitor's visits to the power 0.1. Zero where nobody has been."""
+        """Visits, visitors, and the sum of each visitor's visits to `ENTROPY_ORDER`. Zero where nobody has been."""
         visits, visitors, powers = np.pad(self.table, ((0, 0), (0, 1)))[:, slots_among(keys, self.keys)]
         return visits, visitors, powers / FIXED_POINT

@@ -20,7 +20,8 @@ class _Lottery(GriddedAttack):
 
     def rows(self, shard: Keyed, queries: Keyed, popularity: Popularity) -> Rows:
         shared = pair_sums(queries, queries.tally.count, shard, shard.tally.count)
-        priorities, ours = Draws(self.seed).about(self.name), queries.traces.fingerprint[:, None] * np.uint64(3)
+        priorities = Draws(self.seed).about(self.name)
+        ours = queries.traces.fingerprint[:, None] * np.uint64(3)
         return lambda start, stop: (
             (shared(start, stop) > 0) + priorities.uniform(ours[start:stop] + shard.traces.fingerprint)
         )

@@ -39,7 +39,8 @@ class Linking:
         pois: pl.DataFrame | None = None,
     ) -> "Linking":
         """`known` gives a release person, or `NOBODY`, per background person."""
-        release, background = people.visits(WAYPOINT_FOR_LINKING_S), others.visits(WAYPOINT_FOR_LINKING_S).whole()
+        release = people.visits(WAYPOINT_FOR_LINKING_S)
+        background = others.visits(WAYPOINT_FOR_LINKING_S).whole()
         hints = Hints(present=assumptions.share_present(background.people, release.people), pois=pois)
         if known is None:
             return cls(release, background, hints, release, background)

@@ -35,7 +35,8 @@ def make_attack(
     name: str, seed: int = 0, resolution: Resolution | None = None, *, strict: bool = True
 ) -> Attack[Any, Any]:
     """Unless `strict`, a setting that the attack does not have is dropped and not refused."""
-    kind, asked = _class_of(name), resolution or Resolution()
+    kind = _class_of(name)
+    asked = resolution or Resolution()
     Cell.parse(asked.cell or "exact"), TimeBin.parse(asked.time_bin or "none")
     taken = Resolution(asked.cell if kind.cells else None, asked.time_bin if kind.time_bins else None)
     if strict and taken != asked:

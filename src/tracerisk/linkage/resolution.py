@@ -26,6 +26,7 @@ from tracerisk.messages import progress
 QUERIES = 600
 """Of each kind. They put a rate within about 0.02."""
 CROWD = 5_000
+"""Every pair is scored at every resolution, so this bounds the time."""
 LISTED = 20
 """A match below this rank adds next to nothing to the mean reciprocal rank."""
 NEIGHBOURS = 3
@@ -76,7 +77,8 @@ class _Simulated:
     def of(cls, options: Sequence[Resolution], fit: Fit, tasks: Iterable[tuple[Task, Array]]) -> "_Simulated | None":
         parts = []
         for task, regime in tasks:
-            people, asked = Shards.of(task.release.whole()), task.background
+            people = Shards.of(task.release.whole())
+            asked = task.background
             found = [fit(option, people, asked).score(people, asked, Wanted(LISTED)) for option in options]
             ranks = [Ranks.of(own, task.truth, people.people).reciprocal_rank() for own in found]
             is_present = people.holds(task.truth)[:, None]

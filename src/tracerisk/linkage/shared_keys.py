@@ -38,13 +38,21 @@ def sums_over(terms: Postings, shard: Keyed, values: Array, term: int = PRODUCT,
 
 @kernel
 def _pair_sums(
-    query_offsets: Array, slots: Array, ours: Array, offsets: Array, position: Array, theirs: Array, term: int,
-    per_slot: Array, people: int,
-) -> Array:  # fmt: skip
+    query_offsets: Array,
+    slots: Array,
+    ours: Array,
+    offsets: Array,
+    position: Array,
+    theirs: Array,
+    term: int,
+    per_slot: Array,
+    people: int,
+) -> Array:
     block = np.zeros((len(query_offsets) - 1, people))
     for q in range(len(block)):
         for entry in range(query_offsets[q], query_offsets[q + 1]):
-            slot, a = slots[entry], ours[entry]
+            slot = slots[entry]
+            a = ours[entry]
             for i in range(offsets[slot], offsets[slot + 1] if slot >= 0 else 0):
                 b = theirs[i]
                 if term == PRODUCT:

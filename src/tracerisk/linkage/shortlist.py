@@ -108,11 +108,13 @@ class Shortlists:
 def _break_ties(order: Array, score: Array, fingerprint: Array) -> None:
     for q in range(len(order)):
         for k in range(1, order.shape[1]):
-            own, at = order[q, k], k
+            own = order[q, k]
+            at = k
             while at and score[q, order[q, at - 1]] == score[q, own]:
                 if fingerprint[q, order[q, at - 1]] <= fingerprint[q, own]:
                     break
-                order[q, at], at = order[q, at - 1], at - 1
+                order[q, at] = order[q, at - 1]
+                at = at - 1
             order[q, at] = own
 
 
@@ -125,7 +127,8 @@ def offer(positions: Array, scores: Array, position: int, score: float) -> None:
     at = len(scores)
     while at and (score > scores[at - 1] or (score == scores[at - 1] and position < positions[at - 1])):
         if at < len(scores):
-            positions[at], scores[at] = positions[at - 1], scores[at - 1]
+            positions[at] = positions[at - 1]
+            scores[at] = scores[at - 1]
         at -= 1
     if at < len(scores):
         positions[at], scores[at] = position, score

@@ -14,6 +14,7 @@ from tracerisk.linkage.classic.lrcf import Lrcf
 from tracerisk.linkage.shortlist import Wanted
 
 NEIGHBOURS = 6
+"""Per piece. Chains join further pieces through these."""
 LEAST_LIKENESS = 0.5
 """A cosine. Below it, most pairs are different people."""
 PARKED_M = 200.0
@@ -21,6 +22,7 @@ PARKED_M = 200.0
 DRIVING_M = 1_500.0
 """The same, for a track that runs on through the change of pseudonym: two minutes in a car."""
 RUNS_ON_S = 600.0
+"""A longer gap is a stop."""
 NEXT_PERIOD_M = 1e8
 """Further than any two places, so that a search in space and period finds only pieces of one period."""
 
@@ -31,7 +33,8 @@ def by_ends(pieces: Traces, period: Array, blur_m: float) -> Joins:
     """A piece that ends where one of the next period begins, if each is the other's nearest. The closest come first."""
     from scipy.spatial import KDTree
 
-    last, first = pieces.offsets[1:] - 1, pieces.offsets[:-1]
+    last = pieces.offsets[1:] - 1
+    first = pieces.offsets[:-1]
     turn = np.unique(period, return_inverse=True)[1]
     ends = np.column_stack([pieces.xyz.T[last], (turn + 1) * NEXT_PERIOD_M])
     starts = np.column_stack([pieces.xyz.T[first], turn * NEXT_PERIOD_M])

@@ -19,7 +19,9 @@ from tracerisk.protection.secret import Secret
 from tracerisk.protection.utility import Usage, moves_of
 
 DEFAULTS: RecipeSettings = {"grid": "2km", "max_records": 5, "epsilon": 1.0}
+"""With these, a cell of a few hundred people is listed."""
 DELTA = 1e-7
+"""Well below one over the people of a large release."""
 EPSILONS = (0.001, 20.0)
 """Below these the noise swamps any crowd, and above them a count is as good as exact."""
 MOST_CELLS = 10_000
@@ -62,7 +64,8 @@ def _private_counts(keys: pl.DataFrame, record: Array, raw: Traces, recipe: Reci
     key, first = factorize(*(column.to_numpy() for column in keys))
     owner = raw.owner[record[0]]
     entry, entries = factorize(owner, key)
-    owner, key = owner[entries], key[entries]
+    owner = owner[entries]
+    key = key[entries]
     signature = hashed([key, _signatures(raw, record.ravel(), np.tile(entry, len(record)), owner)])
     # Priorities go by signature, so that ids with the same records choose the same keys.
     kind, kinds = factorize(signature)
@@ -115,7 +118,8 @@ def thresholded(counts: dict[int, int], most: int, epsilon: float, delta: float 
 
 def usage_of(counts: pl.DataFrame) -> Usage:
     rows = counts[np.repeat(np.arange(len(counts)), counts["people"].to_numpy())]
-    visits, flows = rows.filter(kind="visit").fill_null(0), rows.filter(kind="flow")
+    visits = rows.filter(kind="visit").fill_null(0)
+    flows = rows.filter(kind="flow")
     moves = np.array([flows[name].to_numpy() for name in ("lat", "lon", "end_lat", "end_lon")])
     lat, lon, local_s = (visits[name].to_numpy(writable=True) for name in ("lat", "lon", "time_s"))
     return Usage(lat, lon, local_s, moves)

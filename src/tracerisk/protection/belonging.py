@@ -14,6 +14,7 @@ from tracerisk.protection.recipe import Recipe, as_options
 from tracerisk.protection.secret import Secret
 
 CHECKED_RECORDS = 20_000
+"""They show a fault in one record of a few thousand."""
 MARGIN = 0.2
 STANDARD_ERRORS = 6
 """Under a random recipe, a figure differs from that of a new run only if it does so by both of these."""

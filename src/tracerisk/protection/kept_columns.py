@@ -17,6 +17,7 @@ from tracerisk.protection.recipe import Recipe
 LEAST_VALUES = 10
 """Among fewer, any column can look like a name by chance."""
 MOSTLY = 0.8
+"""Leaves room for blanks, typing errors and shared values."""
 POSITION_WORDS = LAT | LON - {"long"} | GEOMETRY - {"point"} | {"geohash", "h3", "easting", "northing", "address"}
 
 

@@ -17,6 +17,7 @@ from tracerisk.protection.pairing import SAME_M, SAME_S, Counterparts, paired, s
 from tracerisk.protection.recipe import Recipe
 
 STUDIED_RECORDS = 3_000
+"""They put each share within about 0.02."""
 LEAST_EXPLAINED = 0.8
 """A way of coarsening counts as found if it explains so much of the release."""
 ROTATIONS = ("1h", "1d", "1w", "1mo")
@@ -25,7 +26,9 @@ HOLES_M = (200.0, 400.0, 500.0, 800.0, 1_000.0, 1_600.0)
 FAR = 1e12
 """A scale at which differences no longer count."""
 MOST_MISPLACED = 0.05
+"""Of the ids. Near-duplicate people explain a few."""
 STANDARD_ERRORS = 2
+"""By which ids must favour their own person. Doubt ends in a refusal."""
 
 
 @dataclass(frozen=True)
@@ -143,14 +146,16 @@ def _periods(release: Traces, owner: Array, timezone: str | None) -> partial[lis
 
 def _check_people(study: _Study, scale_m: float, scale_s: float) -> None:
     """Each id must be more like its own person than like a stranger, as far as the protection lets that be seen."""
-    sample, people = study.sample, study.original.people
+    sample = study.sample
+    people = study.original.people
     step = 1 + (Draws(0).about("stranger").uniform(sample.fingerprint) * (people - 1)).astype(np.int64)
     own, strangers = (study.pairs(scale_m, scale_s, at) for at in (study.position, (study.position + step) % people))
     own_cost, strangers_cost = (
         sample.total(np.log1p(pairs.metres / scale_m + pairs.gap_s / scale_s)) / sample.counts
         for pairs in (own, strangers)
     )
-    wins, losses = int(np.sum(own_cost < strangers_cost)), int(np.sum(own_cost > strangers_cost))
+    wins = int(np.sum(own_cost < strangers_cost))
+    losses = int(np.sum(own_cost > strangers_cost))
     no_better = wins - losses <= STANDARD_ERRORS * np.sqrt(wins + losses) and losses > 0
     # Where most ids are exact copies, the others are no worse for the protection: they are someone else's.
     misplaced = np.median(own_cost) < np.log(2) / 2 and losses > MOST_MISPLACED * sample.people

@@ -42,7 +42,8 @@ def paired(
     `scale_m` counts as much as `scale_s`; by default time decides, and place settles ties. With `each_once`, one that
     is taken already counts as one scale further away, so that identical rows spread over their sources.
     """
-    counterpart, taken = np.empty(records.records, np.int64), np.zeros(others.records, bool)
+    counterpart = np.empty(records.records, np.int64)
+    taken = np.zeros(others.records, bool)
     ours = (records.offsets, records.xyz, records.time_s, position)
     theirs = (others.offsets, others.xyz, others.time_s, others.until_s)
     scales = (float(scale_m), float(scale_s), float(each_once))
@@ -76,7 +77,8 @@ def _pair(
     for p in range(start, stop):
         first, last = their_offsets[position[p]], their_offsets[position[p] + 1]
         for i in range(offsets[p], offsets[p + 1]):
-            middle, least = first + np.searchsorted(from_s[first:last], time_s[i]), np.inf
+            middle = first + np.searchsorted(from_s[first:last], time_s[i])
+            least = np.inf
             for begin, end, step in ((middle, last, 1), (middle - 1, first - 1, -1)):
                 for j in range(begin, end, step):
                     cost = max(from_s[j] - time_s[i], time_s[i] - until_s[j], 0.0) / scale_s

@@ -70,7 +70,8 @@ class Protected:
 
     def released(self) -> tuple[Traces, Array]:
         """One trace per pseudonym, as the reader would give it in local time; and the true person of each."""
-        after, piece = replace(self.after, row=None, label=None, attributes=None), self.piece
+        after = replace(self.after, row=None, label=None, attributes=None)
+        piece = self.piece
         if self.columns is not None:
             after = replace(after, attributes=self.columns.hash_rows().to_numpy()[self.after.row])
         traces, pieces = build_traces(piece, zoned=after.zoned, **after.columns())

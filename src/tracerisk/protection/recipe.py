@@ -67,7 +67,8 @@ class Recipe:
         if self.time and TimeBin.parse(self.time) == TimeBin() and not self.aggregate:
             raise Refusal("Records need a time. Pass --time a length such as 1h, 1d or 1mo.")
         for name, (least, most) in RANGES.items():
-            value, option = getattr(self, name), f"--{name.replace('_', '-')}"
+            value = getattr(self, name)
+            option = f"--{name.replace('_', '-')}"
             if value is not None and not least <= value <= most:
                 raise Refusal(f"{option} must be between {least:g} and {most:g}, not {value}.")
             if value is not None and isinstance(least, int) and value != int(value):

@@ -10,6 +10,7 @@ from tracerisk.compute.kernels import Array
 from tracerisk.errors import Refusal
 
 LEAST_BYTES = 16
+"""128 bits cannot be guessed."""
 
 
 @dataclass(frozen=True)

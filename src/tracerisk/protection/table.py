@@ -19,10 +19,13 @@ def protected_table(
     data: LocalRelease, protected: Protected, recipe: Recipe, secret: Secret
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The table to release, and the id map."""
-    after, layout, piece = protected.after, data.summary.layout, protected.piece
+    after = protected.after
+    layout = data.summary.layout
+    piece = protected.piece
     assert after.row is not None
     priorities = secret.about(after.fingerprint.tobytes() + recipe.to_json()).bits("pseudonyms", piece.max() + 1)
-    rank, owner = pl.Series(np.argsort(np.argsort(priorities)).astype(np.uint32)), np.empty(len(priorities), np.int64)
+    rank = pl.Series(np.argsort(np.argsort(priorities)).astype(np.uint32))
+    owner = np.empty(len(priorities), np.int64)
     # A trip table without ids gets none, and its trips are known by their row numbers, as the reader has them.
     by_row = layout.person is None and after.arrival is not None
     names = (rank + 1).cast(pl.String) if by_row else "p" + pl.Series(priorities.tobytes().hex(" ", -8).split(" "))
@@ -84,7 +87,8 @@ def _on_the_file_s_clock(seconds: Array, data: LocalRelease) -> pl.Series:
 
 
 def _times(times: pl.Series, names: list[str]) -> dict[str, pl.Expr]:
-    time, zoned = pl.lit(times), times.dtype == pl.Datetime("us", "UTC")
+    time = pl.lit(times)
+    zoned = times.dtype == pl.Datetime("us", "UTC")
     if len(names) == 1:
         return {names[0]: time}
     if len(names) == 2:
@@ -94,7 +98,8 @@ def _times(times: pl.Series, names: list[str]) -> dict[str, pl.Expr]:
 
 def _position(position: Position, end: str, projected: bool, *, trip: bool) -> dict[str, pl.Expr]:
     """Codes and projected coordinates become degrees, because a moved point has no code and a table no system."""
-    lat, lon = pl.col(f"{end}lat"), pl.col(f"{end}lon")
+    lat = pl.col(f"{end}lat")
+    lon = pl.col(f"{end}lon")
     if position.kind == "degrees" and not projected:
         scales = [
             next((10 ** int(word[1]) for word in words(name) if word in ("e6", "e7")), None)

@@ -17,6 +17,7 @@ TRIPS_ONLY = "The unit of protection is the trip. A person who made many trips i
 LEAST_IDS = 5
 """Fewer can look like row numbers by chance."""
 NEARLY_ALL = 0.95
+"""Leaves room for a few repeated rows and overlapping tracks."""
 
 
 def check_unit(data: LocalRelease, unit: str | None, id_was_named: bool, promise: str) -> None:

@@ -16,8 +16,11 @@ from tracerisk.protection.protected import Protected
 from tracerisk.protection.recipe import Recipe
 
 VISIT_CELL, FLOW_CELL = Cell(1_000.0), Cell(2_000.0)
+"""Flows need larger cells than visits, as they are counted by pairs of cells."""
 BUSIEST = 50
+"""About as many places as a planner's list has."""
 LENGTHS_M = np.array([250, 500, 1_000, 2_000, 4_000, 8_000, 16_000, 32_000])
+"""Doublings, from a walk to a regional trip."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,8 @@ class Usage:
 
     def spread_out(self, recipe: Recipe) -> "Usage":
         """An analyst takes a coarse record to lie anywhere in its cell and bin, not at the centre."""
-        rng, side_m = Draws(0).generator(), recipe.cell.side_m
+        rng = Draws(0).generator()
+        side_m = recipe.cell.side_m
 
         def scattered(lat: Array, lon: Array) -> tuple[Array, Array]:
             shift = side_m * (rng.random(len(lat)) - 0.5 + 1j * (rng.random(len(lat)) - 0.5))
@@ -79,7 +83,9 @@ def moves_of(traces: Traces, piece: Array) -> tuple[Array, Array]:
 
 
 def utility_of(raw: Traces, protected: Protected, recipe: Recipe) -> Utility:
-    before, after, piece = protected.before, with_local_time(protected.after, protected.timezone), protected.piece
+    before = protected.before
+    after = with_local_time(protected.after, protected.timezone)
+    piece = protected.piece
     # The released rows keep no trace of the order within a time bin.
     order = np.lexsort((after.lon, after.lat, after.time_s, piece))
     in_order: dict[str, Any] = {name: values[order] for name, values in after.columns().items()}
@@ -92,7 +98,8 @@ def utility_of(raw: Traces, protected: Protected, recipe: Recipe) -> Utility:
 
 def compare_usage(true: Usage, seen: Usage, displacement_m: float | None) -> Utility:
     def bins(usage: Usage) -> tuple[Array, Array, Array, Array]:
-        cell, moves = VISIT_CELL.keys(usage.lat, usage.lon)[0], usage.moves
+        cell = VISIT_CELL.keys(usage.lat, usage.lon)[0]
+        moves = usage.moves
         flow = hashed([*FLOW_CELL.keys(*moves[:2]), *FLOW_CELL.keys(*moves[2:])])
         return hashed([cell, usage.local_s // HOUR_S % 24]), flow, np.digitize(distance_m(*moves), LENGTHS_M), cell
 

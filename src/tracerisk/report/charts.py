@@ -16,6 +16,7 @@ from tracerisk.compute.stats import Rate
 from tracerisk.report.wording import TITLES, band_label, length, percent
 
 WIDTH = 340
+"""In pixels: a phone's."""
 RENDERER_ADDRESS_SPACE_BYTES = 75e9
 """Its JavaScript engine reserves 64 GiB at the start, uses hardly any, and aborts the process if it cannot."""
 COLOURS = {
@@ -158,7 +159,8 @@ def frontier(advice: Advice) -> Markup:
 
 def by_crowd(finding: Unicity, unit: str) -> Markup:
     """Solid where measured, dashed where estimated."""
-    measured, estimated = [], []
+    measured = []
+    estimated = []
     for curve in finding.by_crowd:
         name = f"{length(curve.cell)}, {length(curve.time_bin)}"
         measured += [{"known": name, **vars(point)} for point in curve.measured]

@@ -6,6 +6,7 @@ from tracerisk.assessment.explanation import RANKS
 from tracerisk.messages import duration
 
 SHOWN = 20
+"""About a screenful or two."""
 
 
 def _with(probability: float | None) -> str:

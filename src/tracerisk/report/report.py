@@ -44,7 +44,8 @@ class Report(Audit):
     @property
     def command(self) -> str:
         """The command that repeats the run, with placeholders for files."""
-        settings, usual = self.run["settings"], vars(AuditSettings())
+        settings = self.run["settings"]
+        usual = vars(AuditSettings())
         if settings["simulated"]:
             return f"tracerisk demo --seed {self.run['seed']}"
         words = ["tracerisk audit RELEASE"]

@@ -23,7 +23,8 @@ class PurposeReport:
         write_files({page: html.encode(), data: json.dumps(asdict(self), indent=2).encode()})
 
     def __repr__(self) -> str:
-        found, where = self.finding, "" if self.on_given_trips else " of held-out training riders"
+        found = self.finding
+        where = "" if self.on_given_trips else " of held-out training riders"
         lines = [
             f"Accuracy {found.rate:.3f} ({found.low:.3f} to {found.high:.3f}) and macro-F1 {found.macro_f1:.3f} on "
             f"{found.people:,} trips{where}; always naming the commonest gives {found.chance:.3f}.",

@@ -10,6 +10,7 @@ from tracerisk.simulate.city import City
 ACTIVITY_SPREAD = 1.0
 """Of the logarithm of a person's number of records."""
 MOST_RECORDS = 5_000
+"""Cuts off the tail of the log-normal activity."""
 
 
 def simulate_checkins(city: City, records_each: float = 40, days: int = 180) -> pl.DataFrame:
@@ -18,42 +19,73 @@ def simulate_checkins(city: City, records_each: float = 40, days: int = 180) -> 
     activity = rng.lognormal(np.log(records_each) - ACTIVITY_SPREAD**2 / 2, ACTIVITY_SPREAD, city.people)
     counts = np.clip(activity.round(), 1, MOST_RECORDS).astype(np.int64)
     offsets = offsets_of(counts)
-    place, local_s = np.empty(offsets[-1], np.int32), np.empty(offsets[-1])
+    place = np.empty(offsets[-1], np.int32)
+    local_s = np.empty(offsets[-1])
     in_chunks(
-        _wander, city.people, rng.integers(2**32, size=city.people), offsets, float(days), city.home_district,
-        city.work_district, city.night_worker, city.venue_district, city.district_offsets,
-        city.cumulative_popularity, place, local_s,
-    )  # fmt: skip
+        _wander,
+        city.people,
+        rng.integers(2**32, size=city.people),
+        offsets,
+        float(days),
+        city.home_district,
+        city.work_district,
+        city.night_worker,
+        city.venue_district,
+        city.district_offsets,
+        city.cumulative_popularity,
+        place,
+        local_s,
+    )
     lat, lon = city.degrees(np.concatenate([city.venue, city.home, city.work]))
     return city.records(np.repeat(np.arange(city.people, dtype=np.int32), counts), local_s, lat[place], lon[place])
 
 
 @kernel
 def _wander(
-    start: int, stop: int, seeds: Array, offsets: Array, days: float, home_district: Array, work_district: Array,
-    night_worker: Array, venue_district: Array, district_offsets: Array, popularity: Array, place: Array,
+    start: int,
+    stop: int,
+    seeds: Array,
+    offsets: Array,
+    days: float,
+    home_district: Array,
+    work_district: Array,
+    night_worker: Array,
+    venue_district: Array,
+    district_offsets: Array,
+    popularity: Array,
+    place: Array,
     local_s: Array,
-) -> None:  # fmt: skip
+) -> None:
     """Places are numbered venues first, then homes, then workplaces."""
-    venues, people, random = len(venue_district), len(seeds), np.random.random
+    venues = len(venue_district)
+    people = len(seeds)
+    random = np.random.random
     haunts = np.empty(MOST_RECORDS, np.int64)
     for p in range(start, stop):
         np.random.seed(seeds[p])
-        at_home, at_work, curiosity = 0.3 * random() ** 3, 0.35 * random() ** 2, 0.55 + 0.45 * random()
+        at_home = 0.3 * random() ** 3
+        at_work = 0.35 * random() ** 2
+        curiosity = 0.55 + 0.45 * random()
         active_days = days * min(0.2 + 1.3 * random(), 1.0)
-        day, shift_h = (days - active_days) * random(), 12 * night_worker[p] + 2 * random() - 1
-        count, outings, distinct, district = offsets[p + 1] - offsets[p], 0, 0, -1
+        day = (days - active_days) * random()
+        shift_h = 12 * night_worker[p] + 2 * random() - 1
+        count = offsets[p + 1] - offsets[p]
+        outings = 0
+        distinct = 0
+        district = -1
         for i in range(offsets[p], offsets[p + 1]):
             day += 2 * random() * active_days / count
-            date, kind, onward = int(day % days), random(), district >= 0 and random() < 0.2
+            date = int(day % days)
+            kind = random()
+            onward = district >= 0 and random() < 0.2
             if not onward and kind < at_home:
-                place[i], hour, district = (
-                    venues + p,
-                    19 + 5 * random() if random() < 0.7 else 6 + 2 * random(),
-                    -1,
-                )
+                place[i] = venues + p
+                hour = 19 + 5 * random() if random() < 0.7 else 6 + 2 * random()
+                district = -1
             elif not onward and kind < at_home + at_work and date % 7 < 5:
-                place[i], hour, district = venues + people + p, 8 + 9 * random() ** 2, work_district[p]
+                place[i] = venues + people + p
+                hour = 8 + 9 * random() ** 2
+                district = work_district[p]
             else:
                 if not onward and random() > curiosity * (1.0 + distinct) ** -0.21 and outings:
                     place[i] = haunts[int(outings * random() ** 0.6)]  # recent haunts a little more often
@@ -65,7 +97,8 @@ def _wander(
                     high = popularity[district_offsets[district + 1]] if district >= 0 else popularity[-1]
                     place[i] = min(np.searchsorted(popularity[1:], low + (high - low) * random()), venues - 1)
                     distinct += 1
-                haunts[outings], district = place[i], venue_district[place[i]]
+                haunts[outings] = place[i]
+                district = venue_district[place[i]]
                 outings += 1
                 hour = 8 + place[i] * 0.618 % 1 * 12 + 5 * (random() - random())  # each venue has its hours
             when_s = date * DAY_S + (hour + shift_h) * HOUR_S

@@ -58,10 +58,8 @@ class City:
         venue_district = np.sort(np.append(np.arange(districts), rng.choice(districts, venues - districts, p=buzz)))
         sites = max(people // 6, 20)
         site_district = rng.choice(districts, sites, p=buzz)
-        site, employer = (
-            middle[site_district] + scatter(500, sites),
-            rng.choice(sites, people, p=skewed(sites, 0.6)),
-        )
+        site = middle[site_district] + scatter(500, sites)
+        employer = rng.choice(sites, people, p=skewed(sites, 0.6))
         home_district = rng.integers(districts, size=people)
         frequency = np.array(list(CATEGORIES.values()))
         return cls(

@@ -22,6 +22,7 @@ PURPOSES = {
     "Health": (0.04, 12, 0.0, "clinic"),
 }
 DROP_OFF_M = 200.0
+"""So that the nearest venue does not give the purpose away."""
 SURGE_CELL = Cell(2_000.0)
 
 
@@ -29,11 +30,13 @@ def simulate_rides(
     city: City, rides: int, quotes: int = 0, days: int = 14, price_effect: float = 1.0
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """A trip table with `purpose` and `multiplier`, and a log of quotes. `price_effect` 0 deters nobody."""
-    rng, wishes = np.random.default_rng([city.seed, 3]), 3 * rides + 100
+    rng = np.random.default_rng([city.seed, 3])
+    wishes = 3 * rides + 100
     share, hour, deterred, venue_kind = zip(*PURPOSES.values(), strict=True)
     # Purposes that are often put off are wished for more, so that the rides keep about the same mix.
     wished = np.array(share) / (0.5 + 0.5 * np.exp(-price_effect * np.array(deterred)))
-    rider, purpose = rng.integers(city.people, size=wishes), rng.choice(len(PURPOSES), wishes, p=wished / wished.sum())
+    rider = rng.integers(city.people, size=wishes)
+    purpose = rng.choice(len(PURPOSES), wishes, p=wished / wished.sum())
     start_s = rng.integers(days, size=wishes) * DAY_S + rng.normal(np.array(hour)[purpose], 3.5) % 24 * HOUR_S
     anywhere = city.venue[rng.integers(len(city.venue), size=wishes)]
     origin = np.where((rng.random(wishes) < 0.4) & (purpose > 0), city.home[rider], anywhere)
@@ -64,7 +67,8 @@ def simulate_rides(
             purpose=pl.Series(list(PURPOSES)).gather(purpose[taken]),
         )
     )
-    asked, asked_s = rng.integers(wishes, size=quotes), rng.random(quotes) * days * DAY_S
+    asked = rng.integers(wishes, size=quotes)
+    asked_s = rng.random(quotes) * days * DAY_S
     log = city.records(rider[asked], asked_s, lat[asked], lon[asked]).drop("id")
     return trips, log.with_columns(multiplier=_surge(city, lat[asked], lon[asked], asked_s))
 

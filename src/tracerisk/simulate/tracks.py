@@ -27,7 +27,8 @@ def _plan(city: City, p: int, days: int, rng: np.random.Generator) -> tuple[list
     """The hours at which the person arrives and leaves, and where."""
     leaves_h = (21 if city.night_worker[p] else 7.5) + rng.normal(0, 0.7)
     favourites = np.searchsorted(city.cumulative_popularity[1:-1], rng.random(6))
-    hours, places = [-48.0], [city.home[p]]
+    hours = [-48.0]
+    places = [city.home[p]]
     for day in range(-1, days):
         stops = [(city.work[p], rng.normal(8.5, 0.8))] if day % 7 < 5 else []
         if rng.random() < (0.4 if stops else 0.9):

@@ -16,6 +16,7 @@ FIELDS = (
     "word_before", "word_after", "capital_before", "capital_after", "mark_before", "opens", "capital_share",
 )  # fmt: skip
 LONGEST_GAP = 2
+"""Between two words of a name, as in "St. Louis"."""
 NO_WORD, UNLISTED_WORD = -2, -1
 """Beside a match: punctuation or nothing, and a word that is no cue."""
 
@@ -38,7 +39,9 @@ StateTable = tuple[Array, Array]
 @kernel
 def _words(codes: Array, kind: Array, first: int, last: int, words: Array) -> int:
     """Fill in each word's start, stop and hashtag (0 for none). Links and account names are skipped."""
-    count, at, tag = 0, first, 0
+    count = 0
+    at = first
+    tag = 0
     while at < last:
         code = codes[at]
         if code == ord("@") or (code == ord("/") and at + 1 < last and codes[at + 1] == ord("/")):
@@ -55,7 +58,8 @@ def _words(codes: Array, kind: Array, first: int, last: int, words: Array) -> in
         else:
             words[count, 0], words[count, 2] = at, tag
             at = word_at(codes, kind, at, last, tag > 0)
-            words[count, 1], count = at, count + 1
+            words[count, 1] = at
+            count = count + 1
     return count
 
 
@@ -80,37 +84,49 @@ def _scan(
     passing: StateTable,
     cues: StateTable,
 ) -> Array:
-    rows, found, zero = np.empty((64, len(FIELDS)), np.int32), 0, np.uint64(0)
+    rows = np.empty((64, len(FIELDS)), np.int32)
+    found = 0
+    zero = np.uint64(0)
     for post in range(start, stop):
         words = np.empty((offsets[post + 1] - offsets[post], 3), np.int64)
-        count, capitalised = _words(codes, kind, offsets[post], offsets[post + 1], words), 0
+        count = _words(codes, kind, offsets[post], offsets[post + 1], words)
+        capitalised = 0
         for w in range(count):
             capitalised += kind[codes[words[w, 0]]] == UPPER
         for first in range(count):
-            state, letters, capitals, titles, tag = zero, 0, 0, 0, words[first, 2]
+            state = zero
+            letters = 0
+            capitals = 0
+            titles = 0
+            tag = words[first, 2]
             for last in range(first, count):
                 if last > first and not _joined(codes, kind, words, last):
                     break
                 state = extended(state, codes, plain, kind, words[last, 0], words[last, 1])
                 titles += kind[codes[words[last, 0]]] != LOWER
                 for at in range(words[last, 0], words[last, 1]):
-                    letters, capitals = letters + 1, capitals + (kind[codes[at]] == UPPER)
+                    letters = letters + 1
+                    capitals = capitals + (kind[codes[at]] == UPPER)
                 name = slot_of(state, final[0], final[1])
                 if name >= 0:
                     if found == len(rows):
                         rows = np.concatenate((rows, rows))
-                    row, found = rows[found], found + 1
-                    row[0], row[1], row[2], row[3] = (
-                        post,
-                        words[first, 0] - offsets[post],
-                        words[last, 1] - offsets[post],
-                        name,
-                    )
-                    row[4], row[5], row[6], row[7], row[8] = last - first + 1, letters, capitals, titles, tag > 0
+                    row = rows[found]
+                    found = found + 1
+                    row[0] = post
+                    row[1] = words[first, 0] - offsets[post]
+                    row[2] = words[last, 1] - offsets[post]
+                    row[3] = name
+                    row[4] = last - first + 1
+                    row[5] = letters
+                    row[6] = capitals
+                    row[7] = titles
+                    row[8] = tag > 0
                     row[9] = tag == words[first, 0] and (last + 1 == count or words[last + 1, 2] != tag)
                     for side in range(2):
                         w = last + 1 if side else first - 1
-                        row[10 + side], row[12 + side] = NO_WORD, 0
+                        row[10 + side] = NO_WORD
+                        row[12 + side] = 0
                         if 0 <= w < count:
                             gap = words[w, 0] - words[last, 1] if side else words[first, 0] - words[w, 1]
                             between = codes[words[last, 1] if side else words[w, 1]]
@@ -123,10 +139,8 @@ def _scan(
                     while at >= offsets[post] and codes[at] in (ord(" "), ord("#")):
                         at -= 1
                     row[14] = codes[at] if at >= offsets[post] else ord(".")
-                    row[15], row[16] = (
-                        row[14] in (ord("."), ord(":"), ord("!"), ord("?"), ord('"'), 10),
-                        100 * capitalised // count,
-                    )
+                    row[15] = row[14] in (ord("."), ord(":"), ord("!"), ord("?"), ord('"'), 10)
+                    row[16] = 100 * capitalised // count
                 if slot_of(state, passing[0], passing[1]) < 0:
                     break
     return rows[:found]

@@ -7,6 +7,7 @@ from tracerisk.messages import progress
 from tracerisk.text.models import load_model
 
 POSTS_PER_BATCH = 32
+"""Larger batches waste more on padding."""
 PLACE_LABELS = ("LOC", "GPE", "FAC", "location")
 
 

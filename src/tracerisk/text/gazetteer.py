@@ -14,7 +14,7 @@ import platformdirs
 import polars as pl
 
 from tracerisk.compute.kernels import Array
-from tracerisk.errors import Refusal
+from tracerisk.errors import Refusal, require
 from tracerisk.io.output.drafts import write_files
 from tracerisk.messages import progress
 from tracerisk.text import spelling, world
@@ -23,7 +23,10 @@ from tracerisk.text.spelling import name_states
 WORD_LANGUAGES = {"en": 0.0, "ja": 1.2, "es": 0.9, "fr": 0.9, "pt": 0.9, "de": 0.9}
 """Each with what is taken off its Zipf frequencies, as its posts are rarer or its own places more common."""
 MOST_READINGS = 12
+"""The largest places of each name. A smaller one would never be chosen."""
 PRIMARY, SHORT, ALTERNATE = range(3)
+LEAST_ZIPF = 1.8
+"""A rarer word is no more common than a village's name, so it never speaks against one."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,8 @@ class Gazetteer:
 @cache
 def world_gazetteer() -> Gazetteer:
     """Built once per installation, and then read from the user's cache folder. It holds public data only."""
+    for package in world.PACKAGES:
+        require(package, "posts", world.NEEDED_FOR)
     recipe = b"".join(Path(module).read_bytes() for module in (__file__, world.__file__, spelling.__file__))
     stamp = hashlib.sha256(recipe + " ".join(map(version, world.PACKAGES)).encode()).hexdigest()[:16]
     files = [platformdirs.user_cache_path("tracerisk") / f"gazetteer-{stamp}-{n}.parquet" for n in range(4)]
@@ -105,7 +110,7 @@ def _common_words() -> pl.DataFrame:
         frequency = get_frequency_dict(language, "best" if language == "en" else "small")
         zipf = np.log10(np.fromiter(frequency.values(), float)) + 9 - discount
         tables.append(pl.DataFrame({"state": name_states(pl.Series(list(frequency)))[0], "zipf": zipf}))
-    return pl.concat(tables).filter(pl.col("zipf") >= 1.8).group_by("state").agg(pl.col("zipf").max())
+    return pl.concat(tables).filter(pl.col("zipf") >= LEAST_ZIPF).group_by("state").agg(pl.col("zipf").max())
 
 
 def states_of(words: Sequence[str]) -> Array:

@@ -13,6 +13,7 @@ from tracerisk.text.mentions import accepted, occurrences
 from tracerisk.text.resolution import readings_of, with_branches
 
 POSTS_PER_BATCH = 500_000
+"""Bounds the memory."""
 RECORD_FIELDS = ("id", "time", "lat", "lon", "mention", "place", "precision_m", "weight")
 
 
@@ -62,7 +63,8 @@ def _busy_areas(release: Shards) -> pl.DataFrame:
     """The one-degree squares that each hold a fiftieth of the records or more."""
     people, _ = release.sample(5_000, Draws(0))
     step = 1 + people.records // 200_000
-    lat, lon = people.lat[::step], people.lon[::step]
+    lat = people.lat[::step]
+    lon = people.lon[::step]
     square, first = factorize(np.floor(lat), np.floor(lon))
     busy = first[np.bincount(square) >= len(square) / 50]
     return pl.DataFrame({"lat": lat[busy], "lon": lon[busy]})

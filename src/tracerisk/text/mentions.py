@@ -62,7 +62,13 @@ WEIGHTS = {
     "model_blind": (0.3, 1.3),
     "model_silent": (0.0, -1.5),
 }
-"""Each signal's log-odds that an occurrence is a place: without a named-entity model, and with one."""
+"""Each signal's log-odds that an occurrence is a place: without a named-entity model, and with one.
+
+They are a logistic regression on half of GeoCorpora, rounded, and set by hand where that has few examples, as for
+`own`. `benchmarks/fitted_weights.py` fits them again.
+"""
+ZIPF_PER_SIZE, ZIPF_AT_NO_SIZE = 0.62, 0.75
+"""A place of a million people is written about 30,000 times in a billion words, and a village a few hundred."""
 
 
 def name_table(gazetteer: Gazetteer) -> pl.DataFrame:
@@ -107,14 +113,20 @@ def signals() -> dict[str, pl.Expr]:
     def cue(side: str, *kinds: str) -> pl.Expr:
         return column(f"word_{side}").is_in([n for n, (_, kind) in enumerate(CUE_WORDS) if kind in kinds])
 
-    in_tag, whole_tag, headline = column("in_tag") > 0, column("whole_tag") > 0, column("capital_share") > 60
+    in_tag = column("in_tag") > 0
+    whole_tag = column("whole_tag") > 0
+    headline = column("capital_share") > 60
     lower = (column("title_words") < column("words").clip(upper_bound=2 - column("own"))) & ~in_tag
-    shouted, cased = column("capitals") == column("letters"), (column("capitals") > 0) | (column("title_words") == 0)
+    shouted = column("capitals") == column("letters")
+    cased = (column("capitals") > 0) | (column("title_words") == 0)
     code = column("code") & (column("letters") <= 4)
-    # A place of a million people is written about 20,000 times in a billion words, and a village a few hundred.
-    too_common = (column("zipf") - 0.62 * column("size") - 0.75).clip(0) * ~(code & shouted & column("major"))
+    too_common = (column("zipf") - ZIPF_PER_SIZE * column("size") - ZIPF_AT_NO_SIZE).clip(0) * ~(
+        code & shouted & column("major")
+    )
     where = cue("before", "where", "part")
-    comma, opens, entity = column("mark_before") == ord(","), column("opens") > 0, column("entity")
+    comma = column("mark_before") == ord(",")
+    opens = column("opens") > 0
+    entity = column("entity")
     bare = ~where & ~comma
     return {
         "base": pl.lit(1),

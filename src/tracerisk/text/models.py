@@ -26,7 +26,8 @@ def load_model(name: str, kind: str, **settings: object) -> tuple[Any, Any]:
     folder = name
     if not Path(name).is_dir():
         # Even with local_files_only, a name makes the hub's client open a connection. A folder does not.
-        hub, config = optional("huggingface_hub", "text", "A language model"), None
+        hub = optional("huggingface_hub", "text", "A language model")
+        config = None
         with suppress(ValueError):
             config = hub.try_to_load_from_cache(name, "config.json")
         if not isinstance(config, str):

@@ -11,6 +11,7 @@ from tracerisk.io.values.codes import Places
 from tracerisk.text.world import town_radius_m
 
 VENUE_M, FEATURE_M, UNIT_M = 0.0, 2_000.0, 50_000.0
+"""How far from its point a person may be: at a venue, by a lake or a hill, and in an administrative unit."""
 DUMP_COLUMNS = 19
 _NO_NAMES = pl.lit([], pl.List(pl.String))
 
@@ -48,13 +49,20 @@ def _dump(source: Source) -> pl.DataFrame | None:
     if len(cells) != DUMP_COLUMNS or not cells[0].isdigit():
         return None
     table = pl.read_csv(content, separator="\t", has_header=False, quote_char=None, infer_schema=False)
-    group, population = pl.nth(6), pl.nth(14).cast(pl.Int64).fill_null(0)
+    group = pl.nth(6)
+    population = pl.nth(14).cast(pl.Int64).fill_null(0)
     radius_m = (
         pl.when(group == "P").then(town_radius_m(population)).when(group == "A").then(UNIT_M + 40 * population.sqrt())
     )
     return table.select(
-        place=pl.nth(1), kind=group.replace_strict({"P": "town", "A": "region", "S": "venue"}, default="feature"),
-        lat=pl.nth(4).cast(pl.Float64), lon=pl.nth(5).cast(pl.Float64), population=population,
-        precision_m=radius_m.when(group == "S").then(VENUE_M).otherwise(FEATURE_M), country=pl.nth(8),
-        region=pl.nth(8) + "." + pl.nth(10), aliases=pl.nth(3).fill_null("").str.split(","), codes=_NO_NAMES,
-    )  # fmt: skip
+        place=pl.nth(1),
+        kind=group.replace_strict({"P": "town", "A": "region", "S": "venue"}, default="feature"),
+        lat=pl.nth(4).cast(pl.Float64),
+        lon=pl.nth(5).cast(pl.Float64),
+        population=population,
+        precision_m=radius_m.when(group == "S").then(VENUE_M).otherwise(FEATURE_M),
+        country=pl.nth(8),
+        region=pl.nth(8) + "." + pl.nth(10),
+        aliases=pl.nth(3).fill_null("").str.split(","),
+        codes=_NO_NAMES,
+    )

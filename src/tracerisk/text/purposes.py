@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from tracerisk.compute.draws import Draws
-from tracerisk.errors import Refusal, optional
+from tracerisk.errors import Refusal, optional, require
 from tracerisk.messages import progress
 from tracerisk.text.models import load_model
 
@@ -38,6 +38,7 @@ WORDS = {
 }
 PURPOSES = tuple(WORDS)
 EPOCHS, BATCH, RATE = 2, 32, 2e-4
+"""The rate is for a model of width 384, and falls with the square of a larger width."""
 
 
 def by_keywords(texts: pl.Series) -> pl.Series:
@@ -80,6 +81,7 @@ def purposes_of(
 
 
 def _linear(examples: pl.DataFrame, texts: pl.Series) -> pl.Series:
+    require("sklearn", "posts", "Learning purposes from names")
     from sklearn.feature_extraction.text import TfidfVectorizer
     from sklearn.pipeline import make_pipeline, make_union
     from sklearn.svm import LinearSVC
@@ -94,7 +96,8 @@ def _linear(examples: pl.DataFrame, texts: pl.Series) -> pl.Series:
 
 
 def _fine_tuned(examples: pl.DataFrame, texts: pl.Series, name: str, seed: int) -> pl.Series:
-    torch, rng = optional("torch", "text", "A language model"), Draws(seed).about("names").generator()
+    torch = optional("torch", "text", "A language model")
+    rng = Draws(seed).about("names").generator()
     labels = torch.tensor(examples["purpose"].cast(pl.Enum(PURPOSES)).to_physical().to_list())
     with torch.random.fork_rng():
         torch.manual_seed(seed)

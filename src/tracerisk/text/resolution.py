@@ -9,11 +9,15 @@ from tracerisk.text.gazetteer import ALTERNATE, Gazetteer
 KIND_BONUS = {"country": 1.0, "area": 1.0, "region": -0.45, "venue": 4.0}
 """In powers of ten of population. A region loses to the big town that it is named after."""
 ALTERNATE_PENALTY = 1.2
+"""In powers of ten of population. Most alternate names are old or foreign."""
 SUPPORT = {("post", "region"): 2.5, ("post", "country"): 0.8, ("account", "region"): 1.5, ("account", "country"): 0.7}
 """For a place in the same region or country as another name of the same post or account."""
 NEAR_RELEASE_BONUS, NEAR_RELEASE_M = 2.5, 150_000
+"""A village in the release's region beats a town of the same name elsewhere."""
 MOST_BRANCHES = 25
+"""With more, each record would weigh next to nothing."""
 SAME_SITE_M = 300
+"""Entries this close are entrances of one place."""
 
 
 def readings_of(mentions: pl.DataFrame, gazetteer: Gazetteer, release: pl.DataFrame | None) -> pl.DataFrame:

@@ -97,7 +97,8 @@ def name_states(names: pl.Series) -> tuple[Array, Array, Array]:
 @kernel
 def _name_states(offsets: Array, codes: Array, plain: Array, kind: Array) -> tuple[Array, Array, Array]:
     final, words = np.zeros(len(offsets) - 1, np.uint64), np.zeros(len(offsets) - 1, np.int32)
-    passing, passed = np.empty(len(codes), np.uint64), 0
+    passing = np.empty(len(codes), np.uint64)
+    passed = 0
     for n in range(len(final)):
         at = offsets[n]
         while at < offsets[n + 1]:
@@ -105,7 +106,10 @@ def _name_states(offsets: Array, codes: Array, plain: Array, kind: Array) -> tup
                 at += 1
                 continue
             if words[n]:
-                passing[passed], passed = final[n], passed + 1
+                passing[passed] = final[n]
+                passed = passed + 1
             stop = word_at(codes, kind, at, offsets[n + 1], False)
-            final[n], words[n], at = extended(final[n], codes, plain, kind, at, stop), words[n] + 1, stop
+            final[n] = extended(final[n], codes, plain, kind, at, stop)
+            words[n] = words[n] + 1
+            at = stop
     return final, words, passing[:passed]

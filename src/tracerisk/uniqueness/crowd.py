@@ -6,6 +6,7 @@ from scipy.special import gammaln, ndtr, ndtri
 from tracerisk.compute.kernels import Array
 
 RESAMPLES = 400
+"""Ten then fall beyond each end of the range."""
 
 
 def unique_in_subset(others: Array, people: int, subset: int) -> Array:

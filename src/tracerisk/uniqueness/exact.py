@@ -13,9 +13,11 @@ from tracerisk.uniqueness.search import VALUED, count_supersets, explore
 STEPS_PER_S = 6e8
 """Roughly, per core."""
 MOST_STEPS = 1e12
+"""About half an hour on one core."""
 TRIAL_STEPS = 5e9
 """Spent on the easy people before the rest is judged: most are unique at once, and then cost nothing."""
 PROBES = 8
+"""Random paths per root, because the estimate from one varies widely."""
 
 
 class TooLarge(Refusal):
@@ -30,7 +32,8 @@ def fewest_matches(
     best = support if bound is None else np.minimum(support, bound)
     if holdings.mode < VALUED and points == 1:
         return best
-    floor, stop = _floor(holdings, rarest, support, best), np.zeros(1, np.bool_)
+    floor = _floor(holdings, rarest, support, best)
+    stop = np.zeros(1, np.bool_)
     fixed: tuple[Any, ...] = (
         holdings.offsets,
         holdings.token,
@@ -53,11 +56,15 @@ def fewest_matches(
 
     open_ = (best > floor)[holdings.owner] & (holdings.cost <= points)
     roots = np.flatnonzero(np.bincount(holdings.token[open_]))
-    allowance, spent, trial = 4.0, 0.0, min(TRIAL_STEPS, most_steps)
+    # Each pass allows a root eight times the steps of the last, so that the cheap ones are finished first.
+    allowance = 4.0
+    spent = 0.0
+    trial = min(TRIAL_STEPS, most_steps)
     try:
         while len(roots):
             roots, steps = search(roots, allowance, trial)
-            allowance, spent = 8 * allowance, spent + steps
+            allowance = 8 * allowance
+            spent = spent + steps
             if len(roots) and spent > trial / 10:
                 sample = roots[:: 1 + len(roots) // 200]
                 estimate = search(np.tile(sample, PROBES), 0.0, 0.0, True)[1] * len(roots) / len(sample) / PROBES

@@ -7,6 +7,7 @@ from tracerisk.compute.kernels import Array, in_chunks, kernel, ones_in
 from tracerisk.data.traces import Traces
 
 COMMON_SHARE = 1 / 256
+"""From here on, a pass over the bits is quicker than one over the list."""
 ONE = np.uint64(1)
 
 
@@ -15,11 +16,13 @@ def holders(shard: Traces, keys: Array, wanted: Array, slots: Array) -> Array:
 
     A slot that stands twice in a row takes two visits to match. A slot of -1 narrows nothing.
     """
-    visitors, slots = Visitors.of(shard.offsets, keys, wanted), slots.astype(np.int64, copy=False)
+    visitors = Visitors.of(shard.offsets, keys, wanted)
+    slots = slots.astype(np.int64, copy=False)
     index = Postings.of(len(wanted), visitors.slot, visitors.position, visitors.count, np.int32)
     needed = np.column_stack([(slots[:, : k + 1] == slots[:, k, None]).sum(axis=1) for k in range(slots.shape[1])])
     common = (slots >= 0) & (np.diff(index.offsets)[slots] >= COMMON_SHARE * shard.people)
-    row, matches = np.full(slots.shape, -1), np.zeros(slots.shape, np.int64)
+    row = np.full(slots.shape, -1)
+    matches = np.zeros(slots.shape, np.int64)
     row[common], first = factorize(slots[common], needed[common])
     lists = (index.offsets, index.column, index.weight)
     bits = _as_bits(slots[common][first], needed[common][first], *lists, shard.people)
@@ -38,15 +41,26 @@ def _as_bits(slots: Array, needed: Array, offsets: Array, person: Array, visits:
 
 @kernel
 def _narrow(
-    start: int, stop: int, slots: Array, needed: Array, row: Array, bits: Array, offsets: Array, person: Array,
-    visits: Array, matches: Array,
-) -> None:  # fmt: skip
+    start: int,
+    stop: int,
+    slots: Array,
+    needed: Array,
+    row: Array,
+    bits: Array,
+    offsets: Array,
+    person: Array,
+    visits: Array,
+    matches: Array,
+) -> None:
     """Those who are left are bits until the first rare item, and a list from then on."""
-    left, few = np.empty(bits.shape[1], np.uint64), np.empty(bits.shape[1] * 64 + 1, np.int32)
+    left = np.empty(bits.shape[1], np.uint64)
+    few = np.empty(bits.shape[1] * 64 + 1, np.int32)
     for q in range(start, stop):
         listed, size = False, 0
         for k in range(slots.shape[1]):
-            slot, own, kept = slots[q, k], row[q, k], 0
+            slot = slots[q, k]
+            own = row[q, k]
+            kept = 0
             if slot < 0:
                 kept = size
             elif own >= 0 and not listed:

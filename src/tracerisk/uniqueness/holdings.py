@@ -69,30 +69,38 @@ def _lay_out(
     people: int, owner: Array, item: Array, cost: Array, value: Array, ordered: bool
 ) -> tuple[Array, Array, Array, Array, Array, Array, Array, Array, Array]:
     """Counting sorts throughout: items by support, entries by item, and entries back by person."""
-    entries, items = len(item), 0
+    entries = len(item)
+    items = 0
     for one in item:
         items = max(items, one + 1)
-    latest, support, previous = np.full(items, -1, np.int32), np.zeros(items, np.int32), np.full(entries, -1, np.int32)
+    latest = np.full(items, -1, np.int32)
+    support = np.zeros(items, np.int32)
+    previous = np.full(entries, -1, np.int32)
     for j in range(entries):
         if latest[item[j]] >= 0 and owner[latest[item[j]]] == owner[j]:
             previous[j] = latest[item[j]]
         else:
             support[item[j]] += 1
         latest[item[j]] = j
-    place, rank, root_offsets = _starts(support, people + 1), latest, np.zeros(items + 1, np.int64)
+    place = _starts(support, people + 1)
+    rank = latest
+    root_offsets = np.zeros(items + 1, np.int64)
     for one in range(items):
         rank[one] = place[support[one]]
         root_offsets[rank[one] + 1] = support[one]
         place[support[one]] += 1
     for t in range(items):
         root_offsets[t + 1] += root_offsets[t]
-    root_entry, cursor = np.empty(root_offsets[-1], np.int32), root_offsets.copy()
+    root_entry = np.empty(root_offsets[-1], np.int32)
+    cursor = root_offsets.copy()
     for j in range(entries):
         if previous[j] < 0:
             root_entry[cursor[rank[item[j]]]] = j
             cursor[rank[item[j]]] += 1
     offsets = _starts(owner, people)
-    token, own_cost, own_value = np.empty(entries, np.int32), cost.copy(), value.copy()
+    token = np.empty(entries, np.int32)
+    own_cost = cost.copy()
+    own_value = value.copy()
     if ordered:
         for j in range(entries):
             token[j] = rank[item[j]]
@@ -102,7 +110,10 @@ def _lay_out(
             for at in range(root_offsets[t], root_offsets[t + 1]):
                 j = root_entry[at]
                 to = cursor[owner[j]]
-                root_entry[at], token[to], own_cost[to], cursor[owner[j]] = to, t, cost[j], to + 1
+                root_entry[at] = to
+                token[to] = t
+                own_cost[to] = cost[j]
+                cursor[owner[j]] = to + 1
                 if len(value):
                     own_value[to] = value[j]
     cheapest = np.full(entries, OUT_OF_REACH, np.int32)

@@ -16,10 +16,26 @@ _SLACK = 1e-12  # a value exactly on the tolerance's edge is within it
 
 @kernel
 def explore(
-    offsets: Array, token: Array, cost: Array, cheapest: Array, previous: Array, value: Array,
-    mode: int, tolerance: float, points: int, roots: Array, root_offsets: Array, root_entry: Array, owner: Array,
-    floor: Array, shared_best: Array, allowance: float, most_steps: float, probing: bool, stop: Array,
-) -> tuple[Array, Array, float]:  # fmt: skip
+    offsets: Array,
+    token: Array,
+    cost: Array,
+    cheapest: Array,
+    previous: Array,
+    value: Array,
+    mode: int,
+    tolerance: float,
+    points: int,
+    roots: Array,
+    root_offsets: Array,
+    root_entry: Array,
+    owner: Array,
+    floor: Array,
+    shared_best: Array,
+    allowance: float,
+    most_steps: float,
+    probing: bool,
+    stop: Array,
+) -> tuple[Array, Array, float]:
     """Search below each root item. Returns the fewest matches seen, which roots were finished, and the steps taken.
 
     A root is given up after `allowance` times its first node's steps. If `probing`, one random path is followed
@@ -27,22 +43,34 @@ def explore(
 
     Threads share `shared_best` only to prune: a lost update there costs time, and each returns what it found.
     """
-    best, finished = shared_best.copy(), np.zeros(len(roots), np.bool_)
+    best = shared_best.copy()
+    finished = np.zeros(len(roots), np.bool_)
     tokens = len(root_offsets) - 1
-    stamp, count, wanted = np.zeros(tokens, np.int64), np.zeros(tokens, np.int32), np.empty(tokens, np.int32)
+    stamp = np.zeros(tokens, np.int64)
+    count = np.zeros(tokens, np.int32)
+    wanted = np.empty(tokens, np.int32)
     cursor = np.full(tokens, -1, np.int64)
     # A member is an entry, and the points its person has left; negative if they only count as a match.
-    members, nodes = np.empty((1_024, 2), np.int32), np.empty((64, 5), np.int64)
+    members = np.empty((1_024, 2), np.int32)
+    nodes = np.empty((64, 5), np.int64)
     path = np.empty(np.max(offsets[1:] - offsets[:-1]) + 1, np.int32)
-    visit, total, state = 0, 0.0, 12_345 + int(most_steps) % 1_000_003
+    visit = 0
+    total = 0.0
+    state = 12_345 + int(most_steps) % 1_000_003
     for r in range(len(roots)):
         if stop[0] or (total > most_steps and not probing):
             break
-        first, size = root_offsets[roots[r]], root_offsets[roots[r] + 1] - root_offsets[roots[r]]
+        first = root_offsets[roots[r]]
+        size = root_offsets[roots[r] + 1] - root_offsets[roots[r]]
         members = _with_room(members, size)
         for m in range(size):
-            members[m, 0], members[m, 1] = root_entry[first + m], points - cost[root_entry[first + m]]
-        nodes[0, 0], nodes[0, 1], nodes[0, 2], nodes[0, 3], nodes[0, 4] = 0, size, size, 1, roots[r]
+            members[m, 0] = root_entry[first + m]
+            members[m, 1] = points - cost[root_entry[first + m]]
+        nodes[0, 0] = 0
+        nodes[0, 1] = size
+        nodes[0, 2] = size
+        nodes[0, 3] = 1
+        nodes[0, 4] = roots[r]
         pending, steps, allowed, weight = 1, 0.0, -1.0, 1.0
         while pending and not stop[0] and (probing or allowed < 0 or steps < min(allowed, most_steps)):
             pending -= 1
@@ -54,15 +82,20 @@ def explore(
                 )
 
             # Mark the items that someone could still add, and count who else holds them.
-            visit, marked = visit + 1, 0
+            visit = visit + 1
+            marked = 0
             for m in range(len(here)):
-                at, left, p = here[m, 0], here[m, 1], owner[here[m, 0]]
+                at = here[m, 0]
+                left = here[m, 1]
+                p = owner[here[m, 0]]
                 if left < cheapest[at] or shared_best[p] <= floor[p]:
                     here[m, 1] = -1
                     continue
                 for j in range(at + 1, offsets[p + 1]):
                     if cost[j] <= left and stamp[token[j]] != visit:
-                        stamp[token[j]], count[token[j]], wanted[marked] = visit, 0, token[j]
+                        stamp[token[j]] = visit
+                        count[token[j]] = 0
+                        wanted[marked] = token[j]
                         marked += 1
             work = 20 + len(here)
             for m in range(len(here) if marked else 0):
@@ -78,7 +111,9 @@ def explore(
             # Record each person's best count, then choose the items that are worth adding to.
             children = 0
             for m in range(len(here) if marked else 0):
-                at, left, p = here[m, 0], here[m, 1], owner[here[m, 0]]
+                at = here[m, 0]
+                left = here[m, 1]
+                p = owner[here[m, 0]]
                 if left < 0:
                     continue
                 fewest = len(here)
@@ -86,7 +121,8 @@ def explore(
                     if cost[j] <= left:
                         fewest = min(fewest, count[token[j]])
                 if fewest < shared_best[p]:
-                    best[p], shared_best[p] = min(best[p], fewest), fewest
+                    best[p] = min(best[p], fewest)
+                    shared_best[p] = fewest
                 if shared_best[p] <= floor[p] or (mode < VALUED and left == 1 and cheapest[at] == 1):
                     continue
                 for j in range(at + 1, offsets[p + 1]):
@@ -94,7 +130,8 @@ def explore(
                     goes_on = left - cost[j] >= (0 if mode >= VALUED else cheapest[j])
                     # In a plain set, an item that everyone here holds can never narrow anything.
                     if goes_on and cursor[t] < 0 and (mode != PLAIN or count[t] < len(here)):
-                        cursor[t], wanted[children] = 0, t
+                        cursor[t] = 0
+                        wanted[children] = t
                         children += 1
             if not children:
                 continue
@@ -104,15 +141,21 @@ def explore(
                 state = (state * 48_271) % 2_147_483_647
                 for t in chosen:
                     cursor[t] = -1
-                weight, chosen = weight * children, chosen[state % children : state % children + 1]
+                weight = weight * children
+                chosen = chosen[state % children : state % children + 1]
 
             # Hand each member on to those children. The rarest child goes on top.
-            nodes, top = _with_room(nodes, pending + len(chosen)), free
+            nodes = _with_room(nodes, pending + len(chosen))
+            top = free
             for t in chosen:
-                cursor[t], top = top, top + count[t]
+                cursor[t] = top
+                top = top + count[t]
             for t in chosen:
-                nodes[pending, 0], nodes[pending, 1], nodes[pending, 2] = cursor[t], cursor[t] + count[t], top
-                nodes[pending, 3], nodes[pending, 4] = depth + 1, t
+                nodes[pending, 0] = cursor[t]
+                nodes[pending, 1] = cursor[t] + count[t]
+                nodes[pending, 2] = top
+                nodes[pending, 3] = depth + 1
+                nodes[pending, 4] = t
                 pending += 1
             members = _with_room(members, top)
             for m in range(start, end):
@@ -120,12 +163,14 @@ def explore(
                 for j in range(at + 1, offsets[owner[at] + 1]):
                     t = token[j]
                     if cursor[t] >= 0 and previous[j] <= at:
-                        members[cursor[t], 0], members[cursor[t], 1] = j, max(left - cost[j], -1)
+                        members[cursor[t], 0] = j
+                        members[cursor[t], 1] = max(left - cost[j], -1)
                         cursor[t] += 1
             for t in chosen:
                 cursor[t] = -1
             steps += weight * work
-        finished[r], total = not pending, total + steps
+        finished[r] = not pending
+        total = total + steps
     return best, finished, total
 
 
@@ -147,7 +192,8 @@ def _sort_falling(tokens: Array, count: Array) -> None:
     while step > 1:
         step = max(step * 5 // 11, 1)
         for i in range(step, len(tokens)):
-            t, at = tokens[i], i
+            t = tokens[i]
+            at = i
             while at >= step and count[tokens[at - step]] < count[t]:
                 tokens[at] = tokens[at - step]
                 at -= step
@@ -156,9 +202,19 @@ def _sort_falling(tokens: Array, count: Array) -> None:
 
 @kernel
 def _match_values(
-    here: Array, path: Array, offsets: Array, token: Array, value: Array, owner: Array,
-    mode: int, tolerance: float, points: int, floor: Array, shared_best: Array, best: Array,
-) -> int:  # fmt: skip
+    here: Array,
+    path: Array,
+    offsets: Array,
+    token: Array,
+    value: Array,
+    owner: Array,
+    mode: int,
+    tolerance: float,
+    points: int,
+    floor: Array,
+    shared_best: Array,
+    best: Array,
+) -> int:
     """For everyone whose choice is complete at this node, count who agrees with their values. Returns the steps."""
     asking = np.zeros(len(here), np.bool_)
     for m in range(len(here)):
@@ -168,14 +224,20 @@ def _match_values(
         return len(here)
 
     # Many people have the same values, so each distinct profile is compared once.
-    profiles, holders = np.empty((len(here), len(path))), np.zeros(len(here), np.int64)
-    profile, table, distinct = np.empty(len(here), np.int64), np.full(2 * len(here) + 1, -1), 0
+    profiles = np.empty((len(here), len(path)))
+    holders = np.zeros(len(here), np.int64)
+    profile = np.empty(len(here), np.int64)
+    table = np.full(2 * len(here) + 1, -1)
+    distinct = 0
     for m in range(len(here)):
-        j, largest, mixed = here[m, 0], 0.0, 0.0
+        j = here[m, 0]
+        largest = 0.0
+        mixed = 0.0
         for d in range(len(path) - 1, -1, -1):
             while token[j] != path[d]:
                 j -= 1
-            profiles[distinct, d], largest = value[j], max(largest, value[j])
+            profiles[distinct, d] = value[j]
+            largest = max(largest, value[j])
         for d in range(len(path)):
             profiles[distinct, d] /= largest if mode == RATIOS else 1.0
             mixed = (mixed + profiles[distinct, d]) * 7_919.618_033_988 % 1.0
@@ -183,13 +245,16 @@ def _match_values(
         while table[at] >= 0 and not _agree(profiles, distinct, table[at], 0.0):
             at = (at + 1) % len(table)
         if table[at] < 0:
-            table[at], distinct = distinct, distinct + 1
+            table[at] = distinct
+            distinct = distinct + 1
         profile[m] = table[at]
         holders[table[at]] += 1
 
-    matches, steps = np.zeros(distinct, np.int64), 20 * len(here) * len(path)
+    matches = np.zeros(distinct, np.int64)
+    steps = 20 * len(here) * len(path)
     for m in range(len(here)):
-        own, p = profile[m], owner[here[m, 0]]
+        own = profile[m]
+        p = owner[here[m, 0]]
         if not asking[m] or holders[own] >= shared_best[p]:
             continue
         if not tolerance:
@@ -199,7 +264,8 @@ def _match_values(
             for other in range(distinct):
                 matches[own] += holders[other] * _agree(profiles, own, other, tolerance + _SLACK)
         if matches[own] < shared_best[p]:
-            best[p], shared_best[p] = min(best[p], matches[own]), matches[own]
+            best[p] = min(best[p], matches[own])
+            shared_best[p] = matches[own]
     return steps
 
 
@@ -213,9 +279,19 @@ def _agree(profiles: Array, known: int, candidate: int, tolerance: float) -> boo
 
 @kernel
 def count_supersets(
-    start: int, stop: int, people: Array, rarest: Array, offsets: Array, token: Array, value: Array, mode: int,
-    root_offsets: Array, root_entry: Array, owner: Array, floor: Array,
-) -> None:  # fmt: skip
+    start: int,
+    stop: int,
+    people: Array,
+    rarest: Array,
+    offsets: Array,
+    token: Array,
+    value: Array,
+    mode: int,
+    root_offsets: Array,
+    root_entry: Array,
+    owner: Array,
+    floor: Array,
+) -> None:
     """Those who hold all of a person's items match every choice, so the search can stop on reaching their number."""
     for p in people[start:stop]:
         floor[p] = 0

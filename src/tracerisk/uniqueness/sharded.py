@@ -15,7 +15,9 @@ from tracerisk.uniqueness.exact import TooLarge
 from tracerisk.uniqueness.holders import holders
 
 CHOICES_AT_ONCE = 10_000_000
+"""Bounds the memory."""
 STEPS_PER_CHOICE = 100
+"""Roughly, in the steps of `exact.py`."""
 ON_SHARDS = ("location", "location-time")
 
 
@@ -37,15 +39,21 @@ def fewest_matches_among(release: Shards, tested: Traces, known: Knowledge) -> A
     """
     keys = _items(tested, known)
     slot, first = factorize(keys)
-    wanted, tally = keys[first], Visitors.of_numbers(tested.offsets, slot)
+    wanted = keys[first]
+    tally = Visitors.of_numbers(tested.offsets, slot)
     support = release.sum(_support, wanted, known)
     rarity = np.argsort(np.argsort(support, kind="stable"))
     order = np.lexsort((rarity[tally.slot], tally.position))
     depth = np.minimum(tally.count[order], known.points)
-    owner, item = np.repeat(tally.position[order], depth), np.repeat(tally.slot[order], depth)
+    owner = np.repeat(tally.position[order], depth)
+    item = np.repeat(tally.slot[order], depth)
     sizes = np.bincount(owner)
-    starts, padded = offsets_of(sizes)[:-1], np.append(item, -1).astype(np.int64)
-    best, reach, done, steps = support[item[starts]], known.points, 1, 0.0
+    starts = offsets_of(sizes)[:-1]
+    padded = np.append(item, -1).astype(np.int64)
+    best = support[item[starts]]
+    reach = known.points
+    done = 1
+    steps = 0.0
     while known.points > 1 and len(people := np.flatnonzero((best > 1) & (sizes > done))):
         reaches = np.minimum(sizes[people], reach)
         counts = _ways(reaches, known.points)
@@ -60,7 +68,8 @@ def fewest_matches_among(release: Shards, tested: Traces, known: Knowledge) -> A
             matches = release.sum(_matches, wanted, choices[distinct], known)
             fewest = np.minimum.reduceat(matches[choice], np.searchsorted(chooser, np.arange(len(some))))
             best[people[some]] = np.minimum(best[people[some]], fewest)
-        done, reach = reach, 4 * reach
+        done = reach
+        reach = 4 * reach
     return np.asarray(best)
 
 
@@ -73,12 +82,15 @@ def _ways(items: Array, points: int) -> Array:
 
 def _choices(starts: Array, counts: Array, points: int, item: Array) -> tuple[Array, Array]:
     """Every choice of `points` of each run's items, or all of a shorter run padded with -1, and whose it is."""
-    chooser, last, columns = np.arange(len(starts)), starts - 1, list[Array]()
+    chooser = np.arange(len(starts))
+    last = starts - 1
+    columns = list[Array]()
     for turn in range(min(points, counts.max())):
         left = np.minimum(counts, points)[chooser] - turn
         options = np.where(left > 0, (starts + counts)[chooser] - last - left, 1)
         last = np.where(np.repeat(left > 0, options), ranges(last + 1, options), -1)
-        chooser, columns = np.repeat(chooser, options), [*(np.repeat(own, options) for own in columns), item[last]]
+        chooser = np.repeat(chooser, options)
+        columns = [*(np.repeat(own, options) for own in columns), item[last]]
     return chooser, np.column_stack(columns)
 
 

@@ -10,6 +10,7 @@ from tracerisk.data.shards import Shards
 from tracerisk.data.traces import Traces
 
 RECORDS_AT_ONCE = 100_000_000
+"""Bounds the memory."""
 
 
 def trip_routes(traces: Traces, cell: Cell) -> tuple[Array, Array, Array]:
@@ -32,7 +33,8 @@ def unique_trips(release: Shards, cell: Cell, time_bin: TimeBin) -> tuple[int, i
     shares = 1 + release.records // RECORDS_AT_ONCE
     for share in range(shares):
         kinds = np.concatenate(release.map(_kinds, cell, time_bin, share, shares))
-        alone, trips = alone + int(np.sum(np.unique(kinds, return_counts=True)[1] == 1)), trips + len(kinds)
+        alone = alone + int(np.sum(np.unique(kinds, return_counts=True)[1] == 1))
+        trips = trips + len(kinds)
     return alone, trips
 
 

@@ -17,6 +17,7 @@ from tracerisk.compute.cluster.machine import Cluster
 from tracerisk.errors import Refusal
 
 REACH_S, WAIT_S = 5, 20
+"""A wrong address should fail quickly, whereas workers take a while to start."""
 MUST_MATCH = ("tracerisk", "polars", "numpy")
 
 

@@ -24,7 +24,8 @@ sizeof.register((pl.DataFrame, pl.Series), lambda frame: int(frame.estimated_siz
 
 class Cluster(Machine):
     def __init__(self, client: Client) -> None:
-        self.client, self.workers = client, len(client.nthreads())
+        self.client = client
+        self.workers = len(client.nthreads())
 
     def start(self, work: Callable[..., Any], calls: Calls, *shared: Any) -> list[Handle]:
         """Calls are dealt round the workers, so that each holds as many shards and gets the same ones each time."""
@@ -32,11 +33,15 @@ class Cluster(Machine):
         workers = sorted(self.client.nthreads())
         return [
             self.client.submit(
-                _call, once, *call, pure=False, allow_other_workers=bool(workers),
+                _call,
+                once,
+                *call,
+                pure=False,
+                allow_other_workers=bool(workers),
                 workers=workers[n % len(workers)] if workers else None,
             )
             for n, call in enumerate(calls)
-        ]  # fmt: skip
+        ]
 
     def map(self, work: Callable[..., Result], calls: Calls, *shared: Any) -> list[Result]:
         results: list[Result] = self.client.gather(self.start(work, calls, *shared))

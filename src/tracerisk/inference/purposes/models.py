@@ -14,6 +14,7 @@ HIDDEN = (96, 448)
 DROPOUT = 0.1
 """These three are the paper's."""
 ROWS_AT_ONCE = 20_000
+"""Bounds the memory of the crossed features."""
 LEAST_STEPS = 400
 """With few trips, the epochs alone would be too few steps to converge."""
 
@@ -40,6 +41,7 @@ class Schedule:
 
 NETWORK = Schedule(rate=0.001, batch=8_000, epochs=300)
 CROSSED_AS_PUBLISHED = Schedule(rate=0.001, batch=10_000, epochs=50)
+"""Both are the paper's."""
 CROSSED = Schedule(rate=0.003, batch=2_000, epochs=20)
 """The paper's schedule is for half a million trips, and stops short of the optimum on fewer."""
 
@@ -56,14 +58,24 @@ class Fitted:
 def boosted(train: Examples, check: Examples, purposes: int, rng: np.random.Generator, effort: float) -> Fitted:
     import lightgbm
 
-    # More trips take fewer and larger steps, which bounds the time.
+    # More trips take fewer and larger steps, which bounds the time. The small leaves' penalty and the cap on
+    # a step keep rare purposes from being learnt by heart.
     rounds = int(np.clip(effort * 3e7 / len(train.label), 60 * effort, 500 * effort))
     settings = {
-        "objective": "multiclass", "num_class": purposes, "learning_rate": float(np.clip(20 / rounds, 0.04, 0.25)),
-        "num_leaves": 40, "min_data_in_leaf": int(np.clip(len(train.label) // 100, 2, 30)), "lambda_l2": 5,
-        "feature_fraction": 0.3 if train.table.shape[1] > 60 else 0.8, "max_bin": 127, "max_delta_step": 2,
-        "seed": int(rng.integers(2**31)), "deterministic": True, "force_col_wise": True, "verbose": -1,
-    }  # fmt: skip
+        "objective": "multiclass",
+        "num_class": purposes,
+        "learning_rate": float(np.clip(20 / rounds, 0.04, 0.25)),
+        "num_leaves": 40,
+        "min_data_in_leaf": int(np.clip(len(train.label) // 100, 2, 30)),
+        "lambda_l2": 5,
+        "feature_fraction": 0.3 if train.table.shape[1] > 60 else 0.8,
+        "max_bin": 127,
+        "max_delta_step": 2,
+        "seed": int(rng.integers(2**31)),
+        "deterministic": True,
+        "force_col_wise": True,
+        "verbose": -1,
+    }
     data = lightgbm.Dataset(train.table, train.label)
     stopping: list[Callable[..., None]] = [lightgbm.early_stopping(20, verbose=False)]
     model = lightgbm.train(
@@ -74,7 +86,8 @@ def boosted(train: Examples, check: Examples, purposes: int, rng: np.random.Gene
 
 def z_scorer(train: Examples) -> Callable[[Array], Array]:
     """By the training trips' means and deviations. One-hot columns stay as they are, and a column of ones is added."""
-    mean, deviation = train.table.mean(axis=0, dtype=float), train.table.std(axis=0, dtype=float)
+    mean = train.table.mean(axis=0, dtype=float)
+    deviation = train.table.std(axis=0, dtype=float)
     centre = np.where(train.one_hot, 0, mean).astype(np.float32)
     spread = np.where(train.one_hot | (deviation < 1e-6), 1, deviation).astype(np.float32)
     return lambda table: np.column_stack([(table - centre) / spread, np.ones(len(table), np.float32)])
@@ -87,7 +100,8 @@ def _in_blocks(predict: Callable[[Array], Array]) -> Callable[[Array], Array]:
 
 
 def network(train: Examples, check: Examples, purposes: int, rng: np.random.Generator, effort: float) -> Fitted:
-    scaled, sizes = z_scorer(train), (train.table.shape[1] + 1, *HIDDEN, purposes)
+    scaled = z_scorer(train)
+    sizes = (train.table.shape[1] + 1, *HIDDEN, purposes)
     start = {f"w{n}": rng.normal(0, (1 / sizes[n]) ** 0.5, sizes[n : n + 2]).astype(np.float32) for n in range(3)}
     start |= {f"b{n}": np.zeros(sizes[n + 1], np.float32) for n in (1, 2)}
 
@@ -97,10 +111,8 @@ def network(train: Examples, check: Examples, purposes: int, rng: np.random.Gene
         return first, second, softmax(second @ weights["w2"] + weights["b2"])
 
     def gradients(weights: Weights, batch: Array) -> Weights:
-        inputs, kept = (
-            scaled(train.table[batch]),
-            (rng.random((len(batch), HIDDEN[0])) >= DROPOUT) / np.float32(1 - DROPOUT),
-        )
+        inputs = scaled(train.table[batch])
+        kept = (rng.random((len(batch), HIDDEN[0])) >= DROPOUT) / np.float32(1 - DROPOUT)
         first, second, error = forward(weights, inputs, kept)
         error[np.arange(len(batch)), train.label[batch]] -= 1
         error /= len(batch)
@@ -121,7 +133,8 @@ def network(train: Examples, check: Examples, purposes: int, rng: np.random.Gene
 
 def crossed(train: Examples, check: Examples, purposes: int, rng: np.random.Generator, effort: float) -> Fitted:
     """A logistic model on every product of two features is the quadratic form `x W x`, with no crossed matrix."""
-    scaled, size = z_scorer(train), train.table.shape[1] + 1
+    scaled = z_scorer(train)
+    size = train.table.shape[1] + 1
     start = np.zeros((size, purposes, size), np.float32)
     prior = (np.bincount(train.label, minlength=purposes) + 1) / (len(train.label) + 2)
     start[-1, :, -1] = np.log(prior / (1 - prior))

@@ -26,10 +26,14 @@ from tracerisk.messages import progress
 OWN_PRICE = ("own price", "multiplier")
 """The paper's attacker cannot see it. One who is given a release with prices can."""
 MOST_PURPOSES = 30
+"""A column with more values is free text, and each value costs a set of trees."""
 LEAST_RIDERS = 10
+"""So that a tenth of them is at least one."""
 MOST_TRAINED = 250_000
 MOST_CHECKED = 20_000
+"""Trips. Both bound the time."""
 CHECK_SHARE = 0.1
+"""Held back for early stopping and thresholds."""
 RARITY_PULL = 0.25
 """A rare purpose is picked a little more readily than its probability alone would have it."""
 
@@ -88,7 +92,8 @@ class Study:
         spelling = trips["purpose"].str.to_lowercase()
         names = trips.group_by(spelling.alias("key")).agg(pl.col("purpose").min()).drop_nulls().sort("key")
         label = spelling.replace_strict(names["key"], pl.int_range(len(names), eager=True), default=-1).to_numpy()
-        known, priority = np.flatnonzero(label[: len(labelled)] >= 0), labelled["person"].to_numpy()
+        known = np.flatnonzero(label[: len(labelled)] >= 0)
+        priority = labelled["person"].to_numpy()
         if (
             len(np.unique(priority[known])) < LEAST_RIDERS
             or not 2 <= len(np.unique(label[known])) <= len(names) <= MOST_PURPOSES
@@ -99,7 +104,8 @@ class Study:
             )
         held = priority[known] <= priority[known][min(int(CHECK_SHARE * len(known)), MOST_CHECKED)]
         held &= priority[known] < priority[known][-1]
-        train, check = known[~held][:MOST_TRAINED], known[held]
+        train = known[~held][:MOST_TRAINED]
+        check = known[held]
         progress("Describing the trips")
         usable = np.full(len(trips), -1)
         usable[train] = label[train]
@@ -144,10 +150,8 @@ class Study:
     def shuffled_prices(self) -> Features:
         """Prices swapped among trips of one cell and time of day, so that they still say where and when."""
         hour = self.trips["local_s"].to_numpy() // HOUR_S % 24
-        alike, priorities = (
-            factorize(cells_of(self.trips, ""), hour)[0],
-            self.draws.about("shuffle").generator().random(len(hour)),
-        )
+        alike = factorize(cells_of(self.trips, ""), hour)[0]
+        priorities = self.draws.about("shuffle").generator().random(len(hour))
         source = np.empty(len(hour), np.int64)
         source[np.argsort(alike, kind="stable")] = np.lexsort((priorities, alike))
         return {name: column[source] if name[0] == "price" else column for name, column in self.features.items()}

@@ -25,7 +25,9 @@ def within(
 
     By default each thing is a group by itself. With `group`, things of a point's `own_group` do not count.
     """
-    cubes, kind, grouped = _cubes(things, radius_m), kind.astype(np.int64), group is not None
+    cubes = _cubes(things, radius_m)
+    kind = kind.astype(np.int64)
+    grouped = group is not None
     group = np.arange(len(kind)) if group is None else group.astype(np.int64)
     own_group = np.full(points.shape[1], -1) if own_group is None else own_group.astype(np.int64)
     cube, first = factorize(cubes)
@@ -35,7 +37,8 @@ def within(
     index += (np.append(runs, len(order)), kind[order][runs], np.ascontiguousarray(things[:, order], np.float32))
     about = (grouped, group[order], factorize(group, kind)[0][order], own_group)
     asked = np.argsort(_cubes(points, radius_m))  # neighbours together, for the cache
-    counts, squares = np.zeros((len(asked), kinds), np.float32), np.full((len(asked), kinds), radius_m**2, np.float32)
+    counts = np.zeros((len(asked), kinds), np.float32)
+    squares = np.full((len(asked), kinds), radius_m**2, np.float32)
     in_chunks(_within, len(asked), asked, points, *index, *about, float(radius_m), counts, squares, least=5_000)
     return counts, np.sqrt(squares)
 
@@ -57,35 +60,63 @@ def _cubes(xyz: Array, size_m: float) -> Array:
 @kernel
 def _scan(xs: Array, ys: Array, zs: Array, x: float, y: float, z: float, radius_m: float) -> tuple[int, float]:
     """How many are within the radius, and the least squared distance. Whole numbers let the loop be vectorised."""
-    scale, count, least = np.float32(2**24 / radius_m**2), np.int32(0), np.int32(2**24)
+    scale = np.float32(2**24 / radius_m**2)
+    count = np.int32(0)
+    least = np.int32(2**24)
     for j in range(len(xs)):
-        dx, dy, dz = xs[j] - np.float32(x), ys[j] - np.float32(y), zs[j] - np.float32(z)
+        dx = xs[j] - np.float32(x)
+        dy = ys[j] - np.float32(y)
+        dz = zs[j] - np.float32(z)
         squared = np.int32((dx * dx + dy * dy + dz * dz) * scale)
-        count, least = np.int32(count + (squared <= 2**24)), min(least, squared)
+        count = np.int32(count + (squared <= 2**24))
+        least = min(least, squared)
     return int(count), float(least / scale)
 
 
 @kernel
 def _within(
-    start: int, stop: int, asked: Array, points: Array, cubes: Array, table: Array, offsets: Array, runs: Array,
-    run_kind: Array, things: Array, grouped: bool, group: Array, pair: Array, own_group: Array, radius_m: float,
-    counts: Array, squares: Array,
-) -> None:  # fmt: skip
+    start: int,
+    stop: int,
+    asked: Array,
+    points: Array,
+    cubes: Array,
+    table: Array,
+    offsets: Array,
+    runs: Array,
+    run_kind: Array,
+    things: Array,
+    grouped: bool,
+    group: Array,
+    pair: Array,
+    own_group: Array,
+    radius_m: float,
+    counts: Array,
+    squares: Array,
+) -> None:
     """A run is the things of one kind in one cube."""
-    counted_for, xs, ys, zs = np.full(len(pair), -1, np.int32), things[0], things[1], things[2]
+    counted_for = np.full(len(pair), -1, np.int32)
+    xs = things[0]
+    ys = things[1]
+    zs = things[2]
     for i in asked[start:stop]:
         x, y, z = np.float64(points[0, i]), np.float64(points[1, i]), np.float64(points[2, i])
         for n in range(27):
-            dx, dy, dz = (n % 3 - 1) * radius_m, (n // 3 % 3 - 1) * radius_m, (n // 9 - 1) * radius_m
+            dx = (n % 3 - 1) * radius_m
+            dy = (n // 3 % 3 - 1) * radius_m
+            dz = (n // 9 - 1) * radius_m
             slot = slot_of(_cube(x + dx, y + dy, z + dz, radius_m), cubes, table)
             for run in range(offsets[slot], offsets[slot + 1] if slot >= 0 else 0):
-                a, b, kind = runs[run], runs[run + 1], run_kind[run]
+                a = runs[run]
+                b = runs[run + 1]
+                kind = run_kind[run]
                 if not grouped:
                     count, least = _scan(xs[a:b], ys[a:b], zs[a:b], x, y, z, radius_m)
-                    counts[i, kind], squares[i, kind] = counts[i, kind] + count, min(squares[i, kind], least)
+                    counts[i, kind] = counts[i, kind] + count
+                    squares[i, kind] = min(squares[i, kind], least)
                     continue
                 for j in range(a, b):
                     squared = (xs[j] - x) ** 2 + (ys[j] - y) ** 2 + (zs[j] - z) ** 2
                     if squared <= radius_m**2 and group[j] != own_group[i]:
                         counts[i, kind] += counted_for[pair[j]] != i
-                        counted_for[pair[j]], squares[i, kind] = i, min(squares[i, kind], squared)
+                        counted_for[pair[j]] = i
+                        squares[i, kind] = min(squares[i, kind], squared)

@@ -33,7 +33,8 @@ def find_times(table: Table, options: ReadOptions, *, is_trip: bool = False) -> 
     if not is_trip and any("arrival" in words(name) for name in ends):
         # At one place, arriving comes before leaving.
         leaving = [name for name in starts if {"departure", "depart"} & set(words(name))]
-        starts, ends = [name for name in filled if name not in leaving], leaving
+        starts = [name for name in filled if name not in leaving]
+        ends = leaving
     time = _moment(table, given_columns(table, options, "time"), starts, starts, "--time")
     parts = {words(name): name for name in table.names}
     if not time and all((unit,) in parts for unit in ("year", "month", "day")):

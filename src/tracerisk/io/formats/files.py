@@ -18,6 +18,7 @@ from tracerisk.io.formats import limits
 
 PACKED = {".gz": "gz", ".gzip": "gz", ".bz2": "bz2", ".xz": "xz", ".zst": "zst"}
 CHUNK_BYTES = 1 << 22
+"""The limits are checked after each."""
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,8 @@ def open_archive(source: Path | IO[bytes]) -> zipfile.ZipFile:
 def list_files(path: Path) -> tuple[list[File], bool]:
     """The files that a path names, and whether it named a collection rather than one file."""
     if path.is_dir():
-        root, found = path, path.rglob("*")
+        root = path
+        found = path.rglob("*")
     elif path.exists():
         if path.suffix.lower() != ".zip":
             return [File(path, PurePosixPath(path.name))], False

@@ -14,7 +14,8 @@ def read_frame(frame: Any) -> Table:
     if isinstance(frame, pl.DataFrame | pl.LazyFrame):
         return Table(unnested(frame.lazy()), size=len(frame) if isinstance(frame, pl.DataFrame) else 0)
     if hasattr(frame, "to_point_gdf"):  # MovingPandas keeps its id column's name apart from the frame
-        points, name = frame.to_point_gdf(), frame.get_traj_id_col()
+        points = frame.to_point_gdf()
+        name = frame.get_traj_id_col()
         table = read_frame(points)
         return Table(table.rows.with_columns(table.text(name).alias(FILE_PERSON)), table.crs)
     if not hasattr(frame, "iloc") or not hasattr(frame, "columns"):
@@ -26,7 +27,8 @@ def read_frame(frame: Any) -> Table:
             columns.setdefault("time" if name is None else str(name), values.to_series())
     shapes = [column for column in columns.values() if column.dtype.name == "geometry"]
     crs = shapes[0].array.crs if shapes else None
-    series, as_text = {}, {}
+    series = {}
+    as_text = {}
     for name, column in columns.items():
         series[name] = _typed(column)
         if series[name] is None:

@@ -61,7 +61,8 @@ def _point(place: Any) -> Record:
 
 def _segments(segments: list[Record], signals: list[Record]) -> Iterator[Record]:
     for segment in segments:
-        start, end = segment["startTime"], segment.get("endTime")
+        start = segment["startTime"]
+        end = segment.get("endTime")
         if visit := segment.get("visit"):
             yield {
                 "time": start,

@@ -30,7 +30,8 @@ def read_gpx(file: File, options: ReadOptions) -> Table:
         raise Refusal("it declares XML entities, which GPX never needs and bombs are made of. Export it again.")
 
     parser = expat.ParserCreate()
-    parser.StartElementHandler, parser.EndElementHandler = enter, lambda _: path.pop()
+    parser.StartElementHandler = enter
+    parser.EndElementHandler = lambda _: path.pop()
     parser.CharacterDataHandler, parser.EntityDeclHandler = text, entity
     try:
         parser.Parse(file.read().lstrip(), True)

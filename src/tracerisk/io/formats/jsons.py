@@ -69,10 +69,8 @@ def _points(features: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
             yield {**known, "lon": line[0], "lat": line[1]}
         elif times:
             if isinstance(times[0], list):
-                line, times = (
-                    [point for part in line for point in part],
-                    [time for part in times for time in part],
-                )
+                line = [point for part in line for point in part]
+                times = [time for part in times for time in part]
             for point, time in zip(line, times, strict=False):
                 yield {**known, "time": time, "lon": point[0], "lat": point[1]}
         else:

@@ -43,7 +43,8 @@ def _json_depth(data: Array) -> int:
     quoted = escaped = False
     for byte in data:
         if quoted:
-            quoted, escaped = escaped or byte != ord('"'), not escaped and byte == ord("\\")
+            quoted = escaped or byte != ord('"')
+            escaped = not escaped and byte == ord("\\")
         elif byte == ord('"'):
             quoted = True
         elif byte == ord("[") or byte == ord("{"):

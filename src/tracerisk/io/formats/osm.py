@@ -12,7 +12,8 @@ KEYS = ("amenity", "shop", "healthcare", "leisure", "tourism", "office", "histor
 
 def read_osm(path: Path) -> pl.DataFrame:
     """`category, lat, lon` of the tagged nodes, and of the tagged ways at one of their nodes."""
-    osmium, rows = optional("osmium", "gis", "Reading an OpenStreetMap extract"), []
+    osmium = optional("osmium", "gis", "Reading an OpenStreetMap extract")
+    rows = []
     try:
         # An absolute path, because osmium would hand a name that looks like a URL to curl.
         for one in (

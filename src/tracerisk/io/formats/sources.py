@@ -126,7 +126,8 @@ def file_tables(source: Source, options: ReadOptions, member: str | None = None)
         return [read_frame(source)]
     files, collection = list_files(path)
     if member and (chosen := [file for file in files if file.unpacked_name.name.lower() == member]):
-        files, collection = chosen[:1], False
+        files = chosen[:1]
+        collection = False
     if not collection:
         if files[0].empty:
             raise Refusal("it is empty. Export it again.")

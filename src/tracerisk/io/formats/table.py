@@ -60,7 +60,8 @@ class Table:
 
     def text(self, name: str) -> pl.Expr:
         """A column as trimmed text, with blanks as null."""
-        kind, column = self.schema[name], pl.nth(self.schema.names().index(name))
+        kind = self.schema[name]
+        column = pl.nth(self.schema.names().index(name))
         if kind.is_float():  # pandas turns whole numbers into floats as soon as one is missing
             column = column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
         elif kind == pl.Duration:

@@ -13,6 +13,7 @@ from tracerisk.io.output.drafts import write_files
 from tracerisk.messages import notice
 
 SHEET_ROWS = 1_048_575
+"""Excel's limit, less the header."""
 TEXT_ENDINGS = {".csv": ",", ".txt": ",", ".tsv": "\t"}
 _FORMULA = r"^'*[=+\-@\t\r]"
 _NUMBER = r"^[+-]?\d+(\.\d+)?$"
@@ -21,7 +22,8 @@ _NUMBER = r"^[+-]?\d+(\.\d+)?$"
 def _ending(target: str | PathLike[str]) -> tuple[str, bool]:
     """The format that a table's name asks for, and whether it is to be compressed. No ending means CSV."""
     name = Path(target).name.lower()
-    ending, packed = Path(name.removesuffix(".gz")).suffix or ".csv", name.endswith(".gz")
+    ending = Path(name.removesuffix(".gz")).suffix or ".csv"
+    packed = name.endswith(".gz")
     if ending not in TEXT_ENDINGS and (packed or ending not in (".parquet", ".xlsx")):
         raise Refusal(
             f"{target} asks for a format that cannot be written. End it in .csv, .csv.gz, .tsv, .parquet or .xlsx."

@@ -77,7 +77,8 @@ def decode(coded: pl.DataFrame, places: Places | None) -> pl.DataFrame:
 
     A blank gives null, a broken cell code NaN, and a code that the table lacks `unlisted`.
     """
-    kind, code = coded.columns[0], pl.col("code")
+    kind = coded.columns[0]
+    code = pl.col("code")
     coded = coded.rename({kind: "code"})
     codes = coded["code"].unique().drop_nulls()
     known = places.locate(codes) if kind == "code" and places else {"h3": _h3, "geohash": _geohash}[kind](codes)

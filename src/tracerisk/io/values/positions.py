@@ -129,7 +129,8 @@ def _shapes(column: pl.Series) -> Array:
 
 def _vertices(column: pl.Series, vertex: int) -> pl.Series:
     """The first or last vertex of each point or line, and the centre of each area."""
-    shapely, shapes = optional("shapely", "gis", "Reading geometries"), _shapes(column)
+    shapely = optional("shapely", "gis", "Reading geometries")
+    shapes = _shapes(column)
     areas = shapely.get_dimensions(shapes) == 2
     shapes[areas] = shapely.centroid(shapes[areas])
     counts = shapely.get_num_coordinates(shapes)
@@ -160,13 +161,15 @@ def in_degrees(points: pl.DataFrame, own_crs: str | None, given_crs: str | None,
     crs = own_crs or (None if shared and off_earth <= tolerated else given_crs)
     if not crs and off_earth <= tolerated:
         return points
-    y, x = points["lat"].to_numpy(), points["lon"].to_numpy()
+    y = points["lat"].to_numpy()
+    x = points["lon"].to_numpy()
     if crs:
         lat, lon = to_wgs84(y, x, crs)
         unset = (y == 0) & (x == 0)
         lat, lon = np.where(unset, 0, lat), np.where(unset, 0, lon)
     elif np.count_nonzero((np.abs(y) > 90) | (x < 0) | (x > 360)) <= tolerated:
-        lat, lon = y, np.where((x > 180) & (x <= 360), (x - 360).round(12), x)
+        lat = y
+        lon = np.where((x > 180) & (x <= 360), (x - 360).round(12), x)
     elif np.count_nonzero((np.abs(x) > 90) | (np.abs(y) > 360)) <= tolerated:
         raise Refusal(
             "latitudes lie beyond 90°, so the two coordinates seem to be swapped. "

@@ -18,7 +18,9 @@ DAY = 86_400 * SECOND
 EARLIEST, LATEST = -(2**55), 2**57
 """Roughly the years 830 and 6500: beyond them a value is no time at all."""
 MOST_SPELLINGS = 500_000
+"""Over a thousand years of days."""
 SPREADSHEET_EPOCH_DAYS = 25_569
+"""From a spreadsheet's day zero to 1970."""
 
 _COMMON = re.compile(
     r"(\d{4}-\d\d-\d\d|\d\d?(?P<mark>[/.-])\d\d?[/.-]\d{4})(?P<gap>[T ])\d\d?:\d\d(?P<seconds>:\d\d)?"
@@ -34,6 +36,8 @@ _CLOCK_ALONE = (
     r"(?i)^(?:1899-12-3[01] |1904-01-01 )?"
     r"(\d{1,2}[:.h]\d\d(?:[:.]\d\d(?:[.,]\d+)?)?\s*(?:[ap]\.?m\.?)?\s*(?:z|utc|[+-][\d:]+)?)$"
 )
+LEAST_UNIX_S = 3e8
+"""In 1979. A smaller number is a duration or a count."""
 
 
 def is_clock(table: Table, name: str) -> bool:
@@ -85,10 +89,8 @@ def _from_pattern(text: pl.Expr, sample: pl.Series, order: str | None) -> tuple[
         fits = list(read_spelling(re.split("[T ]", str(witness))[0]).days)
         if (order := order or (fits[0] if len(fits) == 1 else None)) not in ("dmy", "mdy"):
             return pl.lit(None, pl.Int64), False
-        date, text = (
-            mark.join(("%d", "%m", "%Y") if order == "dmy" else ("%m", "%d", "%Y")),
-            pl.when(text != str(witness)).then(text),
-        )
+        date = mark.join(("%d", "%m", "%Y") if order == "dmy" else ("%m", "%d", "%Y"))
+        text = pl.when(text != str(witness)).then(text)
     zone = "%#z" if found["offset"] else found["utc"] or ""
     clock = "%H:%M" + ":%S" * bool(found["seconds"]) + "%.f" * bool(found["fraction"])
     parsed = text.str.to_datetime(date + found["gap"] + clock + zone, time_unit="us", strict=False, cache=False)
@@ -115,11 +117,12 @@ def _from_number(text: pl.Expr, sample: pl.Series, name: str) -> tuple[pl.Expr, 
     if 20_000 < typical < 60_000 and ((values % 1 > 0).any() or {"date", "day"} & set(words(name))):
         days = number - SPREADSHEET_EPOCH_DAYS
         return ((days * 86_400).round() * SECOND).cast(pl.Int64, strict=False), False
-    if typical < 3e8:
+    if typical < LEAST_UNIX_S:
         raise Refusal(
             f"the column {name!r} holds numbers such as {sample[0]}, which are neither Unix times nor spreadsheet "
             "dates. Convert them to dates, or name another column with --time."
         )
+    # Seconds, milliseconds, microseconds or nanoseconds: any date since 1973 fits only one of them.
     size = number.abs()
     factor = pl.when(size < 1e11).then(1e6).when(size < 1e14).then(1e3).when(size < 1e17).then(1.0).otherwise(1e-3)
     return (number * factor).round().cast(pl.Int64, strict=False), True

@@ -54,8 +54,10 @@ def _offsets_s(seconds: Array, zone: str, zoned: bool) -> Array:
 
 def _zones(lat: Array, lon: Array) -> Iterator[tuple[str, Array | slice]]:
     per_degree = ZONE_CELLS_PER_DEGREE
-    row, column = ((lat + 90) * per_degree).astype(np.int32), ((lon + 180) * per_degree).astype(np.int32)
-    west, width = int(column.min()), int(np.ptp(column)) + 1
+    row = ((lat + 90) * per_degree).astype(np.int32)
+    column = ((lon + 180) * per_degree).astype(np.int32)
+    west = int(column.min())
+    width = int(np.ptp(column)) + 1
     cells, which = _distinct(row * width + (column - west))
     centres = (
         np.minimum((cells // width + 0.5) / per_degree - 90, 90),

@@ -10,11 +10,11 @@ from tracerisk.data.grids import square_centres, squares_around
 from tracerisk.errors import Refusal
 from tracerisk.linkage.attack import Resolution
 from tracerisk.linkage.gridded import GriddedAttack
-from tracerisk.linkage.keyed import Keyed, Popularity
+from tracerisk.linkage.keyed import ENTROPY_ORDER, Keyed, Popularity
 from tracerisk.linkage.shared_keys import Rows, sums_over
 
 BANDWIDTH_M = 300.0
-ORDER = 0.1
+"""How far apart two services may put one place."""
 
 
 class GkrKde(GriddedAttack):
@@ -34,11 +34,13 @@ class GkrKde(GriddedAttack):
     def rows(self, shard: Keyed, queries: Keyed, popularity: Popularity) -> Rows:
         def weights(keyed: Keyed) -> Array:
             visits, _, powers = popularity.at(keyed.distinct)
-            weight = (np.maximum(powers, 1) / np.maximum(visits, 1) ** ORDER) ** (-1 / (1 - ORDER))
+            weight = (np.maximum(powers, 1) / np.maximum(visits, 1) ** ENTROPY_ORDER) ** (-1 / (1 - ENTROPY_ORDER))
             weighted: Array = keyed.shares * weight[keyed.tally.slot]
             return weighted
 
-        metres, traces, tally = self.cell.metres or 0.0, queries.traces, queries.tally
+        metres = self.cell.metres or 0.0
+        traces = queries.traces
+        tally = queries.tally
         [own] = self.cell.keys(traces.lat[queries.first], traces.lon[queries.first])
         around = squares_around(own, metres)
         apart_m = distance_m(*square_centres(own[:, None], metres), *square_centres(around, metres))
@@ -50,5 +52,6 @@ class GkrKde(GriddedAttack):
             (weights(queries)[:, None] * closeness[tally.slot]).ravel(),
         )
         kernel_sums = sums_over(terms, shard, weights(shard))
-        ours, theirs = 500 / np.diff(queries.offsets)[:, None], 500 / np.diff(shard.offsets)
+        ours = 500 / np.diff(queries.offsets)[:, None]
+        theirs = 500 / np.diff(shard.offsets)
         return lambda start, stop: kernel_sums(start, stop) * (ours[start:stop] + theirs)

@@ -20,7 +20,9 @@ LAGS = np.arange(-REACH, REACH + 1)
 OUTLIER_DENSITY = 1 / (2 * np.pi * 20_000.0**2)
 """Per square metre: that at the centre of a Gaussian as wide as a city."""
 LEAST_WIDTH_M = 30.0
+"""A phone's own error. Without a floor, exact copies would shrink a component to nothing."""
 ROUNDS, EM_STEPS, SAMPLE = 2, 20, 500
+"""The second round fits on better picks. So many queries are ample for 26 parameters."""
 
 
 class Gm(GriddedAttack):
@@ -38,10 +40,12 @@ class Gm(GriddedAttack):
         return float((1 - self.weight.sum()) * OUTLIER_DENSITY)
 
     def rows(self, shard: Keyed, queries: Keyed, popularity: Popularity) -> Rows:
-        ours, theirs = Positions.of(queries.traces, self.time_bin), Positions.of(shard.traces, self.time_bin).by_time()
+        ours = Positions.of(queries.traces, self.time_bin)
+        theirs = Positions.of(shard.traces, self.time_bin).by_time()
         peak = self.weight / (2 * np.pi * self.width_m**2) / self.floor
         first, last = theirs.within(ours.bin, REACH)
-        asked, offsets = (ours.xyz, ours.bin, first, last), ours.offsets
+        asked = (ours.xyz, ours.bin, first, last)
+        offsets = ours.offsets
         model: tuple[Any, ...] = (
             theirs.person,
             theirs.xyz,
@@ -72,7 +76,8 @@ class Gm(GriddedAttack):
     def _gaps_m2(self, queries: Traces, matches: Traces) -> Array:
         """Per query position and lag: the squared distance to its match, or infinity where the match is not seen."""
         ours, theirs = Positions.of(queries, self.time_bin), Positions.of(matches, self.time_bin)
-        keys, wanted = (theirs.person << 44) + theirs.bin, ((ours.person << 44) + ours.bin)[:, None] + LAGS
+        keys = (theirs.person << 44) + theirs.bin
+        wanted = ((ours.person << 44) + ours.bin)[:, None] + LAGS
         at = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
         return np.where(keys[at] == wanted, ((ours.xyz[:, None] - theirs.xyz[at]) ** 2).sum(axis=-1), np.inf)
 
@@ -89,10 +94,20 @@ class Gm(GriddedAttack):
 
 @kernel
 def _above_the_floor(
-    offsets: Array, ours: Array, our_bin: Array, first: Array, last: Array, person: Array, theirs: Array,
-    their_bin: Array, peak: Array, falloff: Array, people: int,
-) -> Array:  # fmt: skip
-    block, density = np.zeros((len(offsets) - 1, people)), np.zeros(people)
+    offsets: Array,
+    ours: Array,
+    our_bin: Array,
+    first: Array,
+    last: Array,
+    person: Array,
+    theirs: Array,
+    their_bin: Array,
+    peak: Array,
+    falloff: Array,
+    people: int,
+) -> Array:
+    block = np.zeros((len(offsets) - 1, people))
+    density = np.zeros(people)
     for q in range(len(block)):
         for i in range(offsets[q], offsets[q + 1]):
             for j in range(first[i], last[i]):

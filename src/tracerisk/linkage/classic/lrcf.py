@@ -15,7 +15,8 @@ class Lrcf(GriddedAttack):
 
     def rows(self, shard: Keyed, queries: Keyed, popularity: Popularity) -> Rows:
         def unit(keyed: Keyed) -> Array:
-            visits, tally = popularity.at(keyed.distinct)[0], keyed.tally
+            visits = popularity.at(keyed.distinct)[0]
+            tally = keyed.tally
             weights: Array = tally.count / (1 + np.log(np.maximum(visits, 1)))[tally.slot]
             weights /= np.sqrt(np.bincount(tally.position, weights**2))[tally.position]
             return weights

@@ -9,6 +9,7 @@ from tracerisk.linkage.keyed import Keyed, Popularity
 from tracerisk.linkage.shared_keys import Rows
 
 CAP_KM2 = 20.0**2
+"""A city's width. Without a cap, one trip abroad would outweigh everything else."""
 
 
 class Msq(GriddedAttack):
@@ -19,8 +20,10 @@ class Msq(GriddedAttack):
     time_bins = ("1h", "4h", "1d")
 
     def rows(self, shard: Keyed, queries: Keyed, popularity: Popularity) -> Rows:
-        ours, theirs = Positions.of(queries.traces, self.time_bin), Positions.of(shard.traces, self.time_bin).by_time()
-        arrays, offsets = (ours.xyz, *theirs.within(ours.bin, 0), theirs.person, theirs.xyz), ours.offsets
+        ours = Positions.of(queries.traces, self.time_bin)
+        theirs = Positions.of(shard.traces, self.time_bin).by_time()
+        arrays = (ours.xyz, *theirs.within(ours.bin, 0), theirs.person, theirs.xyz)
+        offsets = ours.offsets
         return lambda start, stop: _under_the_cap(offsets[start : stop + 1], *arrays, shard.traces.people)
 
     def constant(self, queries: Keyed, popularity: Popularity) -> Array:

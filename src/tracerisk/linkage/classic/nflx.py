@@ -17,7 +17,9 @@ from tracerisk.linkage.shortlist import Shortlists, Wanted
 
 COUNT_SCALE = 2.0
 GAP_SCALE_BINS = 10.0
+"""The differences at which each likeness has fallen to 1/e."""
 ECCENTRICITY = 1.5
+"""Narayanan and Shmatikov's threshold."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,11 +42,14 @@ class Nflx(GriddedAttack):
         def bins(keyed: Keyed) -> Array:
             return [*self.time_bin.keys(keyed.traces), np.zeros(keyed.traces.records, np.int64)][0]
 
-        theirs, ours = shard.slots_of(shard.keys), shard.slots_of(queries.keys)
-        by_cell, by_query = np.argsort(theirs, kind="stable"), np.lexsort((queries.keys, queries.traces.owner))
+        theirs = shard.slots_of(shard.keys)
+        ours = shard.slots_of(queries.keys)
+        by_cell = np.argsort(theirs, kind="stable")
+        by_query = np.lexsort((queries.keys, queries.traces.owner))
         weight = 1 / np.log1p(popularity.at(shard.distinct)[1])
         index = (offsets_of(np.bincount(theirs)), shard.traces.owner[by_cell], bins(shard)[by_cell], weight)
-        asked, offsets = (ours[by_query], bins(queries)[by_query]), queries.traces.offsets
+        asked = (ours[by_query], bins(queries)[by_query])
+        offsets = queries.traces.offsets
         return lambda start, stop: _score(offsets[start : stop + 1], *asked, *index, shard.traces.people)
 
     def search(self, shard: Traces, queries: Keyed, statistics: Popularity, wanted: Wanted) -> WithMoments:
@@ -75,15 +80,22 @@ class Nflx(GriddedAttack):
 
 @kernel
 def _score(
-    query_offsets: Array, slots: Array, query_bins: Array, offsets: Array, person: Array, bins: Array, weight: Array,
+    query_offsets: Array,
+    slots: Array,
+    query_bins: Array,
+    offsets: Array,
+    person: Array,
+    bins: Array,
+    weight: Array,
     people: int,
-) -> Array:  # fmt: skip
+) -> Array:
     """Both sides come in runs of one person's visits to one cell, in time order."""
     block = np.zeros((len(query_offsets) - 1, people))
     for q in range(len(block)):
         first = last = query_offsets[q]
         while last < query_offsets[q + 1]:
-            first, slot = last, slots[last]
+            first = last
+            slot = slots[last]
             while last < query_offsets[q + 1] and slots[last] == slot:
                 last += 1
             end = offsets[slot]

@@ -19,7 +19,8 @@ class Positions:
 
     @classmethod
     def of(cls, traces: Traces, time_bin: TimeBin) -> "Positions":
-        owner, bins = traces.owner, [*time_bin.keys(traces), np.zeros(traces.records, np.int64)][0]
+        owner = traces.owner
+        bins = [*time_bin.keys(traces), np.zeros(traces.records, np.int64)][0]
         starts = np.flatnonzero(np.diff(owner, prepend=-1) | np.diff(bins, prepend=0))
         sums = np.add.reduceat(traces.xyz.astype(np.float64), starts, axis=1)
         return cls(owner[starts], bins[starts], np.ascontiguousarray((sums / np.diff(starts, append=len(owner))).T))

@@ -7,6 +7,7 @@ from tracerisk.linkage.keyed import Keyed, Popularity
 from tracerisk.linkage.shared_keys import Rows, pair_sums
 
 SMOOTHING = 0.1
+"""Visits added to every cell. Well under one, because most people have been to few cells."""
 
 
 class Wyci(GriddedAttack):

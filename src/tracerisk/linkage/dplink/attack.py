@@ -30,7 +30,9 @@ from tracerisk.linkage.training.rounds import RealTask
 WARM_UP_RATE, FINE_TUNE_RATE = 1e-3, 5e-4
 """The paper's Table 4."""
 SIMULATED_PAIRS = 12_000
+"""More than fine-tuning sees before it converges."""
 FIRST_ROUND_QUERIES, CONFIDENT_SHARE = 2_000, 0.2
+"""Only the clearest picks are right often enough to learn from."""
 
 
 class Dplink(NeuralAttack):
@@ -70,7 +72,8 @@ class Dplink(NeuralAttack):
 
     def fine_tune(self, tasks: Sequence[Task], draws: Draws) -> None:
         """Learn whether a day of each source is one person's."""
-        queries, candidates = [], []
+        queries = []
+        candidates = []
         for task in tasks:
             matches = task.release.gather(task.truth)
             position = matches.find(task.truth)
@@ -111,7 +114,8 @@ class Dplink(NeuralAttack):
         return replace(found, score=np.where(found.listed, logits.round(7), -np.inf))
 
     def _compare(self, shard: Traces, queries: Slices, persons: Array) -> Array:
-        logits, positions = np.zeros(persons.shape), shard.find(persons)
+        logits = np.zeros(persons.shape)
+        positions = shard.find(persons)
         query, place = np.nonzero(positions >= 0)
         if len(query):
             listed, candidate = np.unique(positions[query, place], return_inverse=True)

@@ -9,6 +9,7 @@ from tracerisk.linkage.neural.layers import LocationEncoder, SequentialEncoder, 
 from tracerisk.linkage.neural.settings import NeuralSettings
 
 MOST_PREDICTED = 256
+"""Per batch. They also serve as each other's wrong answers."""
 
 
 class Encoded(NamedTuple):
@@ -46,7 +47,8 @@ class Selector(nn.Module):
         self.kind, width = settings.attention, settings.width
         self.query = nn.Identity() if self.kind == "dot" else nn.Linear(width, width, bias=False)
         if self.kind == "mlp":
-            self.state, self.verdict = nn.Linear(width, width), nn.Linear(width, 1, bias=False)
+            self.state = nn.Linear(width, width)
+            self.verdict = nn.Linear(width, 1, bias=False)
 
     def forward(self, own: Encoded, other: Encoded) -> tuple[Tensor, Tensor]:
         query = self.query(other.primary)[:, None]

@@ -10,6 +10,8 @@ from tracerisk.linkage.neural.vocabulary import Sequences, Slices
 
 REDRAWS = 5
 """Enough to make it rare that a stranger is the match, even among three people."""
+ACTIVITY_POWER = 0.25
+"""Combinations grow with the square of a person's days, so this weighs people by the root of those."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class PairSampler:
 
     def draw(self, count: int, among: Array, rng: np.random.Generator) -> Triples:
         """Examples of the queries `among`. The root keeps a few very active people from supplying nearly all."""
-        weight = self.combinations[among] ** 0.25
+        weight = self.combinations[among] ** ACTIVITY_POWER
         query = rng.choice(among, count, p=weight / weight.sum())
         match = self.match[query]
         ours = rng.integers(self.queries.counts[query])

@@ -16,6 +16,7 @@ MOST_QUERY_SLICES, MOST_CANDIDATE_SLICES = 16, 256
 SLICES_PER_BATCH = 256
 QUERY_SLICES_AT_ONCE = 4_096
 PAIRS_PER_BATCH = 256
+"""These three bound the memory, and change no score."""
 
 
 @torch.no_grad()
@@ -23,11 +24,13 @@ def score_pairs(
     model: Network, queries: Slices, candidates: Slices, query: Array, candidate: Array, device: torch.device
 ) -> Array:
     """Per pair: the mean logit of each query slice with the candidate's slice whose places are most like its own."""
-    queries, candidates = queries.at_most(MOST_QUERY_SLICES), candidates.at_most(MOST_CANDIDATE_SLICES)
+    queries = queries.at_most(MOST_QUERY_SLICES)
+    candidates = candidates.at_most(MOST_CANDIDATE_SLICES)
     scores = np.zeros(len(query))
     for our_people, ours in _batches(model, queries, np.unique(query), QUERY_SLICES_AT_ONCE, device):
         asked = np.flatnonzero(np.isin(query, our_people))
-        our_offsets, our_places = offsets_of(queries.counts[our_people]), ours.mean_location
+        our_offsets = offsets_of(queries.counts[our_people])
+        our_places = ours.mean_location
         for their_people, theirs in _batches(model, candidates, np.unique(candidate[asked]), SLICES_PER_BATCH, device):
             pairs = asked[np.isin(candidate[asked], their_people)]
             counts = queries.counts[query[pairs]]
@@ -50,7 +53,9 @@ def _batches(
 
 def _most_alike(our_places: Tensor, our_slices: Array, theirs: Encoded, wanted: Array, holder: Array) -> Tensor:
     """For each of our slices, the best of those of theirs whose `holder` is the `wanted` one."""
-    device, directions, best = our_places.device, normalize(theirs.mean_location), []
+    device = our_places.device
+    directions = normalize(theirs.mean_location)
+    best = []
     for first in range(0, len(our_slices), PAIRS_PER_BATCH):
         run = slice(first, first + PAIRS_PER_BATCH)
         cosines = our_places[torch.from_numpy(our_slices[run]).to(device)] @ directions.T

@@ -14,6 +14,7 @@ from tracerisk.linkage.neural.training import train_to_convergence
 from tracerisk.linkage.neural.vocabulary import Sequences
 
 BATCH = 32
+"""The paper's."""
 NEXT_LOCATION_WEIGHT = 0.1
 """The paper gives none. This makes the two losses about equal at the start."""
 VALIDATION_SHARE = 1 / 7

@@ -26,10 +26,13 @@ SIDES = ("release", "background")
 EVERYONE_UP_TO = 1_500
 """In a release this small, every person's models are fitted and every pair is scored, if the pairs are few enough."""
 MOST_PAIRS = 200_000
+"""Each pair is scored by six models, so this bounds the time."""
 SHORTLIST = (30, 200)
+"""The least and the most candidates per query, beyond that."""
 STRANGERS = 200
 """People of the same file who supply a model's negative examples."""
 OWNERS_PER_BATCH = 2_000
+"""Bounds the memory."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +90,8 @@ class Dual(GriddedAttack):
         return np.asarray(np.fmax.reduce(release.map(self._in_shard, queries, found.person)))
 
     def _in_shard(self, shard: Traces, queries: Traces, persons: Array) -> Array:
-        scores, positions = np.full((len(SIDES), len(MODELS), *persons.shape), np.nan), shard.find(persons)
+        scores = np.full((len(SIDES), len(MODELS), *persons.shape), np.nan)
+        positions = shard.find(persons)
         query, place = np.nonzero(positions >= 0)
         listed, candidate = np.unique(positions[query, place], return_inverse=True)
         candidates = shard.select(listed)
@@ -105,10 +109,13 @@ class Dual(GriddedAttack):
         return scores
 
     def _three_scores(self, side: int, owners: Traces, tested: Traces, pairs: Postings) -> list[Array]:
-        own, other, scores = self.sides[side], self.sides[1 - side], []
+        own = self.sides[side]
+        other = self.sides[1 - side]
+        scores = []
         itself = own.strangers.find(owners.person)
         for cell, region in ((self.cell, self.region), (COARSE, None)):
-            ours, asked = Subsets.of(owners, cell, own.days, region), Subsets.of(tested, cell, other.days, region)
+            ours = Subsets.of(owners, cell, own.days, region)
+            asked = Subsets.of(tested, cell, other.days, region)
             scores.append(frequency_scores(ours, own.negatives(cell, region), itself, asked, pairs))
         return [*scores, time_aware_scores(owners, own.strangers, itself, tested, pairs)]
 

@@ -16,6 +16,7 @@ COARSE = Cell(5e6**0.5)
 REGION_RADIUS_M = 71_000.0
 """A circle with the area of the paper's 126 km square."""
 MOST_EPOCHS, TOLERANCE = 30, 0.05
+"""They bring each probability within 0.02 of an exact solver's, as a test checks."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,8 @@ class Subsets:
     @classmethod
     def of(cls, traces: Traces, cell: Cell, days: int, within: Region | None) -> "Subsets":
         records = np.flatnonzero(within.holds(traces)) if within else np.arange(traces.records)
-        owner, keys = traces.owner[records], hashed(cell.keys(traces.lat[records], traces.lon[records]))
+        owner = traces.owner[records]
+        keys = hashed(cell.keys(traces.lat[records], traces.lon[records]))
         subset, first = factorize(owner, np.floor(traces.local_s[records] / (days * DAY_S)))
         entry, firsts = factorize(subset, keys)
         by_subset = firsts[np.argsort(subset[firsts], kind="stable")]
@@ -58,7 +60,8 @@ class Subsets:
 
     def at_most(self, each: int) -> "Subsets":
         """Everyone keeps that many, spread evenly over their trace."""
-        kept, vectors = evenly(self.offsets, each), self.vectors
+        kept = evenly(self.offsets, each)
+        vectors = self.vectors
         sizes = np.diff(vectors.offsets)[kept]
         entries = ranges(vectors.offsets[kept], sizes)
         thinned = Postings(offsets_of(sizes), vectors.column[entries], vectors.weight[entries])
@@ -87,9 +90,17 @@ Arrays = tuple[Array, Array, Array, Array]
 
 @kernel
 def _scores(
-    start: int, stop: int, owners: Arrays, others: Arrays, tested: Arrays, itself: Array, pair_offsets: Array,
-    paired: Array, cells: int, scores: Array,
-) -> None:  # fmt: skip
+    start: int,
+    stop: int,
+    owners: Arrays,
+    others: Arrays,
+    tested: Arrays,
+    itself: Array,
+    pair_offsets: Array,
+    paired: Array,
+    cells: int,
+    scores: Array,
+) -> None:
     weights = np.zeros(cells + 1)
     for p in range(start, stop):
         if owners[0][p] == owners[0][p + 1]:
@@ -98,7 +109,9 @@ def _scores(
         fit_logistic(owners, p, others, itself[p], weights, TOLERANCE, MOST_EPOCHS)
         weights[-1] = 0
         for pair in range(pair_offsets[p], pair_offsets[p + 1]):
-            first, last, total = tested[0][paired[pair]], tested[0][paired[pair] + 1], 0.0
+            first = tested[0][paired[pair]]
+            last = tested[0][paired[pair] + 1]
+            total = 0.0
             for row in range(first, last):
                 total += 1 / (1 + np.exp(-_margin(tested, row, weights)))
             scores[pair] = total / (last - first) if last > first else np.nan
@@ -120,9 +133,12 @@ def fit_logistic(
 
     It is here because a library call per person would cost far more than the fit itself.
     """
-    positives, negatives = owners[0][p + 1] - owners[0][p], others[0][-1]
-    dual, rows = np.zeros(positives + negatives), positives + negatives
-    order, state = np.arange(rows), 1
+    positives = owners[0][p + 1] - owners[0][p]
+    negatives = others[0][-1]
+    dual = np.zeros(positives + negatives)
+    rows = positives + negatives
+    order = np.arange(rows)
+    state = 1
     for _ in range(epochs):
         worst = 0.0
         for i in range(rows):

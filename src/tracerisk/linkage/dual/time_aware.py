@@ -18,6 +18,7 @@ BOOSTING = {
     "min_data_in_bin": 1, "lambda_l2": 1.0, "max_bin": 15, "num_threads": 1, "force_row_wise": True,
     "deterministic": True, "verbose": -1,
 }  # fmt: skip
+"""XGBoost's default rate and penalty. The trees are few and small, as a person has few days to learn from."""
 
 Days = tuple[Array, Array, Array, Array]
 
@@ -32,7 +33,8 @@ def time_aware_scores(owners: Traces, others: Traces, itself: Array, tested: Tra
     The result is NaN where nobody else was seen on the owner's days.
     """
     ours, theirs, asked = days_of(owners), days_of(others), days_of(tested)
-    scores, everyone = np.zeros(len(pairs.column)), np.arange(others.people)
+    scores = np.zeros(len(pairs.column))
+    everyone = np.arange(others.people)
 
     def score(p: int) -> None:
         mine = slice(pairs.offsets[p], pairs.offsets[p + 1])
@@ -64,7 +66,8 @@ def negative_matrices(ours: Days, p: int, days: int, theirs: Days, strangers: Ar
 def _predicted(positives: Array, negatives: Array, questions: Array) -> Array:
     import lightgbm
 
-    examples, labels = np.vstack([positives, negatives]), np.repeat([1.0, 0.0], [len(positives), len(negatives)])
+    examples = np.vstack([positives, negatives])
+    labels = np.repeat([1.0, 0.0], [len(positives), len(negatives)])
     # Sparse days give the same matrix again and again, which is one example with a weight.
     which, first = factorize(labels, *examples.view(np.uint64).T)
     data = lightgbm.Dataset(examples[first], labels[first], weight=np.bincount(which))
@@ -79,9 +82,14 @@ def matrices(ours: Days, p: int, theirs: Days, people: Array, stride: int) -> tu
     Each of them gives every `stride`-th day, and the next person starts a day earlier.
     """
     (offsets, day, time_s, xyz), (their_offsets, their_day, their_s, their_xyz) = ours, theirs
-    counts, which, found = np.zeros((64, CELLS), np.float32), np.empty(64, np.int64), 0
+    counts = np.zeros((64, CELLS), np.float32)
+    which = np.empty(64, np.int64)
+    found = 0
     for n in range(len(people)):
-        i, j, i_end, j_end = offsets[p], their_offsets[people[n]], offsets[p + 1], their_offsets[people[n] + 1]
+        i = offsets[p]
+        j = their_offsets[people[n]]
+        i_end = offsets[p + 1]
+        j_end = their_offsets[people[n] + 1]
         while i < i_end and j < j_end:
             if day[i] != their_day[j]:
                 i, j = i + (day[i] < their_day[j]), j + (day[i] > their_day[j])
@@ -90,8 +98,10 @@ def matrices(ours: Days, p: int, theirs: Days, people: Array, stride: int) -> tu
                 i += 1
                 continue
             if found == len(which):
-                counts, which = np.concatenate((counts, np.zeros_like(counts))), np.concatenate((which, which))
-            today, j_first = day[i], j
+                counts = np.concatenate((counts, np.zeros_like(counts)))
+                which = np.concatenate((which, which))
+            today = day[i]
+            j_first = j
             while i < i_end and day[i] == today:
                 j = j_first
                 while j < j_end and their_day[j] == today:
@@ -105,5 +115,6 @@ def matrices(ours: Days, p: int, theirs: Days, people: Array, stride: int) -> tu
                     counts[found, row * (len(DISTANCES_M2) + 1) + column] += 1
                     j += 1
                 i += 1
-            which[found], found = n, found + 1
+            which[found] = n
+            found = found + 1
     return counts[:found], which[:found]

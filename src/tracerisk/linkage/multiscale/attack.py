@@ -27,11 +27,14 @@ from tracerisk.linkage.training.rounds import MOST_RECORDS, RealTask
 from tracerisk.messages import notice, progress
 
 MOST_QUERY_RECORDS = 500
+"""The work per pair grows with them, and so many settle a match."""
 TRAINING_QUERIES = 5_000
 TRAINING_RECORDS = 24_000
+"""The most of each. Three times the training added under half a point."""
 EVIDENCE_RECORDS = 10_000
 """Evidence takes 7.5 kB per query record, so it is gathered for this many at a time."""
 DEEP_PAIRS = 4_000_000
+"""At a time, which bounds the memory of the longer lists."""
 LONGLIST = 144
 """The leaders on rare keys, for whom the common keys are scored too."""
 
@@ -106,7 +109,8 @@ class Multiscale(Attack[QueryKeys, Counted]):
         return Shortlists.in_shard(shard, shard.find(wanted.among), scores_of(shard, statistics.rare, wanted.among))
 
     def shortlist(self, release: Shards, queries: QueryKeys, wanted: Wanted) -> tuple[Counted, Shortlists]:
-        counted, wanted = self.statistics(release, queries), wanted.at_least(self.least_listed)
+        counted = self.statistics(release, queries)
+        wanted = wanted.at_least(self.least_listed)
         pruned = len(counted.common.slot) > 0
         found = self.merged(release, queries, counted, wanted.at_least(LONGLIST) if pruned else wanted)
         if pruned:
@@ -114,7 +118,9 @@ class Multiscale(Attack[QueryKeys, Counted]):
         return counted, found if wanted.among is not None else found.cut(wanted.top)
 
     def rescore(self, release: Shards, queries: QueryKeys, statistics: Counted, found: Shortlists) -> Shortlists:
-        context, traces, parts = statistics.context, queries.queries, []
+        context = statistics.context
+        traces = queries.queries
+        parts = []
         for run, batch in traces.batches(EVIDENCE_RECORDS * SHORTLIST // max(found.person.shape[1], SHORTLIST)):
             rows = found.rows(run)
             its_context = context[traces.offsets[run.start] : traces.offsets[run.stop]]
@@ -128,7 +134,8 @@ class Multiscale(Attack[QueryKeys, Counted]):
         found = super().score(release, queries, wanted)
         depth = depth_in(release.people)
         if self.deep and wanted.among is None and depth > found.person.shape[1]:
-            again, step = doubtful(found, queries.counts), DEEP_PAIRS // depth
+            again = doubtful(found, queries.counts)
+            step = DEEP_PAIRS // depth
             for some in (again[start : start + step] for start in range(0, len(again), step)):
                 found = with_deeper(found, some, super().score(release, queries.select(some), Wanted(depth)))
         return found

@@ -18,6 +18,7 @@ PAIR = ("records", "places", "span_s", "overlap_s", "apart_s", "covered_closely"
 F32 = np.float32
 ONE = F32(1)
 LANES = 16
+"""32-bit floats in the widest vector."""
 NOWHERE = 1e18
 """Candidates are padded to whole vectors with records this far away; the leftover steps of each loop cost most."""
 LEAST = len(TIMINGS)
@@ -39,11 +40,14 @@ class RawEvidence:
 def compare(shard: Traces, queries: Traces, persons: Array) -> RawEvidence:
     positions = shard.find(persons)
     query, place = np.nonzero(positions >= 0)
-    candidate, offsets = positions[query, place], offsets_of(queries.counts[query])
-    records, pairs = np.empty((offsets[-1], RECORD_FEATURES), F32), np.empty((len(query), len(PAIR)), F32)
+    candidate = positions[query, place]
+    offsets = offsets_of(queries.counts[query])
+    records = np.empty((offsets[-1], RECORD_FEATURES), F32)
+    pairs = np.empty((len(query), len(PAIR)), F32)
     vagueness = np.zeros(queries.records, F32) if queries.precision_m is None else queries.precision_m.astype(F32) ** 2
     # Candidate by candidate, so that each one's records are fetched and prepared once.
-    order, longest = np.argsort(candidate), int(shard.counts[candidate].max(initial=0))
+    order = np.argsort(candidate)
+    longest = int(shard.counts[candidate].max(initial=0))
     entries = (order, query, candidate, offsets, longest)
     in_chunks(_compare, len(query), *entries, *_arrays(queries), vagueness, *_arrays(shard), records, pairs, least=400)
     return RawEvidence(query, place, pairs, offsets, records)
@@ -75,22 +79,47 @@ def _distinct_places(xyz: Array, first: int, last: int, seen_by: Array) -> int:
 
 @vector_kernel
 def _compare(
-    start: int, stop: int, order: Array, query: Array, candidate: Array, rows: Array, longest: int,
-    q_offsets: Array, q_xyz: Array, q_start: Array, q_end: Array, q_utc_offset_s: Array, q_vagueness: Array,
-    offsets: Array, xyz: Array, start_s: Array, end_s: Array, utc_offset_s: Array, records: Array, pairs: Array,
-) -> None:  # fmt: skip
-    own, scratch = np.zeros((6, longest + LANES), F32), np.zeros((LEAST + 1, longest + LANES), F32)
-    seen_by, prepared, places, origin_s = np.full(1 << 14, -1), -1, 0, 0.0
+    start: int,
+    stop: int,
+    order: Array,
+    query: Array,
+    candidate: Array,
+    rows: Array,
+    longest: int,
+    q_offsets: Array,
+    q_xyz: Array,
+    q_start: Array,
+    q_end: Array,
+    q_utc_offset_s: Array,
+    q_vagueness: Array,
+    offsets: Array,
+    xyz: Array,
+    start_s: Array,
+    end_s: Array,
+    utc_offset_s: Array,
+    records: Array,
+    pairs: Array,
+) -> None:
+    own = np.zeros((6, longest + LANES), F32)
+    scratch = np.zeros((LEAST + 1, longest + LANES), F32)
+    seen_by = np.full(1 << 14, -1)
+    prepared = -1
+    places = 0
+    origin_s = 0.0
     for e in order[start:stop]:
         first, last = offsets[candidate[e]], offsets[candidate[e] + 1]
         q_first, q_last = q_offsets[query[e]], q_offsets[query[e] + 1]
         padded = -((first - last) // LANES) * LANES
         if prepared != first:
-            prepared, places = first, _distinct_places(xyz, first, last, seen_by)
+            prepared = first
+            places = _distinct_places(xyz, first, last, seen_by)
             origin_s = start_s[(first + last) // 2]  # so that 32 bits keep the seconds
             for n in range(last - first):
-                own[0, n], own[1, n], own[2, n] = xyz[0, first + n], xyz[1, first + n], xyz[2, first + n]
-                own[3, n], own[4, n] = start_s[first + n] - origin_s, end_s[first + n] - origin_s
+                own[0, n] = xyz[0, first + n]
+                own[1, n] = xyz[1, first + n]
+                own[2, n] = xyz[2, first + n]
+                own[3, n] = start_s[first + n] - origin_s
+                own[4, n] = end_s[first + n] - origin_s
                 own[5, n] = _weekday(start_s, utc_offset_s, first + n)
             for n in range(last - first, padded):
                 own[:, n] = 0
@@ -99,11 +128,20 @@ def _compare(
             scratch[LEAST, n] = NOWHERE**2
         after = first
         for i in range(q_first, q_last):
-            row, weekday = rows[e] + i - q_first, _weekday(q_start, q_utc_offset_s, i)
+            row = rows[e] + i - q_first
+            weekday = _weekday(q_start, q_utc_offset_s, i)
             nearest_m2 = _differences(
-                q_xyz[0, i], q_xyz[1, i], q_xyz[2, i], F32(q_start[i] - origin_s), F32(q_end[i] - origin_s), weekday,
-                q_vagueness[i], own, padded, scratch,
-            )  # fmt: skip
+                q_xyz[0, i],
+                q_xyz[1, i],
+                q_xyz[2, i],
+                F32(q_start[i] - origin_s),
+                F32(q_end[i] - origin_s),
+                weekday,
+                q_vagueness[i],
+                own,
+                padded,
+                scratch,
+            )
             _sum_kernels(scratch, padded, records, row)
             while after < last and start_s[after] < q_start[i]:
                 after += 1
@@ -120,19 +158,30 @@ def _compare(
                 identical |= scratch[0, j - first] == 0
             records[row, NEARNESS], records[row, NEARNESS + 1] = least_s / 60, its_m / 10
             # Large, because its logarithm is taken.
-            records[row, NEARNESS + 2], records[row, NEARNESS + 3] = speed, 1e7 * identical
+            records[row, NEARNESS + 2] = speed
+            records[row, NEARNESS + 3] = 1e7 * identical
             records[row, NEARNESS + 4] = np.sqrt(nearest_m2) / 5
         shared_s = min(end_s[last - 1], q_end[q_last - 1]) - max(start_s[first], q_start[q_first])
-        pairs[e, 0], pairs[e, 1], pairs[e, 2] = last - first, places, (end_s[last - 1] - start_s[first]) / HOUR_S
+        pairs[e, 0] = last - first
+        pairs[e, 1] = places
+        pairs[e, 2] = (end_s[last - 1] - start_s[first]) / HOUR_S
         pairs[e, 3], pairs[e, 4] = max(shared_s, 0.0) / HOUR_S, max(-shared_s, 0.0) / DAY_S
         pairs[e, 5], pairs[e, 6] = _coverage(scratch, padded)
 
 
 @inline_kernel
 def _differences(
-    x: np.float32, y: np.float32, z: np.float32, from_s: np.float32, to_s: np.float32, weekday: np.float32,
-    vagueness: np.float32, own: Array, count: int, scratch: Array,
-) -> np.float32:  # fmt: skip
+    x: np.float32,
+    y: np.float32,
+    z: np.float32,
+    from_s: np.float32,
+    to_s: np.float32,
+    weekday: np.float32,
+    vagueness: np.float32,
+    own: Array,
+    count: int,
+    scratch: Array,
+) -> np.float32:
     """Per candidate record: squared distance, time weights and least squared distance so far. Returns the least."""
     nearest = np.int32(2**31 - 1)  # positive floats sort as their bits do, and a minimum of those vectorises
     for at in range(np.uint64(count)):  # unsigned, so that no check for negative indexes is made

@@ -40,7 +40,8 @@ def doubtful(found: Shortlists, records: Array) -> Array:
 
 def with_deeper(found: Shortlists, queries: Array, deeper: Shortlists) -> Shortlists:
     """The best of the `deeper` lists take those queries' places. The rest count among the unlisted."""
-    deeper, width = deeper.ranked(), found.person.shape[1]
+    deeper = deeper.ranked()
+    width = found.person.shape[1]
     assert deeper.unlisted is not None
     # About half of the matches that miss a shortlist miss the longer one too.
     unlisted = np.logaddexp(deeper.unlisted - np.log(2), np.logaddexp.reduce(deeper.score[:, width:], axis=1))

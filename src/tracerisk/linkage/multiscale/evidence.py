@@ -27,6 +27,8 @@ PAIR_FEATURES = (
     *PAIR, "places_share", "closely_share", "roughly_share", "first", "first_share", "first_lead", "query_records",
     "query_span_s",
 )  # fmt: skip
+_LOG_SCALE = 0.25
+"""Brings differences of logarithms to about the size of the other inputs."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,8 @@ def gather_evidence(release: Shards, queries: Traces, found: Shortlists, context
         in_chunks(_place, len(part.query), *entries, records, least=2_000)
     usual = np.empty((queries.records, NEARNESS), np.float32)
     in_chunks(_against_shortlist, queries.records, records, usual, least=256)
-    weight, context = np.exp(-context[:, 0] / 2), np.column_stack([context, np.log(usual)])
+    weight = np.exp(-context[:, 0] / 2)
+    context = np.column_stack([context, np.log(usual)])
     return Evidence(queries.offsets, weight, context, records, _pair_features(queries, found, pairs), found.listed)
 
 
@@ -87,7 +90,8 @@ def _place(
 ) -> None:
     for e in range(start, stop):
         for n in range(offsets[e + 1] - offsets[e]):
-            source, target = compared[offsets[e] + n], records[first[e] + n, place[e]]
+            source = compared[offsets[e] + n]
+            target = records[first[e] + n, place[e]]
             for f in range(RECORD_FEATURES):
                 target[f] = source[f]
             for r in range(len(RADII_M)):
@@ -99,9 +103,11 @@ def _place(
 def _against_shortlist(start: int, stop: int, records: Array, usual: Array) -> None:
     """Nearness becomes the log of its ratio to the list's mean, and the rest the log's difference from the mean."""
     width = min(records.shape[1], SHORTLIST)
-    mean, factor = np.empty(RECORD_FEATURES, np.float32), np.ones(RECORD_FEATURES, np.float32)
+    mean = np.empty(RECORD_FEATURES, np.float32)
+    factor = np.ones(RECORD_FEATURES, np.float32)
     for i in range(start, stop):
-        table, flat = records[i], records[i].reshape(-1)
+        table = records[i]
+        flat = records[i].reshape(-1)
         _mean_row(table[:width], mean)
         for f in range(NEARNESS):
             usual[i, f] = mean[f] + _FLOOR
@@ -114,7 +120,7 @@ def _against_shortlist(start: int, stop: int, records: Array, usual: Array) -> N
         _mean_row(table[:width], mean)
         for k in range(len(table)):
             for f in range(NEARNESS, RECORD_FEATURES):
-                table[k, f] = (table[k, f] - mean[f]) * np.float32(0.25)
+                table[k, f] = (table[k, f] - mean[f]) * np.float32(_LOG_SCALE)
 
 
 @inline_kernel

@@ -42,7 +42,11 @@ SCALES = (
     Scale(7_700, 30 * DAY_S, 1.6),
     Scale(60_000, 3 * DAY_S, 3.7),
 )
-"""Weights were fitted to keep true matches on the shortlist, over simulated tasks of every regime."""
+"""Weights were fitted to keep true matches on the shortlist, over simulated tasks of every regime.
+
+Sizes grow about fourfold, so that one is near any level of noise. `benchmarks/fitted_weights.py` fits the weights and
+the prior odds again.
+"""
 LATTICES = tuple((scale, shift) for scale in SCALES for shift in (0.25, 0.75))
 """A lattice is space cut into cubes. Every scale has two, half a cube apart, so that no border hides a near miss."""
 

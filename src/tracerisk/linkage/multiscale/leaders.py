@@ -35,7 +35,8 @@ def offer_to_all(position: int, total: Array, bar: Array, sizes: Array, entries:
             better |= np.uint64(total[run + n] > bar[run + n]) << n
         while better:
             rest = better & (better - np.uint64(1))
-            q, better = run + ones_in((better ^ rest) - np.uint64(1)), rest
+            q = run + ones_in((better ^ rest) - np.uint64(1))
+            better = rest
             entries[q, sizes[q]] = _packed(total[q], position)
             sizes[q] += 1
             if sizes[q] == entries.shape[1]:
@@ -45,9 +46,11 @@ def offer_to_all(position: int, total: Array, bar: Array, sizes: Array, entries:
 @kernel
 def _cut_back(entries: Array, top: int) -> tuple[int, np.float32]:
     """Keep at least the best `top`, at the front. Returns how many were kept, and a score that all of them reach."""
-    low, high = entries.min(), entries.max()
+    low = entries.min()
+    high = entries.max()
     while low < high:
-        middle, above = high - (high - low) // np.uint64(2), 0
+        middle = high - (high - low) // np.uint64(2)
+        above = 0
         for entry in entries:
             above += entry >= middle
         if above < top:
@@ -57,7 +60,8 @@ def _cut_back(entries: Array, top: int) -> tuple[int, np.float32]:
             high = middle if above <= top + top // 8 else high
     kept = 0
     for n in range(len(entries)):
-        entry, entries[n] = entries[n], 0
+        entry = entries[n]
+        entries[n] = 0
         entries[kept] = entry * np.uint64(entry >= low)
         kept += entry >= low
     return kept, np.uint32(low >> np.uint64(32)).view(np.float32)

@@ -11,6 +11,7 @@ BLOCK_RECORDS = 2_048
 """People are taken in blocks of about this many records, whose keys stay in the processor's cache."""
 SLOT_BITS = np.uint64(24)
 SLOT_MASK = np.uint64(2**24 - 1)
+"""Room for every key of a batch of queries, beside 40 bits of the key itself."""
 SIEVE_BITS = np.uint64(3)
 """The sieve has eight bytes per place in the table, and turns away nearly all other keys without a branch."""
 LATTICE_SETTINGS = np.array([(1 / scale.cube_m, 1 / scale.bin_s, shift) for scale, shift in LATTICES])
@@ -45,7 +46,9 @@ def _sieve_bit(key: np.uint64, bits: np.uint64) -> np.uint64:
 @kernel
 def _insert(table: KeyTable, keys: Array, lattice: Array) -> None:
     for slot in range(len(keys)):
-        start, stop, bits = table.starts[lattice[slot]], table.starts[lattice[slot] + 1], table.bits[lattice[slot]]
+        start = table.starts[lattice[slot]]
+        stop = table.starts[lattice[slot] + 1]
+        bits = table.bits[lattice[slot]]
         at = start + np.int64(keys[slot] >> (np.uint64(64) - bits))
         table.sieve[at] |= np.uint8(1) << _sieve_bit(keys[slot], bits)
         while table.entries[at]:
@@ -61,17 +64,32 @@ def blocks_of(offsets: Array) -> tuple[Array, int]:
 
 @kernel
 def tally_keys(
-    table: KeyTable, lattice: int, offsets: Array, xyz: Array, time_s: Array, keys: Array, passed: Array, seen: Array,
-    slots: Array, visits: Array, ends: Array,
-) -> None:  # fmt: skip
+    table: KeyTable,
+    lattice: int,
+    offsets: Array,
+    xyz: Array,
+    time_s: Array,
+    keys: Array,
+    passed: Array,
+    seen: Array,
+    slots: Array,
+    visits: Array,
+    ends: Array,
+) -> None:
     """For a block of people: person `p` has the `slots[ends[p]:ends[p + 1]]`, each with so many `visits`.
 
     `keys` and `passed` are scratch space per record, and `seen` is per slot and left as zeros.
     """
-    first, last, bits = offsets[0], offsets[-1], table.bits[lattice]
+    first = offsets[0]
+    last = offsets[-1]
+    bits = table.bits[lattice]
     start, stop = table.starts[lattice], table.starts[lattice + 1]
-    entries, sieve, drop = table.entries[start:stop], table.sieve[start:stop], np.uint64(64) - bits
-    per_m, per_s, shift = LATTICE_SETTINGS[lattice, 0], LATTICE_SETTINGS[lattice, 1], LATTICE_SETTINGS[lattice, 2]
+    entries = table.entries[start:stop]
+    sieve = table.sieve[start:stop]
+    drop = np.uint64(64) - bits
+    per_m = LATTICE_SETTINGS[lattice, 0]
+    per_s = LATTICE_SETTINGS[lattice, 1]
+    shift = LATTICE_SETTINGS[lattice, 2]
     fill_keys(xyz[0, first:last], xyz[1, first:last], xyz[2, first:last], time_s[first:last], per_m, per_s, shift, keys)
     count = np.uint64(0)
     for p in range(len(offsets) - 1):
@@ -79,11 +97,15 @@ def tally_keys(
             passed[count] = key = keys[i]
             count += (sieve[key >> drop] >> _sieve_bit(key, bits)) & np.uint64(1)
         ends[p + 1] = count
-    size, done, wrap = np.uint64(0), np.uint64(0), np.uint64(stop - start - 1)
+    size = np.uint64(0)
+    done = np.uint64(0)
+    wrap = np.uint64(stop - start - 1)
     for p in range(len(offsets) - 1):
-        own, until = size, np.uint64(ends[p + 1])
+        own = size
+        until = np.uint64(ends[p + 1])
         for i in range(done, until):
-            at, wanted = passed[i] >> drop, passed[i] << SLOT_BITS
+            at = passed[i] >> drop
+            wanted = passed[i] << SLOT_BITS
             while entries[at] and entries[at] & ~SLOT_MASK != wanted:
                 at = (at + np.uint64(1)) & wrap
             if entries[at]:
@@ -91,5 +113,6 @@ def tally_keys(
                 size += np.uint64(seen[slot] == 0)
                 seen[slot] += 1
         for n in range(own, size):
-            visits[n], seen[slots[n]] = seen[slots[n]], 0
+            visits[n] = seen[slots[n]]
+            seen[slots[n]] = 0
         ends[p + 1], done = size, until

@@ -13,7 +13,9 @@ from tracerisk.linkage.multiscale.evidence import SHORTLIST, Evidence
 UNLISTED, ABSENT = -2, -1
 """The last two logits."""
 RECORD_UNITS, PAIR_UNITS = 24, 32
+"""Small, because the network is trained anew for every task on a few thousand queries."""
 IMPOSSIBLE = np.float32(-1e4)
+"""A logit for an empty place. Minus infinity would make gradients undefined."""
 MOST_MASS = 40
 """Confidence grows with a query's length only as far as training can check it."""
 
@@ -21,6 +23,7 @@ MOST_MASS = 40
 def initial_weights(evidence: Evidence, rng: np.random.Generator) -> Weights:
     records, context, pairs = (table.shape[-1] for table in (evidence.records, evidence.context, evidence.pairs))
     pooled = 2 * RECORD_UNITS + records + pairs
+    # Inputs, outputs, and a deviation that keeps the outputs of each layer well under 1 at the start.
     shapes = {
         "record": (records, RECORD_UNITS, 0.1),
         "context": (context, RECORD_UNITS, 0.03),
@@ -40,7 +43,8 @@ class Pass:
 
     def __init__(self, weights: Weights, batch: Evidence) -> None:
         self.weights, self.batch = weights, batch
-        (queries, width), rows = batch.listed.shape, len(batch.weight)
+        queries, width = batch.listed.shape
+        rows = len(batch.weight)
         self.member = np.repeat(np.eye(queries, dtype=np.float32), np.diff(batch.offsets), axis=1)
         self.pool = self.member * batch.weight
         self.mass = self.pool.sum(axis=1)[:, None, None]

@@ -37,13 +37,15 @@ class QueryKeys:
 
         distinct, slots = zip(*in_threads(numbered, range(len(LATTICES))), strict=True)
         counts = np.array([len(own) for own in distinct])
-        keys, lattice = np.concatenate(distinct), np.repeat(np.arange(len(LATTICES)), counts)
+        keys = np.concatenate(distinct)
+        lattice = np.repeat(np.arange(len(LATTICES)), counts)
         slot = np.array(slots) + offsets_of(counts)[:-1, None]
         return cls(queries, keys, lattice, slot, KeyTable.of(keys, lattice), dated)
 
     def precision_and_weight(self) -> tuple[Array, Array]:
         """Per query record: its precision and its weight."""
-        queries, ones = self.queries, np.ones(self.queries.records)
+        queries = self.queries
+        ones = np.ones(self.queries.records)
         return (
             0 * ones if queries.precision_m is None else queries.precision_m,
             ones if queries.weight is None else queries.weight,
@@ -66,9 +68,12 @@ class QueryKeys:
             # A record says nothing about cells that are smaller than its own precision.
             scale = LATTICES[lattice][0]
             telling = scale.cube_m >= np.minimum(vagueness_m, SCALES[-1].cube_m)
-            query, slot = owner[telling], self.slot[lattice][telling]
+            query = owner[telling]
+            slot = self.slot[lattice][telling]
             term, first = factorize(query, slot)
-            repeats, query, slot = np.bincount(term, belief[telling]), query[first], slot[first]
+            repeats = np.bincount(term, belief[telling])
+            query = query[first]
+            slot = slot[first]
             weight = np.minimum(np.sqrt(repeats), repeats)
             held = counts[slot, VISITORS] > 0
             return query[held], slot[held], (scale.weight * weight / np.bincount(query, weight)[query])[held]

@@ -13,12 +13,18 @@ from tracerisk.linkage.multiscale.evidence import Evidence
 from tracerisk.linkage.multiscale.network import ABSENT, UNLISTED, Pass, initial_weights
 
 MEMBERS = 2
+"""Networks whose logits are averaged. Six added under half a point."""
 BATCH_QUERIES = 32
 BATCH_RECORDS = 160
+"""Long queries come in smaller batches, so that a step takes the same time."""
 STEPS = 500
 EPOCHS = 5
+"""A small training set gets fewer steps, or it would be learnt by heart."""
 RATE = 0.01
 DECAY = 0.1
+"""Both are high, as suits a small network with few steps."""
+LEAST_DEVIATION = 0.3
+"""Added to each input's, so that one that hardly varied in training is not blown up."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +60,9 @@ class Scaling:
     @classmethod
     def of(cls, evidence: Evidence) -> "Scaling":
         tables = {"context": evidence.context, "pairs": evidence.pairs.reshape(-1, evidence.pairs.shape[-1])}
-        return cls({name: (t.min(0), t.max(0), t.mean(0), 1 / (t.std(0) + 0.3)) for name, t in tables.items()})
+        return cls(
+            {name: (t.min(0), t.max(0), t.mean(0), 1 / (t.std(0) + LEAST_DEVIATION)) for name, t in tables.items()}
+        )
 
     def apply(self, evidence: Evidence) -> Evidence:
         context, pairs = (
@@ -77,7 +85,8 @@ class Ranker:
         return cls(Scaling.of(examples.evidence), members).retrain(examples, shares, draws, effort)
 
     def retrain(self, examples: TrainingSet, shares: Sequence[float], draws: Draws, effort: float = 1) -> "Ranker":
-        chance, scaled = examples.chances(shares), self.scaling.apply(examples.evidence)
+        chance = examples.chances(shares)
+        scaled = self.scaling.apply(examples.evidence)
 
         def train(member: int) -> Weights:
             return _trained(self.members[member], scaled, examples.answer, chance, effort, draws.about(member))

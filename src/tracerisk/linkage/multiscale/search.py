@@ -64,7 +64,8 @@ class Terms:
 
 @kernel
 def _afforded(by_cost: Array, query: Array, cost: Array, queries: int, budget: float) -> Array:
-    spent, afforded = np.zeros(queries, np.int64), np.empty(len(cost), np.bool_)
+    spent = np.zeros(queries, np.int64)
+    afforded = np.empty(len(cost), np.bool_)
     for term in by_cost:
         afforded[term] = spent[query[term]] < budget
         spent[query[term]] += cost[term]
@@ -108,12 +109,10 @@ def _weigh(first: int, last: int, people: tuple[Any, ...], block: _Block) -> Non
     table, rarity, offsets, xyz, time_s, per_visit, per_person = people
     for lattice in range(_LATTICE_COUNT):
         if table.bits[lattice]:
-            slots, weights, ends, visits = (
-                block.slots[lattice],
-                block.weights[lattice],
-                block.ends[lattice],
-                block.visits,
-            )
+            slots = block.slots[lattice]
+            weights = block.weights[lattice]
+            ends = block.ends[lattice]
+            visits = block.visits
             own = offsets[first : last + 1]
             tally_keys(table, lattice, own, xyz, time_s, block.keys, block.passed, block.seen, slots, visits, ends)
             for p in range(last - first):
@@ -124,7 +123,8 @@ def _weigh(first: int, last: int, people: tuple[Any, ...], block: _Block) -> Non
 
 
 def best_by(shard: Traces, terms: Terms, top: int) -> Shortlists:
-    askers, lists = Postings.of(terms.table.slots, terms.slot, terms.query, terms.weight), list[Array]()
+    askers = Postings.of(terms.table.slots, terms.slot, terms.query, terms.weight)
+    lists = list[Array]()
 
     def search(*arguments: Any) -> None:
         lists.append(entries := np.zeros((terms.queries, 2 * top + 8), np.uint64))
@@ -136,17 +136,29 @@ def best_by(shard: Traces, terms: Terms, top: int) -> Shortlists:
 
 @kernel
 def _search(
-    edges: Array, people: tuple[Any, ...], block: _Block, offsets: Array, asker: Array, weight: Array, top: int,
+    edges: Array,
+    people: tuple[Any, ...],
+    block: _Block,
+    offsets: Array,
+    asker: Array,
+    weight: Array,
+    top: int,
     entries: Array,
-) -> None:  # fmt: skip
-    padded, slots, weights, ends = -(-len(entries) // SCAN) * SCAN, block.slots, block.weights, block.ends
-    total, bar, sizes = np.zeros(padded, np.float32), np.zeros(padded, np.float32), np.zeros(padded, np.uint32)
+) -> None:
+    padded = -(-len(entries) // SCAN) * SCAN
+    slots = block.slots
+    weights = block.weights
+    ends = block.ends
+    total = np.zeros(padded, np.float32)
+    bar = np.zeros(padded, np.float32)
+    sizes = np.zeros(padded, np.uint32)
     for b in range(len(edges) - 1):
         _weigh(edges[b], edges[b + 1], people, block)
         for p in range(edges[b + 1] - edges[b]):
             for lattice in range(_LATTICE_COUNT):
                 for n in range(ends[lattice, p], ends[lattice, p + 1]):
-                    slot, factor = slots[lattice, n], weights[lattice, n]
+                    slot = slots[lattice, n]
+                    factor = weights[lattice, n]
                     for i in range(np.uint64(offsets[slot]), np.uint64(offsets[slot + 1])):
                         total[asker[i]] += factor * weight[i]
             offer_to_all(edges[b] + p, total, bar, sizes, entries, top)
@@ -155,7 +167,8 @@ def _search(
 
 def scores_of(shard: Traces, terms: Terms, persons: Array) -> Array:
     """Each query's score for the people in its row; zero for those of other shards, so that the shards add up."""
-    scores, positions = np.zeros(persons.shape, np.float32), shard.find(persons).ravel()
+    scores = np.zeros(persons.shape, np.float32)
+    positions = shard.find(persons).ravel()
     places = np.flatnonzero(positions >= 0)
     listed = np.bincount(positions[places], minlength=shard.people) > 0
     if listed.any():
@@ -170,10 +183,21 @@ def scores_of(shard: Traces, terms: Terms, persons: Array) -> Array:
 
 @kernel
 def _score_named(
-    edges: Array, people: tuple[Any, ...], block: _Block, naming_offsets: Array, query: Array, place: Array,
-    offsets: Array, slot: Array, weight: Array, scores: Array,
-) -> None:  # fmt: skip
-    held, slots, weights, ends = np.zeros(len(block.seen), np.float32), block.slots, block.weights, block.ends
+    edges: Array,
+    people: tuple[Any, ...],
+    block: _Block,
+    naming_offsets: Array,
+    query: Array,
+    place: Array,
+    offsets: Array,
+    slot: Array,
+    weight: Array,
+    scores: Array,
+) -> None:
+    held = np.zeros(len(block.seen), np.float32)
+    slots = block.slots
+    weights = block.weights
+    ends = block.ends
     for b in range(len(edges) - 1):
         _weigh(edges[b], edges[b + 1], people, block)
         for p in range(edges[b + 1] - edges[b]):

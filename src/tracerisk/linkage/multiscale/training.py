@@ -21,10 +21,13 @@ from tracerisk.linkage.training.rounds import RealTask
 from tracerisk.messages import progress
 
 DECOY_RECORDS = 4_000
+"""Enough queries to put the gain from dates well within its threshold."""
 LEAST_GAIN = 0.15
 """What dates must add to the log-odds of a match. Sources that never meet gain about 0.05, and others 1.5 or more."""
 STANDARD_ERRORS = 3
 """The gain must hold by so many, so that neither the seed nor a processor's last digits decide."""
+FIRST_EFFORT = 0.6
+"""Of the full training, for a first network that only has to tell which regimes the background resembles."""
 
 
 @dataclass(frozen=True)
@@ -48,13 +51,17 @@ class Training:
     draws: Draws
 
     def run(self, queries: int) -> Trained:
-        mix, real = self.prior, None
+        mix = self.prior
+        real = None
         examples = self._simulate(mix, queries * 3 // 4 if self.sample else queries, "first")
-        ranker = Ranker.train(examples, list(mix.values()), self.draws.about("train"), 0.6 if self.sample else 1)
+        ranker = Ranker.train(
+            examples, list(mix.values()), self.draws.about("train"), FIRST_EFFORT if self.sample else 1
+        )
         if self.sample:
             progress("Adapting to the background")
             _, real = self.find(self.real_task.release, self.sample)
-            simulated, absent = ranker.embed(examples.evidence), examples.answer == ABSENT
+            simulated = ranker.embed(examples.evidence)
+            absent = examples.answer == ABSENT
             mix = estimate_mix(mix, simulated, examples.regime, absent, ranker.embed(real), self.present)
             examples = TrainingSet.join([examples, self._simulate(mix, queries, "second")])
         shares = list(mix.values())

@@ -43,5 +43,6 @@ def has_next(keyed: Keyed) -> Array:
 
 def origins_and_moves(keyed: Keyed) -> tuple[Keyed, Keyed]:
     """The cells that are left, and the moves. A person's last record has neither."""
-    counted, moves = has_next(keyed), hashed([keyed.keys, np.roll(keyed.keys, -1)])
+    counted = has_next(keyed)
+    moves = hashed([keyed.keys, np.roll(keyed.keys, -1)])
     return Keyed(keyed.traces, keyed.keys, counted), Keyed(keyed.traces, moves, counted)

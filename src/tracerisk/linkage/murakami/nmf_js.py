@@ -24,7 +24,8 @@ class NmfJs(ProfileAttack):
     def learn(self, release: Shards, background: Traces) -> None:
         super().learn(release, background)
         keyed = self.describe(self.sample_of(background, MOST_FITTED))
-        tally, rng = keyed.tally, Draws(self.seed).about(self.name).generator()
+        tally = keyed.tally
+        rng = Draws(self.seed).about(self.name).generator()
         by_person = Postings(keyed.offsets, tally.slot, tally.count.astype(np.float64))
         by_cell = Postings.of(len(keyed.first), tally.slot, tally.position, tally.count, np.float64)
         self.fitted_cells = keyed.distinct
@@ -35,7 +36,8 @@ class NmfJs(ProfileAttack):
         return factors
 
     def fits(self, shard: Keyed, known: Keyed, popularity: Popularity) -> Rows:
-        tally, h = known.tally, self.factors_of(known.distinct)
+        tally = known.tally
+        h = self.factors_of(known.distinct)
         w = fit_observed(Postings(known.offsets, tally.slot, tally.count.astype(np.float64)), h)
         replaced = np.bincount(tally.position, np.einsum("ek,ek->e", w[tally.position], h[tally.slot]))
         totals = w @ self.cell_factors.sum(axis=0) - replaced + known.traces.counts
@@ -68,7 +70,8 @@ def _minus_divergence(
             if seen_cell[entry] >= 0:
                 profile[seen_cell[entry]] = seen_share[entry]
         for cell in np.flatnonzero(profile):
-            p, term = profile[cell], 0.0
+            p = profile[cell]
+            term = 0.0
             p_log_p = p * np.log(p)
             for i in range(offsets[cell], offsets[cell + 1]):
                 if i == offsets[cell] or share[i] != share[i - 1]:

@@ -11,6 +11,7 @@ PENALTY = 1e-3
 TOLERANCE = 1e-4
 """A factorisation has converged once a round lowers its loss by less than this share."""
 MOST_ROUNDS = 100
+"""Bounds the time where the loss falls slowly."""
 START = 0.01
 """Small starting values reach the least loss soonest. From 1, it takes thousands of rounds."""
 
@@ -18,13 +19,15 @@ START = 0.01
 def fit_nmf(by_row: Postings, by_column: Postings, rng: np.random.Generator) -> Array:
     """H for the paper's equation 1, from one sparse matrix given both ways."""
     row = np.repeat(np.arange(len(by_row.offsets) - 1), np.diff(by_row.offsets))
-    h, before = START * rng.random((len(by_column.offsets) - 1, RANK)), np.inf
+    h = START * rng.random((len(by_column.offsets) - 1, RANK))
+    before = np.inf
     for _ in range(MOST_ROUNDS):
         w = fit_observed(by_row, h)
         h = fit_observed(by_column, w)
         # Giving both factors the same length keeps their product and lowers the penalty, which alternation is slow to.
         balance = ((np.sum(w**2, axis=0) + 1e-12) / (np.sum(h**2, axis=0) + 1e-12)) ** 0.25
-        w, h = w / balance, h * balance
+        w = w / balance
+        h = h * balance
         error = by_row.weight - np.einsum("ek,ek->e", w[row], h[by_row.column])
         loss = error @ error + PENALTY * (np.sum(w**2) + np.sum(h**2))
         if loss > (1 - TOLERANCE) * before:
@@ -46,7 +49,9 @@ def fit_observed(observed: Postings, other: Array, penalty: float = PENALTY) -> 
 def _fit_observed(
     start: int, stop: int, offsets: Array, column: Array, value: Array, other: Array, penalty: float, own: Array
 ) -> None:
-    gram, pull, scratch = np.empty((RANK, RANK)), np.empty(RANK), np.empty((RANK + 1, RANK))
+    gram = np.empty((RANK, RANK))
+    pull = np.empty(RANK)
+    scratch = np.empty((RANK + 1, RANK))
     for row in range(start, stop):
         gram[:], pull[:] = 0, 0
         for i in range(offsets[row], offsets[row + 1]):
@@ -63,8 +68,11 @@ def _fit_observed(
 @kernel
 def _pivot(gram: Array, pull: Array, x: Array, lower: Array) -> None:
     """Block principal pivoting (Kim and Park 2011): exact, and here because SciPy's solver takes one row a call."""
-    free, members, y = (1 << RANK) - 1, np.empty(RANK, np.int64), lower[RANK]
-    fewest, patience = RANK + 1, 3
+    free = (1 << RANK) - 1
+    members = np.empty(RANK, np.int64)
+    y = lower[RANK]
+    fewest = RANK + 1
+    patience = 3
     for _ in range(500):
         size = 0
         for k in range(RANK):
@@ -89,7 +97,9 @@ def _pivot(gram: Array, pull: Array, x: Array, lower: Array) -> None:
             for j in range(RANK):
                 gradient += gram[k, j] * x[j]
             if (x[k] if free >> k & 1 else gradient + 1e-12 * abs(pull[k])) < 0:
-                wrong, count, last = wrong | 1 << k, count + 1, 1 << k
+                wrong = wrong | 1 << k
+                count = count + 1
+                last = 1 << k
         if not count:
             return
         fewest, patience = min(fewest, count), 3 if count < fewest else patience - 1

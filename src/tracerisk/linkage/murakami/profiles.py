@@ -18,6 +18,7 @@ MOST_RIVALS = 256
 """Enough to put their mean within a sixteenth of a standard deviation."""
 
 RIVALS_AT_ONCE = 32
+"""Bounds the memory."""
 LEAST_TO_SCALE = 10
 """Among fewer people, standard scores take so few values that most candidates would tie."""
 LEAST_DEVIATION = 1e-5
@@ -54,7 +55,8 @@ class ProfileAttack(GriddedAttack):
 
     def _rivals_fit(self, shard: Keyed, popularity: Popularity) -> tuple[Array, Array]:
         """Per released trace: the mean and the standard deviation of its fit to the rivals' profiles."""
-        count, fits = self.rivals.people, self.fits(shard, self.describe(self.rivals), popularity)
+        count = self.rivals.people
+        fits = self.fits(shard, self.describe(self.rivals), popularity)
         first = fits(0, 1)[0]  # taken off before squaring, so that rounding cannot swamp a small deviation
 
         def moments(start: int) -> Array:

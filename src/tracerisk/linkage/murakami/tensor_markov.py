@@ -32,7 +32,8 @@ class Observed:
     def of(cls, keyed: Keyed, cells: Array) -> "Observed":
         cell = slots_among(keyed.keys, cells).astype(np.int64)
         moves = np.flatnonzero(has_next(keyed) & (cell >= 0) & (np.roll(cell, -1) >= 0))
-        person, origin = keyed.traces.owner[moves], cell[moves]
+        person = keyed.traces.owner[moves]
+        origin = cell[moves]
         row, first = factorize(person, origin)
         entries = (1 / np.bincount(row)[row], (row, cell[moves + 1]))
         return cls(person[first], origin[first], sparse.csr_array(entries, (len(first), len(cells))))
@@ -60,7 +61,9 @@ class Factors:
     def fit_cells(self, seen: Observed) -> None:
         self._fit_row_factor(seen, seen.origin, self.from_to, self.to_from, self.person_to[seen.person], self.to_person)
         self._fit_level(seen, seen.origin, seen.person, self.from_person, self.person_from)
-        by_person, by_origin, level = self.person_to[seen.person], self.from_to[seen.origin], self.level(seen)
+        by_person = self.person_to[seen.person]
+        by_origin = self.from_to[seen.origin]
+        level = self.level(seen)
         for own, left, other, other_left in (
             (self.to_person, by_person, self.to_from, by_origin),
             (self.to_from, by_origin, self.to_person, by_person),
@@ -100,7 +103,9 @@ class TensorMarkov(ProfileAttack):
         keyed = self.describe(self.sample_of(background, MOST_FITTED))
         rng = Draws(self.seed).about(self.name).generator()
         self.fitted_cells = keyed.distinct
-        seen, people, cells = Observed.of(keyed, self.fitted_cells), keyed.traces.people, len(keyed.first)
+        seen = Observed.of(keyed, self.fitted_cells)
+        people = keyed.traces.people
+        cells = len(keyed.first)
         sizes = (people, people, cells, cells, cells, cells)
         self.fitted = Factors(*(rng.uniform(0, 2 * self._start, (rows, RANK)) for rows in sizes))
         for _ in range(ROUNDS):
@@ -122,7 +127,8 @@ class TensorMarkov(ProfileAttack):
         return factors
 
     def fits(self, shard: Keyed, known: Keyed, popularity: Popularity) -> Rows:
-        f, (_, moves) = self.factors(known), origins_and_moves(shard)
+        f = self.factors(known)
+        _, moves = origins_and_moves(shard)
         cell = slots_among(shard.keys, self.fitted_cells)
         origin, destination = cell[moves.first], cell[moves.first + 1]
         counts = sparse.csr_array(
@@ -136,7 +142,8 @@ class TensorMarkov(ProfileAttack):
         common_total = from_to @ to_from.sum(axis=0)
 
         def log_likelihood(q: int) -> Array:
-            liking, level = to_person @ f.person_to[q], from_person @ f.person_from[q]
+            liking = to_person @ f.person_to[q]
+            level = from_person @ f.person_from[q]
             total = liking.sum() + common_total + len(self.fitted_cells) * level
             chance = (liking[destination] + common + level[origin]) / np.maximum(total, 1e-300)[origin]
             sums: Array = counts @ np.log(np.maximum(chance, NEVER))

@@ -28,6 +28,7 @@ FORMAT = 2
 MOST_TRAINED = 20_000
 """People per file."""
 TRACES_PER_BATCH = 256
+"""Bounds the memory, and changes no score."""
 
 
 class NeuralAttack(GriddedAttack):
@@ -45,7 +46,8 @@ class NeuralAttack(GriddedAttack):
         super().__init__(seed, Resolution((resolution and resolution.cell) or self.cells[0]))
         if not self.cell.metres:
             raise Refusal(f"{self.name} needs square cells. Pass --cell a length, such as 200m.")
-        self.settings, self.device = settings or self.default_settings(), best_device()
+        self.settings = settings or self.default_settings()
+        self.device = best_device()
 
     def default_settings(self) -> hyper.NeuralSettings:
         return hyper.DEFAULT

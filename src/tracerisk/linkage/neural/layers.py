@@ -9,6 +9,7 @@ from tracerisk.linkage.neural.settings import NeuralSettings
 from tracerisk.linkage.neural.vocabulary import POI_KINDS, UNKNOWN
 
 CONTEXT_WIDTH = 10
+"""Of the hour and the PoIs, as in DPLink's Table 4."""
 
 
 class LocationEncoder(nn.Module):
@@ -22,7 +23,8 @@ class LocationEncoder(nn.Module):
         self.hour = nn.Embedding(24, CONTEXT_WIDTH)
         self.poi = nn.Linear(POI_KINDS, CONTEXT_WIDTH)
         self.register_buffer("pois", torch.zeros(cells, POI_KINDS))
-        self.embedding_dropout, self.dropout = settings.embedding_dropout, nn.Dropout(settings.encoder_dropout)
+        self.embedding_dropout = settings.embedding_dropout
+        self.dropout = nn.Dropout(settings.encoder_dropout)
         self.coarser_cells = settings.coarser_cells
         self.width = settings.width + 2 * CONTEXT_WIDTH
         with torch.no_grad():

@@ -22,9 +22,14 @@ from tracerisk.linkage.shared_keys import Rows
 
 BATCH = 64
 LONGEST_TARGET = 24
+"""Both keep a step short: the decoder runs once per record."""
 NEIGHBOURS = 5
 NOISE_CELLS = 256
+"""They stand in for a softmax over every cell."""
 MOST_DROPPED, MOST_DISTORTED = 0.8, 0.4
+"""Each example draws its own shares up to these, so that all degrees of damage are learnt."""
+RATE = 0.005
+"""Several times Adam's default, because training is short."""
 
 
 class EncoderDecoder(nn.Module):
@@ -58,21 +63,26 @@ class T2vec(NeuralAttack):
     def teach(self, release: Shards, background: Traces, hints: Hints, draws: Draws) -> None:
         sources = (release.sample(MOST_TRAINED, draws)[0], Shards.of(background).sample(MOST_TRAINED, draws)[0])
         traces = Sequences.join([self.vocabulary.encode(source, self.settings.longest) for source in sources])
-        rng, model, (near, closeness) = draws.generator(), self.model, self._neighbours(np.unique(traces.tokens[:, 0]))
+        rng = draws.generator()
+        model = self.model
+        near, closeness = self._neighbours(np.unique(traces.tokens[:, 0]))
         softened = torch.from_numpy(closeness).float().to(self.device)
 
         def denoise() -> Tensor:
             picked = rng.integers(len(traces), size=BATCH)
-            whole, lengths = traces.select(picked), np.minimum(traces.lengths[picked], LONGEST_TARGET)
+            whole = traces.select(picked)
+            lengths = np.minimum(traces.lengths[picked], LONGEST_TARGET)
             owner = np.repeat(np.arange(BATCH), whole.lengths)
             kept = rng.random(len(owner)) >= MOST_DROPPED * rng.random(BATCH)[owner]
             kept[rng.integers(whole.offsets[:-1], whole.offsets[1:])] = True
-            tokens, moved = whole.tokens.copy(), rng.random(len(owner)) < MOST_DISTORTED * rng.random(BATCH)[owner]
+            tokens = whole.tokens.copy()
+            moved = rng.random(len(owner)) < MOST_DISTORTED * rng.random(BATCH)[owner]
             tokens[moved, 0] = near[tokens[moved, 0], rng.integers(near.shape[1], size=moved.sum())]
             source = Sequences(offsets_of(np.bincount(owner[kept])), tokens[kept])
             starts = whole.offsets[:-1] + rng.integers(whole.lengths - lengths + 1)
             target, mask = whole.pieces(starts, lengths).padded(self.device)
-            states, cells = model.decode(model(*source.padded(self.device)), target, mask)[mask], target[mask][:, 0]
+            states = model.decode(model(*source.padded(self.device)), target, mask)[mask]
+            cells = target[mask][:, 0]
             # The true cell's neighbours share its credit, against a sample of other cells.
             right = (model.output(torch.from_numpy(near).to(self.device)[cells]) @ states[..., None])[..., 0]
             noise = torch.from_numpy(traces.tokens[rng.integers(len(traces.tokens), size=NOISE_CELLS), 0]).to(
@@ -82,7 +92,7 @@ class T2vec(NeuralAttack):
             loss: Tensor = (everything - (softened[cells] * right).sum(dim=1)).mean()
             return loss
 
-        train("Learning to restore traces", model, denoise, self.settings.steps(len(traces), 2 * BATCH), 0.005)
+        train("Learning to restore traces", model, denoise, self.settings.steps(len(traces), 2 * BATCH), RATE)
 
     def _neighbours(self, used: Array) -> tuple[Array, Array]:
         """Per token: the nearest cells in use, itself first, and weights that fall with distance."""

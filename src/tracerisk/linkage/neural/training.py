@@ -11,13 +11,17 @@ from tracerisk.compute.draws import Draws
 from tracerisk.messages import progress
 
 STEPS_PER_CHECK = 100
+"""A check takes about a tenth as long as so many steps."""
 PATIENCE = 2
 """Checks without a gain, after which the learning rate is halved."""
 HALVINGS = 3
 """Training has converged when this many halvings in a row bring no gain."""
 WEIGHT_DECAY = 0.01
+"""AdamW's default. DPLink's paper gives no value."""
 LARGEST_GRADIENT = 5.0
 """The usual guard against a recurrent network's exploding gradients."""
+RATE_FALL = 0.9
+"""The share by which a fixed schedule lowers the rate, so that the last steps settle."""
 
 
 def best_device() -> torch.device:
@@ -62,7 +66,7 @@ def train(name: str, model: nn.Module, loss: Callable[[], Tensor], steps: int, r
     for step in range(steps):
         if step % STEPS_PER_CHECK == 0:
             progress(f"{name}: step {step:,} of {steps:,}")
-        adam.rate = rate * (1 - 0.9 * step / steps)
+        adam.rate = rate * (1 - RATE_FALL * step / steps)
         adam.step(loss)
     model.eval()
 
@@ -72,13 +76,18 @@ def train_to_convergence(
 ) -> int:
     """Stop once `quality` no longer rises, and keep the best weights. The result is the number of steps taken."""
     adam = Adam(model, rate)
-    best, best_weights, stale, steps = -float("inf"), model.state_dict(), 0, 0
+    best = -float("inf")
+    best_weights = model.state_dict()
+    stale = 0
+    steps = 0
     while True:
         model.eval()
         with torch.no_grad():
             now = quality()
         if now > best:
-            best, best_weights, stale = now, deepcopy(model.state_dict()), 0
+            best = now
+            best_weights = deepcopy(model.state_dict())
+            stale = 0
         else:
             stale += 1
         if steps >= most_steps or stale >= PATIENCE * (HALVINGS + 1):

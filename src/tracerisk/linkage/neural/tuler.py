@@ -23,9 +23,14 @@ from tracerisk.linkage.shared_keys import Rows
 
 PIECE_S = 6 * HOUR_S
 LONGEST_PIECE = 12
+"""Records. Few pieces of check-ins have more."""
 WINDOW = 5
+"""The usual one of skip-gram embeddings."""
 BATCH = 256
 MOST_CLASSES = 50_000
+"""Every step scores all of them."""
+RATE = 0.01
+"""Ten times Adam's default, because training is short."""
 
 
 class Classifier(nn.Module):
@@ -60,9 +65,12 @@ class Tuler(NeuralAttack):
         return Classifier(len(self.vocabulary), shapes["people"][0] if shapes else self.classes, self.settings)
 
     def teach(self, release: Shards, background: Traces, hints: Hints, draws: Draws) -> None:
-        people, rng, model = release.sample(MOST_CLASSES, draws)[0], draws.generator(), self.model
+        people = release.sample(MOST_CLASSES, draws)[0]
+        rng = draws.generator()
+        model = self.model
         model.people.copy_(torch.from_numpy(people.fingerprint.view(np.int64)))
-        tokens, owner = torch.from_numpy(self.vocabulary.encode(people).tokens).long().to(self.device), people.owner
+        tokens = torch.from_numpy(self.vocabulary.encode(people).tokens).long().to(self.device)
+        owner = people.owner
         context = nn.Embedding(len(self.vocabulary), self.settings.width, sparse=True, device=self.device)
         nn.init.zeros_(context.weight)
 
@@ -84,8 +92,8 @@ class Tuler(NeuralAttack):
             return functional.cross_entropy(logits, torch.from_numpy(whose[picked]).to(self.device))
 
         steps = self.settings.steps(len(pieces), 4 * BATCH)
-        train("Embedding cells", nn.ModuleList([model.location_encoder, context]), skip_gram, steps // 4, 0.01)
-        train("Training the classifier", model, classify, steps, 0.01)
+        train("Embedding cells", nn.ModuleList([model.location_encoder, context]), skip_gram, steps // 4, RATE)
+        train("Training the classifier", model, classify, steps, RATE)
 
     def _pieces(self, traces: Traces) -> Slices:
         return self.vocabulary.slices(traces, traces.time_s // PIECE_S, LONGEST_PIECE)

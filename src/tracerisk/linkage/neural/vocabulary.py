@@ -16,9 +16,12 @@ from tracerisk.data.traces import HOUR_S, Traces
 LEVELS = (1, 12, 200)
 """Cell sizes, as multiples of the finest. The coarser ones tell the network which cells are neighbours."""
 MOST_CELLS = 50_000
+"""The commonest. They bound the embedding table, and rarer cells share one token."""
 UNKNOWN = 0
 POI_KINDS = 20
+"""As in DPLink's Table 4."""
 POI_CELL = Cell(500.0)
+"""A few minutes' walk."""
 
 Batch = tuple[torch.Tensor, torch.Tensor]
 """Tokens by trace, step and kind, padded on the right; and which steps are real."""

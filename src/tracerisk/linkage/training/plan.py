@@ -13,8 +13,11 @@ from tracerisk.linkage.training.rounds import RealTask, Round
 MOST_ROUNDS = 16
 """A small release is drawn from again and again, but each round adds less."""
 LEAST_QUERIES = 100
+"""Fewer teach a network nothing."""
 LEAST_TO_ADAPT = 80
+"""Real queries. The mean of fewer is too noisy to tell the regimes apart."""
 LARGE_RECORDS = 2_000_000
+"""From here on, passes over the release take most of the time."""
 FAMILIES = (
     (
         Round.same_period,

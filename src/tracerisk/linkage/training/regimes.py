@@ -8,6 +8,13 @@ import numpy as np
 from tracerisk.compute.kernels import Array
 from tracerisk.data.traces import DAY_S, HOUR_S
 
+MOST_TRUST = 0.85
+"""In an estimated mix. The prior keeps the rest, so that no regime is forgotten."""
+HALF_TRUST_QUERIES = 30
+"""So many real queries earn half of that."""
+SHRINKAGE = 0.05
+"""Added to the covariance's diagonal, which many alike features would otherwise leave nearly singular."""
+
 
 class RecordOrigin(Enum):
     """Where an attacker's records come from."""
@@ -42,6 +49,7 @@ Mix = dict[Regime, float]
 _NOISES = ((0, 0), (20, 200), (200, 700), (700, 2_500))
 _DELAYS = ((10, 600), (600, 2 * HOUR_S), (2 * HOUR_S, 16 * HOUR_S))
 _ROUGH = (100, 1_000)
+"""Ranges in metres and seconds, from a phone's own error to a remembered district and day."""
 
 OVERLAPPING: Mix = {
     **{Regime(RecordOrigin.COPIES, noise, delay): 2.5 for noise in _NOISES for delay in _DELAYS},
@@ -61,7 +69,10 @@ OVERLAPPING: Mix = {
     Regime(RecordOrigin.LATER): 9,
     Regime(RecordOrigin.LATER, _ROUGH): 2,
 }
-"""What to expect of a background from the release's own period, before looking at it."""
+"""What to expect of a background from the release's own period, before looking at it.
+
+The weights here and below are a judgement of which sources are common. `estimate_mix` corrects them.
+"""
 
 
 FROM_BACKGROUND: Mix = {
@@ -99,13 +110,13 @@ def estimate_mix(prior: Mix, simulated: Array, regime: Array, absent: Array, rea
     seen, regime = np.unique(regime[~absent], return_inverse=True)
     means = np.array([simulated[regime == r].mean(axis=0) for r in range(len(seen))])
     spread = np.cov(simulated - means[regime], rowvar=False)
-    whiten = np.linalg.inv(np.linalg.cholesky(spread + 0.05 * np.diag(np.diag(spread) + 1e-3)))
-    sum_to_one = 100.0
+    whiten = np.linalg.inv(np.linalg.cholesky(spread + SHRINKAGE * np.diag(np.diag(spread) + 1e-3)))
+    sum_to_one = 100.0  # a row this heavy acts as a constraint
     shares, _ = nnls(
         np.vstack([whiten @ means.T, np.full(len(seen), sum_to_one)]),
         np.append(whiten @ target, sum_to_one),
     )
-    trust = 0.85 * len(real) / (len(real) + 30 / present**2)
+    trust = MOST_TRUST * len(real) / (len(real) + HALF_TRUST_QUERIES / present**2)
     mix = np.array(list(prior.values())) * (1 - trust) / sum(prior.values())
     mix[seen] += trust * shares / shares.sum()
     return dict(zip(prior, mix.round(3).tolist(), strict=True))

@@ -19,11 +19,22 @@ from tracerisk.linkage.training.regimes import RecordOrigin, Regime
 ABSENT_SHARE = (0.12, 0.4)
 """As near the real share as leaves enough of both kinds to learn from."""
 MOST_RECORDS = 64
+"""Of a simulated query. Longer ones cost more, and teach the same."""
 MOST_BACKGROUND_CROWD = 5_000
+"""Enough strangers to fill every shortlist."""
 FEW_VISITORS = 3
+"""As at a home."""
 
 Made = tuple[Task, Array] | None
 """A task and each query's regime, unless nobody was fit for it."""
+MOST_COPIED = 0.6
+"""The share of copies in a mixed source, where it is unknown. With more, it would be a source of copies."""
+FIRST_CUT, CUT_RANGE, CUT_STEP = 0.2, 0.6, 0.382
+"""Periods are cut in the middle three fifths of the records. Steps of the golden ratio spread the cuts evenly."""
+IN_BOTH_SERVICES = 0.15
+"""Of the rarely visited places, so that sharing one remains possible."""
+MOST_ELSEWHERE, MOST_OTHER_DAY = 0.6, 0.4
+"""Of an account's mentions: those of someone else's place, and of another day. Accounts differ from none to these."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +52,9 @@ class RealTask:
 
     @classmethod
     def of(cls, release: Shards, background: Traces, present: float = 1.0) -> "RealTask":
-        timeline, known = Timeline.of(release), Timeline.of(Shards.of(background))
+        timeline = Timeline.of(release)
+        known = Timeline.of(Shards.of(background))
+        # Quantiles, so that a few stray dates do not make the periods overlap.
         gaps_s = {
             RecordOrigin.EARLIER: timeline.quantile_s(0.002) - known.quantile_s(0.99),
             RecordOrigin.LATER: known.quantile_s(0.01) - timeline.quantile_s(0.998),
@@ -53,7 +66,8 @@ class RealTask:
             else np.ceil(background.total(background.weight) - 1e-3).astype(int)
         )
         sizes = np.sort(counts.clip(1, MOST_RECORDS))
-        outside, absent_share = side if gaps_s[side] > 0 else None, float(np.clip(1 - present, *ABSENT_SHARE))
+        outside = side if gaps_s[side] > 0 else None
+        absent_share = float(np.clip(1 - present, *ABSENT_SHARE))
         return cls(release, background, timeline, sizes, outside, max(gaps_s[side], 0), absent_share)
 
 
@@ -79,11 +93,12 @@ class Round:
         moved = sources == RecordOrigin.OWN_PERIOD
         coarse = any(regime.coarse for regime in self.regimes)
         order = VisitOrder.of(people, self.draws, grouped=(sources == RecordOrigin.OTHER_VISITS) | moved, coarse=coarse)
-        copied, visits = sources == RecordOrigin.COPIES, order.visits
+        copied = sources == RecordOrigin.COPIES
+        visits = order.visits
         sizes = np.minimum(self.sampler.size(people), np.where(copied, visits, np.maximum(visits - 1, 1)))
         usual = np.array([one.copied for one in self.regimes], float)[self._regime(people)]
         draw = self.sampler.draw("copied", people)
-        some = np.where(np.isnan(usual), 0.6 * draw**2, (usual + draw - 0.6).clip(0, 1))
+        some = np.where(np.isnan(usual), MOST_COPIED * draw**2, (usual + draw - MOST_COPIED).clip(0, 1))
         copied_share = copied + (sources == RecordOrigin.SOME_COPIES) * some
         held = np.minimum(sizes - np.ceil(sizes * copied_share), visits - 1)
         if held.any():
@@ -94,8 +109,9 @@ class Round:
         return self._task(release, queries, shift_s)
 
     def other_period(self, most: int) -> Made:
-        timeline, earlier = self.real_task.timeline, self.regimes[self.shares.argmax()].source is RecordOrigin.EARLIER
-        share = 0.2 + (0.25 + self.turn * 0.382) % 0.6  # each round cuts somewhere new
+        timeline = self.real_task.timeline
+        earlier = self.regimes[self.shares.argmax()].source is RecordOrigin.EARLIER
+        share = FIRST_CUT + (0.25 + self.turn * CUT_STEP) % CUT_RANGE  # the first is just before the middle
         gap_s = min(self.real_task.gap_s, (timeline.quantile_s(0.9) - timeline.quantile_s(0.1)) / 8)
         known, released = timeline.split(share, gap_s)[:: 1 if earlier else -1]
         people, _ = self.real_task.release.sample(
@@ -112,7 +128,8 @@ class Round:
         people, _ = Shards.of(self.real_task.background).sample(MOST_BACKGROUND_CROWD, self.draws.about("crowd"))
         released = np.sort(self.real_task.release.sample(1_000, self.draws.about("sizes"))[0].counts)
         sizes = np.minimum(self.sampler.pick(released, "released", people), np.maximum(people.counts // 2, 1))
-        sources, place = self._source(people), factorize(people.lat, people.lon)[0]
+        sources = self._source(people)
+        place = factorize(people.lat, people.lon)[0]
         visit, first = factorize(people.owner, place)
         # Only a place with few visitors can be of a kind that one service has and the other lacks. A cell is not.
         by_place = people.spread(sources == RecordOrigin.OTHER_PLACES)
@@ -121,7 +138,11 @@ class Round:
         priorities = self.draws.about("given").uniform(people.record_keys) + repeat
         turn = np.argsort(np.lexsort((priorities, people.owner))) - people.spread(people.offsets[:-1])
         given = turn < people.spread(sizes)
-        exclusive = special & (np.bincount(visit, given)[visit] > 0) & (self.draws.about("both").uniform(visit) > 0.15)
+        exclusive = (
+            special
+            & (np.bincount(visit, given)[visit] > 0)
+            & (self.draws.about("both").uniform(visit) > IN_BOTH_SERVICES)
+        )
         rest = people.keep(~given & ~exclusive)
         if not rest.people:
             return None
@@ -146,18 +167,21 @@ class Round:
 
     def _as_doubtful_as_the_real(self, queries: Traces) -> Traces:
         """Give records the real ones' precision and, if those are mentions, their share of hearsay."""
-        real, keys = self.real_task.background, queries.record_keys
+        real = self.real_task.background
+        keys = queries.record_keys
         if real.precision_m is None:
             return queries
         belief = np.ones(real.records) if real.weight is None else real.weight.astype(float)
         like = np.searchsorted(belief.cumsum(), self.draws.about("like").uniform(keys) * belief.sum()).clip(
             max=real.records - 1
         )
-        draw, source, delay_s = self.draws.about("hearsay").uniform(keys), np.arange(queries.records), 0.0 * keys
+        draw = self.draws.about("hearsay").uniform(keys)
+        source = np.arange(queries.records)
+        delay_s = 0.0 * keys
         if real.weight is not None:
-            elsewhere = draw < 0.6 * queries.spread(self.sampler.draw("elsewhere", queries))
+            elsewhere = draw < MOST_ELSEWHERE * queries.spread(self.sampler.draw("elsewhere", queries))
             source[elsewhere] = (self.draws.about("whose").uniform(keys) * queries.records)[elsewhere]
-            delay_s[draw > 1 - 0.4 * queries.spread(self.sampler.draw("another day", queries))] = WEEK_S
+            delay_s[draw > 1 - MOST_OTHER_DAY * queries.spread(self.sampler.draw("another day", queries))] = WEEK_S
         told = replace(queries, lat=queries.lat[source], lon=queries.lon[source], precision_m=real.precision_m[like])
         return sighted(told, self.draws.about("vague"), real.precision_m[like] / 2, delay_s)
 

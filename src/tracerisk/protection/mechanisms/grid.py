@@ -23,7 +23,8 @@ class Grid(Mechanism):
         return replace(knowledge, coarsen_places=self.centred, cell_m=self.recipe.cell.side_m)
 
     def check(self, candidate: ReleaseToCheck) -> str | None:
-        release, centred = candidate.release, self.centred(candidate.release)
+        release = candidate.release
+        centred = self.centred(candidate.release)
         if np.any(distance_m(release.lat, release.lon, centred.lat, centred.lon) > SAME_M):
             return "its places are not the centres of such cells"
         return None

@@ -25,7 +25,8 @@ class HideAnchors(Mechanism):
     random = True
 
     def apply(self, records: Protected, secret: Secret) -> Protected:
-        traces, radius_m = records.before, self.recipe.hidden_m
+        traces = records.before
+        radius_m = self.recipe.hidden_m
         hidden = np.zeros(traces.records, bool)
         for name, (lat, lon) in _anchors(records).items():
             metres = radius_m * np.sqrt(secret.uniform(f"{name} distance", traces.people))
@@ -40,7 +41,8 @@ class HideAnchors(Mechanism):
     def check(self, candidate: ReleaseToCheck) -> str | None:
         if self.recipe.noise or self.recipe.grid:
             return None  # a moved record can land in a hole; the number of records still tells
-        release, position = candidate.release, candidate.release.spread(candidate.original.before.find(candidate.owner))
+        release = candidate.release
+        position = candidate.release.spread(candidate.original.before.find(candidate.owner))
         for lat, lon in _anchors(candidate.original).values():
             inside = distance_m(release.lat, release.lon, lat[position], lon[position]) < self.recipe.hidden_m
             if inside.mean() > MOST_INSIDE:

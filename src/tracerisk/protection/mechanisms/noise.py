@@ -34,7 +34,8 @@ class Noise(Mechanism):
         return replace(knowledge, noise_m=self.recipe.noise_m)
 
     def check(self, candidate: ReleaseToCheck) -> str | None:
-        seen, usual = candidate.sources.metres + SAME_M, candidate.usual_sources.metres + SAME_M
+        seen = candidate.sources.metres + SAME_M
+        usual = candidate.usual_sources.metres + SAME_M
         if not len(usual):
             return None
         smaller, larger = sorted((seen.mean(), usual.mean()))

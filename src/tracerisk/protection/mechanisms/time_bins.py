@@ -45,7 +45,8 @@ class TimeBins(Mechanism):
         return binned if traces.utc_offset_s is None else with_local_time(binned, timezone)
 
     def _starts_s(self, traces: Traces, time_s: Array, timezone: str | None) -> Array:
-        time_bin, moments = self.recipe.time_bin, replace(traces, time_s=time_s)
+        time_bin = self.recipe.time_bin
+        moments = replace(traces, time_s=time_s)
         if not (time_bin.local and traces.zoned and traces.records):
             return time_bin.starts_s(moments)
         wall_s = time_bin.starts_s(with_local_time(moments, timezone))
