@@ -3,7 +3,7 @@ DATA ?= ../shared/data
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test lint papers bench clean
+.PHONY: demo test lint docs papers bench clean
 
 demo: $(READY)
 	$(BIN)/tracerisk demo --out demo
@@ -17,6 +17,9 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(READY)
+	$(BIN)/python tools/reference.py > docs/reference.md
 
 papers: $(READY)
 	$(BIN)/python benchmarks/murakami.py $(DATA)
@@ -36,6 +39,8 @@ bench: papers
 	$(BIN)/python benchmarks/singling_out.py $(DATA)
 	$(BIN)/python benchmarks/inference.py $(DATA)
 	$(BIN)/python benchmarks/posts.py $(DATA)
+	$(BIN)/python benchmarks/fitted_weights.py $(DATA)
+	$(BIN)/python benchmarks/libraries.py
 	$(BIN)/python benchmarks/protection.py $(DATA)
 	$(BIN)/python benchmarks/protected_audits.py $(DATA)
 

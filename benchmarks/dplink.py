@@ -8,8 +8,10 @@ other two. Every trial meets several draws of its true piece and of its rivals.
 import logging
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -26,6 +28,7 @@ from tracerisk.linkage.attack import Hints
 from tracerisk.linkage.dplink.attack import Dplink
 from tracerisk.linkage.lineup import lineups
 from tracerisk.linkage.metrics import Ranks
+from tracerisk.linkage.neural import training
 from tracerisk.linkage.neural.settings import DPLINK, DPLINK_AS_PUBLISHED, PARTS
 from tracerisk.linkage.registry import make_attack
 from tracerisk.linkage.shortlist import Wanted
@@ -34,7 +37,13 @@ PUBLISHED = {
     "hist": 0.166, "msq": 0.170, "pois": 0.165, "lrcf": 0.157, "nflx": 0.197, "gkr-kde": 0.226, "wyci": 0.307,
     "t2vec": 0.189, "tuler": 0.324, "dplink, as published": 0.449,
 }  # fmt: skip
-MAIN = {"dplink, as published": DPLINK_AS_PUBLISHED, "dplink": DPLINK}
+PATIENT = "dplink, as published, patient"
+"""The published network learns so slowly that the usual rule stops it early. This one takes 6,000 steps a stage."""
+MAIN = {
+    "dplink, as published": DPLINK_AS_PUBLISHED,
+    PATIENT: replace(DPLINK_AS_PUBLISHED, most_steps=6_000, epochs=10_000),
+    "dplink": DPLINK,
+}
 STUDIES = {
     "No warm-up": {"carried": ()},
     **{
@@ -195,7 +204,8 @@ def run(data, method, protocol, seed, fold=None):
     else:
         attack, background = make_attack(method, seed), data.twitter.pieces
         release = data.foursquare.people if protocol == "clean" else data.foursquare.pieces
-    _, seconds = timed(lambda: attack.fit(Shards.of(release), background, Hints()))
+    with patch.multiple(training, PATIENCE=15, STEPS_PER_CHECK=400) if method == PATIENT else nullcontext():
+        _, seconds = timed(lambda: attack.fit(Shards.of(release), background, Hints()))
     result = {"seed": seed, "seconds": seconds, "steps": getattr(attack, "steps_taken", 0)}
     result["trials"] = np.searchsorted(data.trials, np.concatenate([own.tested for own in folds]))
     result["metrics"] = np.hstack([own.metrics(attack) for own in folds])
@@ -255,7 +265,7 @@ def read_data(folder):
 
 def main():
     parser = arguments(__doc__)
-    parser.add_argument("--methods", nargs="+", default=["multiscale", *PUBLISHED, "dplink"])
+    parser.add_argument("--methods", nargs="+", default=["multiscale", *PUBLISHED, PATIENT, "dplink"])
     parser.add_argument("--protocols", nargs="+", choices=PROTOCOLS, default=PROTOCOLS)
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--study-seeds", type=int, default=3, help="at most --seeds; 0 for no studies")

@@ -91,7 +91,7 @@ def compare(name, file, recipes, folder):
     for recipe in recipes:
         run_command("protect", file, *recipe.split(), "--id-map", ids, "--out", out)
         files = ("--original", file, "--recipe", folder / "p.recipe.json", "--id-map", ids)
-        seconds, memory = run_command("audit", out, *files, "--out", folder)
+        _, memory = run_command("audit", out, *files, "--out", folder)
         report = json.loads((folder / "report.json").read_text())
         rates = {finding["name"]: finding.get("rate") for finding in report["linkage"] + report["inference"]}
         release, owner = read(out), pl.read_parquet(ids)
@@ -101,13 +101,13 @@ def compare(name, file, recipes, folder):
         guesses = [*plain_homes(released), *([circle_homes(released)] if "hide" in recipe else [])]
         located = max(share_located(own, owner, homes) for own in guesses)
         shares = (f"{share:.2f}" for share in (rates["exact"], found, rates["home"], located, rates["earlier-release"]))
-        row(name, f"`{recipe}`", *shares, f"{seconds:.0f} s, {memory:.1f} GB")
+        row(name, f"`{recipe}`", *shares, f"{memory:.1f}")
 
 
 parser = arguments(__doc__)
 parser.add_argument("--geolife", type=Path, help="GeoLife's Data folder, or a table made of it")
 options = parser.parse_args()
-header("Data", "Recipe", "`exact`", "Plain attack", "`home`", "Plain attack", "`earlier-release`", "The audit takes")
+header("Data", "Recipe", "`exact`", "Plain attack", "`home`", "Plain attack", "`earlier-release`", "Peak memory, GB")
 with tempfile.TemporaryDirectory() as scratch:
     compare("bikes", options.data / "trips" / "guadalajara-bikes.csv.gz", BIKES, Path(scratch))
     if options.geolife:

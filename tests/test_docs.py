@@ -1,6 +1,7 @@
 """Every `sh` and `python` example of the manual runs as written, on small simulated files."""
 
 import re
+import runpy
 import shlex
 import zipfile
 from pathlib import Path
@@ -10,6 +11,7 @@ import pytest
 from helpers import held_out, key_of, run
 
 from tracerisk.assessment import advice
+from tracerisk.io.formats import sources
 from tracerisk.simulate import City, simulate_checkins, simulate_rides
 
 ROOT = Path(__file__).parents[1]
@@ -21,6 +23,7 @@ EXAMPLE = re.compile(r"```(python|sh)\n(.*?)```", re.DOTALL)
 def files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(advice, "CANDIDATES", advice.CANDIDATES[:1])
+    monkeypatch.setattr(sources, "FORMATS", dict(sources.FORMATS))
     city = City.build(20)
     release, background = held_out(simulate_checkins(city, 20))
     background = background.with_columns(pl.col("id").replace(background["id"].min(), "b17"))
@@ -45,11 +48,12 @@ def files(tmp_path, monkeypatch):
 @pytest.mark.usefixtures("files")
 @pytest.mark.parametrize("page", [page for page in PAGES if EXAMPLE.search(page.read_text())], ids=lambda p: p.name)
 def test_the_examples_run(page):
+    names = {}
     for language, code in EXAMPLE.findall(page.read_text()):
         if named := re.match(r"# (\w+\.py)\n", code):
             Path(named[1]).write_text(code)
         elif language == "python":
-            exec(code, {})
+            exec(code, names)
         else:
             # CI itself runs the `make` and `pip` lines.
             for line in re.findall(r"^tracerisk (.*)", code.replace("\\\n", ""), re.MULTILINE):
@@ -59,7 +63,26 @@ def test_the_examples_run(page):
                 assert "--out" not in words or Path(words[words.index("--out") + 1]).exists()
 
 
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 def test_links_between_pages_lead_somewhere():
     for page in PAGES:
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
+        for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / name if name else page
+            assert target.exists(), f"{page.name}: {name}"
+            assert not anchor or anchor in anchors_of(target), f"{page.name}: {name}#{anchor}"
+
+
+def test_the_source_files_that_pages_name_exist():
+    files = [path.as_posix() for folder in ("src", "tests", "benchmarks") for path in (ROOT / folder).rglob("*.py")]
+    for page in PAGES:
+        for name in re.findall(r"`([\w/]+\.py)`", page.read_text()):
+            assert any(file.endswith(f"/{name}") for file in files), f"{page.name}: {name}"
+
+
+def test_the_reference_is_that_of_todays_docstrings():
+    made = runpy.run_path(ROOT / "tools" / "reference.py")["reference"]()
+    assert made == (ROOT / "docs" / "reference.md").read_text(), "Run: make docs"

@@ -80,5 +80,5 @@ def test_an_audit_takes_a_published_attack_which_cannot_lower_a_rate(checkins, r
     assert 0.2 < same.by_attack[-1].rate < same.rate
     assert same.by_attack[-1].attack == "nflx"
     assert "--attack nflx --cell 200m" in both.command
-    with pytest.raises(tracerisk.Refusal, match="no --cell"):
+    with pytest.raises(tracerisk.Refusal, match="no `cell`"):
         tracerisk.audit(checkins, cell="200m")

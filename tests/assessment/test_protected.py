@@ -183,7 +183,7 @@ def test_other_means_with_the_wrong_ids_are_refused(shuffled):
     )
     with pytest.raises(tracerisk.Refusal, match="belong together"):
         by_other_means(wrong, raw)
-    with pytest.raises(tracerisk.Refusal, match="--id-map"):
+    with pytest.raises(tracerisk.Refusal, match="`id_map`"):
         by_other_means(raw.with_columns(user="new" + pl.col("user")), raw)
 
 

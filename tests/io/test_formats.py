@@ -114,7 +114,7 @@ def test_a_workbook_with_a_title_and_a_sheet_of_notes(tmp_path):
         CLEAN.select("id", "lat", "lon", date=pl.col("time").dt.date(), time=pl.col("time").dt.time()).write_excel(
             book, "April"
         )
-    with pytest.raises(Refusal, match="--sheet"):
+    with pytest.raises(Refusal, match="sheet=NAME"):
         records(tmp_path / "b.xlsx")
     assert records(tmp_path / "b.xlsx", sheet="April") == records(CLEAN)
 

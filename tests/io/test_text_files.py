@@ -66,7 +66,7 @@ def test_compressed_files_are_read_whole_or_refused(tmp_path, ending, pack):
 def test_another_encoding_is_named_and_never_guessed(tmp_path, encoding):
     frame = CLEAN.with_columns(id=pl.col("id") + "é")
     path = saved(tmp_path, frame.write_csv().encode(encoding))
-    with pytest.raises(Refusal, match="--encoding"):
+    with pytest.raises(Refusal, match="`encoding`"):
         records(path)
     assert records(path, encoding=encoding) == records(frame)
 

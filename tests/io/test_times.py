@@ -97,7 +97,7 @@ def test_a_column_named_utc_holds_instants():
 def test_one_late_row_settles_the_day_order_for_all():
     frame = at(*["03/04/2024 10:00"] * 5_000, "04/13/2024 10:00")
     assert tracerisk.inspect(frame).first_time == "2024-03-04T10:00:00"
-    with pytest.raises(Refusal, match=r"03/04/2024 can be day-first or month-first\. Pass --date-order"):
+    with pytest.raises(Refusal, match=r"03/04/2024 can be day-first or month-first\. Pass date_order="):
         records(frame.head(-1))
     assert tracerisk.inspect(frame.head(-1), date_order="dmy").first_time == "2024-04-03T10:00:00"
 
@@ -107,7 +107,7 @@ def test_one_late_row_settles_the_day_order_for_all():
     [
         (["13/04/2024 10:00", "04/13/2024 10:00"], "mixes day-first"),
         (["24-03-14 10:00", "24-03-15 10:00"], "year-first"),
-        (["2024-03-14T10:00:00Z", "2024-03-14T11:00:00"], "--timezone"),
+        (["2024-03-14T10:00:00Z", "2024-03-14T11:00:00"], "`timezone`"),
         (["2024-03-14 10:00 CST"], "unreadable time"),
         (["10:00", "11:00"], "no dates"),
         ([1, 2, 3], "neither Unix times"),

@@ -70,7 +70,7 @@ def test_advice_touches_no_file_that_it_did_not_write(tmp_path, name):
 @pytest.mark.usefixtures("short_search")
 def test_advice_on_trips_without_riders_says_that_it_protects_trips(tmp_path):
     trips = hires(300, 1).drop("rider")
-    with pytest.raises(tracerisk.Refusal, match="--unit trip"):
+    with pytest.raises(tracerisk.Refusal, match='unit="trip"'):
         tracerisk.advise(trips, 0.2)
     found = tracerisk.advise(trips, 0.2, unit="trip", out=tmp_path)
     assert "--unit trip" in found.command

@@ -84,5 +84,5 @@ def test_trips_are_unique_by_both_ends_the_start_and_further_columns():
 
 
 def test_a_population_smaller_than_the_release_is_refused(checkins):
-    with pytest.raises(tracerisk.Refusal, match="--population"):
+    with pytest.raises(tracerisk.Refusal, match="`population`"):
         tracerisk.audit(checkins, population=10)

@@ -105,7 +105,7 @@ def test_a_hopeless_request_is_refused_with_an_alternative(monkeypatch):
     monkeypatch.setattr(exact, "TRIAL_STEPS", 2e8)
     rng = np.random.default_rng(0)
     rows = [(p, 0, 1 + place / 100, 1) for p in range(500) for place in np.flatnonzero(rng.random(120) < 0.9)]
-    with pytest.raises(Refusal, match=r"would take about .* fewer --points"):
+    with pytest.raises(Refusal, match=r"would take about .* fewer `points`"):
         fast(rows, "location", 12)
 
 

@@ -7,6 +7,8 @@ from tracerisk.compute.stats import Rate
 
 @dataclass(frozen=True)
 class NotAssessed:
+    """A question that the data cannot answer. That is not a low risk."""
+
     name: str
     not_assessed: str
     """Why."""
@@ -21,6 +23,8 @@ class Blocked(NotAssessed):
 
 @dataclass(frozen=True)
 class Finding(Rate):
+    """One result of an audit."""
+
     name: str
 
     @property

@@ -8,6 +8,8 @@ from tracerisk.assessment.findings import Blocked, Claimed, Finding, Linkage, No
 
 @dataclass(frozen=True)
 class Limit:
+    """The verdict on `max_risk`."""
+
     max_risk: float
     met: bool
     worst: str | None

@@ -13,6 +13,8 @@ FILES = {"purpose.html": b"<title>Trip purpose</title>", "purpose.json": b'"on_g
 
 @dataclass(frozen=True, repr=False)
 class PurposeReport:
+    """What `tracerisk.purpose` passes to `evaluated`."""
+
     finding: PurposeFinding
     on_given_trips: bool
     """Otherwise they had no labels, and held-out riders of the training trips were used."""
