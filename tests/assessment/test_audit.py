@@ -147,3 +147,7 @@ def test_trips_without_riders_stand_alone(checkins):
     assert finding(report.linkage, "exact").people == 400
     assert "rider" in finding(report.linkage, "other-period").not_assessed
     assert "each trip stands alone" in report.to_html()
+
+
+def test_a_seed_keeps_its_draws_from_one_version_to_the_next():
+    assert [Draws(0).about(scenario.regime).seed % 1_000 for scenario in SCENARIOS] == [72, 672, 597, 266, 266]

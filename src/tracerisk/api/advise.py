@@ -12,7 +12,7 @@ from tracerisk.assessment.advice import advise_on
 from tracerisk.errors import Refusal
 from tracerisk.io.capacity import ADVISE
 from tracerisk.io.formats.sources import options_for
-from tracerisk.io.options import Reading, ReadOptions, Source, Target
+from tracerisk.io.options import Readable, Reading, ReadOptions, Target
 from tracerisk.io.output.drafts import write_files
 from tracerisk.io.output.tables import tables_at
 from tracerisk.io.output.targets import check_writable, content_of, refuse_to_replace
@@ -30,7 +30,7 @@ LEAST_PEOPLE = 2
 
 
 def advise(
-    release: Source,
+    release: Readable,
     max_risk: float,
     *,
     known: int = defaults.KNOWN,

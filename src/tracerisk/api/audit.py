@@ -17,7 +17,7 @@ from tracerisk.inference.purposes.features import TripContext
 from tracerisk.io.capacity import AUDIT
 from tracerisk.io.columns.further import FurtherColumns, trip_columns
 from tracerisk.io.formats.sources import options_for
-from tracerisk.io.options import Reading, ReadOptions, Source, Target
+from tracerisk.io.options import Readable, Reading, ReadOptions, Target
 from tracerisk.io.output.targets import check_writable
 from tracerisk.io.pairs import read_pairs
 from tracerisk.io.reader import read
@@ -33,15 +33,15 @@ from tracerisk.simulate import City, simulate_checkins
 
 
 def audit(
-    release: Source,
+    release: Readable,
     *,
     known: int = defaults.KNOWN,
     max_risk: float | None = None,
-    background: Source | None = None,
-    key: Source | None = None,
-    original: Source | None = None,
+    background: Readable | None = None,
+    key: Readable | None = None,
+    original: Readable | None = None,
     recipe: Recipe | Target | None = None,
-    id_map: Source | None = None,
+    id_map: Readable | None = None,
     attack: str = defaults.ATTACK,
     cell: str | None = None,
     time_bin: str | None = None,
@@ -51,10 +51,10 @@ def audit(
     also_known: str | Sequence[str] = (),
     not_known: str | Sequence[str] = (),
     population: int | None = None,
-    pois: Source | None = None,
-    transit: Source | None = None,
-    prices: Source | None = None,
-    gazetteer: Source | None = None,
+    pois: Readable | None = None,
+    transit: Readable | None = None,
+    prices: Readable | None = None,
+    gazetteer: Readable | None = None,
     ner_model: str | None = None,
     seed: int = 0,
     scheduler: Scheduler | None = None,

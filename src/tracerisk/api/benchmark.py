@@ -9,7 +9,7 @@ from tracerisk.api.inputs import PostReading, linking_task, on_one_clock, read_b
 from tracerisk.assessment.comparison import compare_attacks
 from tracerisk.compute.cluster import Scheduler, cluster_at
 from tracerisk.io.capacity import LINK
-from tracerisk.io.options import Reading, ReadOptions, Source, Target
+from tracerisk.io.options import Readable, Reading, ReadOptions, Target
 from tracerisk.io.output.targets import check_writable
 from tracerisk.io.pairs import read_pairs
 from tracerisk.linkage.attack import Assumptions, Resolution
@@ -20,15 +20,15 @@ from tracerisk.report.benchmark import Benchmark
 
 
 def benchmark(
-    release: Source,
-    background: Source,
-    key: Source,
+    release: Readable,
+    background: Readable,
+    key: Readable,
     *,
     attacks: str | Sequence[str] = (),
     candidates: int | None = None,
-    known_pairs: Source | None = None,
-    pois: Source | None = None,
-    gazetteer: Source | None = None,
+    known_pairs: Readable | None = None,
+    pois: Readable | None = None,
+    gazetteer: Readable | None = None,
     ner_model: str | None = None,
     cell: str | None = None,
     time_bin: str | None = None,

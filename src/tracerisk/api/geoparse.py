@@ -7,7 +7,7 @@ import polars as pl
 
 from tracerisk.api.inputs import PostReading
 from tracerisk.io.formats.sources import blamed_on, open_tables, options_for
-from tracerisk.io.options import Reading, ReadOptions, Source, Target
+from tracerisk.io.options import Readable, Reading, ReadOptions, Target
 from tracerisk.io.output.tables import tables_at, write_table
 from tracerisk.io.output.targets import check_writable
 from tracerisk.io.posts import id_column_of, posts_of
@@ -16,9 +16,9 @@ from tracerisk.text.models import download_model
 
 
 def geoparse(
-    posts: Source,
+    posts: Readable,
     *,
-    gazetteer: Source | None = None,
+    gazetteer: Readable | None = None,
     ner_model: str | None = None,
     seed: int = 0,
     out: Target | None = None,

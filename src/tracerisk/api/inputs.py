@@ -11,7 +11,7 @@ from tracerisk.io.columns.further import FurtherColumns
 from tracerisk.io.columns.names import words
 from tracerisk.io.formats.sources import blamed_on, options_for
 from tracerisk.io.formats.table import PRECISION, WEIGHT, Table
-from tracerisk.io.options import ReadOptions, Source
+from tracerisk.io.options import Readable, ReadOptions
 from tracerisk.io.pairs import read_pairs
 from tracerisk.io.posts import are_posts, id_column_of, posts_of
 from tracerisk.io.reader import open_source, read, read_whole
@@ -27,7 +27,7 @@ from tracerisk.messages import notice, progress
 class PostReading:
     """How to find places in a background that is posts."""
 
-    gazetteer: Source | None = None
+    gazetteer: Readable | None = None
     ner_model: str | None = None
 
     def records(self, posts: pl.DataFrame, options: ReadOptions, release: Release | None = None) -> pl.DataFrame:
@@ -39,7 +39,7 @@ class PostReading:
 
 
 def read_release(
-    source: Source,
+    source: Readable,
     options: ReadOptions,
     cost: Cost,
     cluster: Machine | None,
@@ -54,8 +54,8 @@ def read_release(
 
 
 def read_both(
-    release: Source,
-    background: Source,
+    release: Readable,
+    background: Readable,
     options: ReadOptions,
     posts: PostReading,
     cost: Cost,
@@ -89,7 +89,7 @@ def on_one_clock(files: dict[str, Release], stays: str | None = None) -> tuple[R
 
 
 def read_background(
-    source: Source, tables: list[Table], options: ReadOptions, release: Release, reading: PostReading
+    source: Readable, tables: list[Table], options: ReadOptions, release: Release, reading: PostReading
 ) -> Release:
     options = options_for(source, options)
     with blamed_on(source):
@@ -116,8 +116,8 @@ def linking_task(
     people: Release,
     queries: Release,
     assumptions: Assumptions,
-    known_pairs: Source | None,
-    pois: Source | None,
+    known_pairs: Readable | None,
+    pois: Readable | None,
     options: ReadOptions,
 ) -> Linking:
     known = None if known_pairs is None else read_pairs(known_pairs, queries, people, options.encoding)

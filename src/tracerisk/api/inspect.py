@@ -6,11 +6,11 @@ from tracerisk.api.inputs import read_release
 from tracerisk.compute.cluster import Scheduler, cluster_at
 from tracerisk.io.capacity import INSPECT
 from tracerisk.io.inspecting import inspection_of
-from tracerisk.io.options import Reading, ReadOptions, Source
+from tracerisk.io.options import Readable, Reading, ReadOptions
 from tracerisk.io.summary import Inspection
 
 
-def inspect(data: Source, *, scheduler: Scheduler | None = None, **reading: Unpack[Reading]) -> Inspection:
+def inspect(data: Readable, *, scheduler: Scheduler | None = None, **reading: Unpack[Reading]) -> Inspection:
     """What tracerisk reads in a file: the columns it chose, the time span, the extent, and what it excluded."""
     options = ReadOptions(**reading)
     with cluster_at(scheduler) as cluster:

@@ -9,7 +9,7 @@ from tracerisk import defaults
 from tracerisk.api.arguments import check_range
 from tracerisk.api.linker import Linker
 from tracerisk.compute.cluster import Scheduler
-from tracerisk.io.options import Reading, Source, Target
+from tracerisk.io.options import Readable, Reading, Target
 from tracerisk.io.output.tables import tables_at
 from tracerisk.io.output.targets import check_writable
 from tracerisk.linkage.attack import Resolution
@@ -17,16 +17,16 @@ from tracerisk.linkage.registry import make_attack, refuse_without_model
 
 
 def link(
-    release: Source,
-    background: Source,
+    release: Readable,
+    background: Readable,
     *,
     attack: str = defaults.ATTACK,
     cell: str | None = None,
     time_bin: str | None = None,
     top: int = defaults.TOP,
-    known_pairs: Source | None = None,
-    pois: Source | None = None,
-    gazetteer: Source | None = None,
+    known_pairs: Readable | None = None,
+    pois: Readable | None = None,
+    gazetteer: Readable | None = None,
     ner_model: str | None = None,
     model: Target | None = None,
     save_model: Target | None = None,

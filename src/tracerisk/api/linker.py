@@ -16,7 +16,7 @@ from tracerisk.compute.cluster import Scheduler, cluster_at
 from tracerisk.data.stays import WAYPOINT_FOR_LINKING_S
 from tracerisk.io.capacity import LINK, check_capacity
 from tracerisk.io.formats.sources import blamed_on
-from tracerisk.io.options import Reading, ReadOptions, Source, Target
+from tracerisk.io.options import Readable, Reading, ReadOptions, Target
 from tracerisk.io.output.drafts import write_files
 from tracerisk.io.output.tables import tables_at, write_table
 from tracerisk.io.output.targets import check_writable
@@ -47,15 +47,15 @@ class Linker:
 
     def __init__(
         self,
-        release: Source,
-        background: Source,
+        release: Readable,
+        background: Readable,
         *,
         attack: str = defaults.ATTACK,
         cell: str | None = None,
         time_bin: str | None = None,
-        known_pairs: Source | None = None,
-        pois: Source | None = None,
-        gazetteer: Source | None = None,
+        known_pairs: Readable | None = None,
+        pois: Readable | None = None,
+        gazetteer: Readable | None = None,
         ner_model: str | None = None,
         model: Target | None = None,
         several_ids: bool = False,
@@ -91,7 +91,7 @@ class Linker:
         return self
 
     def link(
-        self, background: Source | None = None, *, top: int = defaults.TOP, out: Target | None = None
+        self, background: Readable | None = None, *, top: int = defaults.TOP, out: Target | None = None
     ) -> pl.DataFrame:
         """`background_id, rank, release_id, score, probability`, for the first background or a further one."""
         check_range("--top", top, 1, 1_000)
@@ -103,7 +103,7 @@ class Linker:
         links = question.background.id_column.restore(links, "background_id")
         return self._release.id_column.restore(links, "release_id")
 
-    def explain(self, background_id: object, background: Source | None = None) -> pl.DataFrame:
+    def explain(self, background_id: object, background: Readable | None = None) -> pl.DataFrame:
         """A row for each of that person's visits, most telling first, which says how it supports their first match."""
         question = self._question(background)
         position = query_named(background_id, question.background, question.task)
@@ -125,7 +125,7 @@ class Linker:
     def __repr__(self) -> str:
         return f"<Linker: {self._attack.name} on {len(self._release.ids):,} ids>"
 
-    def _question(self, source: Source | None) -> _Question:
+    def _question(self, source: Readable | None) -> _Question:
         if source is None:
             return self._own
         options = replace(self._options, shared=True)

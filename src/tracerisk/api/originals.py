@@ -9,7 +9,7 @@ from tracerisk.data.tasks import NOBODY
 from tracerisk.errors import Refusal
 from tracerisk.io.capacity import PROTECT
 from tracerisk.io.columns.further import FurtherColumns
-from tracerisk.io.options import ReadOptions, Source
+from tracerisk.io.options import Readable, ReadOptions
 from tracerisk.io.pairs import numbers_in, read_pairs
 from tracerisk.io.reader import read_whole
 from tracerisk.io.release import LocalRelease, Release
@@ -26,7 +26,7 @@ BY_PSEUDONYM = "Singling out takes each pseudonym as a person."
 
 
 def protected_subject(
-    release: Release, original: Source, recipe: Recipe | None, id_map: Source | None, options: ReadOptions
+    release: Release, original: Readable, recipe: Recipe | None, id_map: Readable | None, options: ReadOptions
 ) -> tuple[Release, Subject]:
     """Also gives the release, which may have been put on the original's clock."""
     if recipe and recipe.aggregate:
@@ -55,7 +55,7 @@ def _prices(release: Release) -> Array | None:
     return release.kept.select(multiplier(pl.last())).to_series().drop_nulls().to_numpy()
 
 
-def _owners(release: Release, raw: Release, id_map: Source | None, options: ReadOptions, strict: bool) -> Array:
+def _owners(release: Release, raw: Release, id_map: Readable | None, options: ReadOptions, strict: bool) -> Array:
     """Per id of the release: its person in the original."""
     if id_map is not None:
         owner = read_pairs(id_map, release, raw, options.encoding, ("new", "old"), may_name_others=not strict)

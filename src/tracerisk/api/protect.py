@@ -7,7 +7,7 @@ import polars as pl
 
 from tracerisk.api.arguments import names_in
 from tracerisk.errors import Refusal
-from tracerisk.io.options import ReadingButTime, ReadOptions, Source, Target
+from tracerisk.io.options import Readable, ReadingButTime, ReadOptions, Target
 from tracerisk.io.output.drafts import write_files
 from tracerisk.io.output.tables import tables_at
 from tracerisk.io.output.targets import check_writable
@@ -17,7 +17,7 @@ from tracerisk.protection.recipe_files import as_recipe, recipe_target
 
 
 def protect(
-    release: Source,
+    release: Readable,
     *,
     grid: str | None = None,
     time: str | None = None,

@@ -13,7 +13,7 @@ from tracerisk.compute.draws import Draws
 from tracerisk.errors import Refusal
 from tracerisk.inference.purposes.models import MODELS
 from tracerisk.inference.purposes.study import OWN_PRICE, Study, in_fixed_order
-from tracerisk.io.options import Reading, ReadOptions, Source, Target
+from tracerisk.io.options import Readable, Reading, ReadOptions, Target
 from tracerisk.io.output.tables import tables_at, write_table
 from tracerisk.io.output.targets import check_writable
 from tracerisk.io.trips import read_trips, trip_table
@@ -22,15 +22,15 @@ from tracerisk.report.trip_purpose import FILES, PurposeReport
 
 
 def purpose(
-    trips: Source,
-    train: Source,
+    trips: Readable,
+    train: Readable,
     *,
-    pois: Source | None = None,
-    transit: Source | None = None,
-    prices: Source | None = None,
+    pois: Readable | None = None,
+    transit: Readable | None = None,
+    prices: Readable | None = None,
     release_holds_prices: bool = False,
     model: str = "boosted",
-    names: Source | None = None,
+    names: Readable | None = None,
     text_model: str | None = None,
     seed: int = 0,
     out: Target | None = None,

@@ -7,12 +7,12 @@ from tracerisk.io import reader
 from tracerisk.io.capacity import LOAD, check_capacity
 from tracerisk.io.formats.sources import blamed_on, files_of, options_for, origin_of
 from tracerisk.io.formats.table import Table
-from tracerisk.io.options import Reading, ReadOptions, Source
+from tracerisk.io.options import Readable, Reading, ReadOptions
 from tracerisk.io.posts import are_posts, posts_of
 from tracerisk.io.reader import Dataset
 
 
-def read(source: Source, **reading: Unpack[Reading]) -> Dataset:
+def read(source: Readable, **reading: Unpack[Reading]) -> Dataset:
     """Read records, trips or posts once. Every function takes the result in place of the file.
 
     It keeps the reading options, and holds every column in memory.

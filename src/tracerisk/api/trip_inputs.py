@@ -3,21 +3,21 @@
 import polars as pl
 
 from tracerisk.inference.purposes.features import TripContext
-from tracerisk.io.options import ReadOptions, Source
+from tracerisk.io.options import Readable, ReadOptions
 from tracerisk.io.trips import read_names, read_quotes, read_transit
 from tracerisk.io.values.codes import read_pois
 from tracerisk.text.purposes import purposes_of
 
 
 def trip_sources(
-    pois: Source | None, transit: Source | None, prices: Source | None, options: ReadOptions
+    pois: Readable | None, transit: Readable | None, prices: Readable | None, options: ReadOptions
 ) -> TripContext:
     readers = ((read_pois, pois), (read_transit, transit), (read_quotes, prices))
     return TripContext(*(None if source is None else reader(source, options) for reader, source in readers))
 
 
 def labelled(
-    trips: pl.DataFrame, names: Source | None, text_model: str | None, options: ReadOptions, seed: int
+    trips: pl.DataFrame, names: Readable | None, text_model: str | None, options: ReadOptions, seed: int
 ) -> tuple[pl.DataFrame, bool]:
     """The trips with purposes, and whether those had to come from their destination text."""
     if trips["purpose"].count() or not trips["destination"].count():

@@ -14,7 +14,7 @@ from tracerisk.data.grids import Cell, TimeBin
 from tracerisk.errors import Refusal
 from tracerisk.io.capacity import UNIQUE
 from tracerisk.io.columns.further import FurtherColumns
-from tracerisk.io.options import Reading, ReadOptions, Source, Target
+from tracerisk.io.options import Readable, Reading, ReadOptions, Target
 from tracerisk.io.output.tables import tables_at, write_table
 from tracerisk.io.output.targets import check_writable
 from tracerisk.io.release import LocalRelease
@@ -24,7 +24,7 @@ from tracerisk.uniqueness.sharded import ON_SHARDS, fewest_matches_in_turn
 
 
 def unique(
-    data: Source,
+    data: Readable,
     attack: str = "location",
     points: int = defaults.POINTS,
     cell: str = defaults.CELL,

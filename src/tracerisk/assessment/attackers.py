@@ -17,7 +17,7 @@ from tracerisk.linkage.attack import Attack, Resolution
 from tracerisk.linkage.copies import NEARLY_ALL, Copies, Errors
 from tracerisk.linkage.informed import Informed, Tactic
 from tracerisk.linkage.registry import make_attack
-from tracerisk.linkage.training.regimes import RecordOrigin, Regime
+from tracerisk.linkage.training.regimes import Regime, Source
 
 NewAttack = Callable[[], Attack[Any, Any]]
 
@@ -85,7 +85,7 @@ class Attackers:
     def _periods(self) -> list[Callable[[Traces], Any] | None]:
         """A pseudonym's own period singles it out if much is kept, and the habits of all periods do if little is."""
         periods = self.published.knowledge.periods
-        is_earlier = self.regime is not None and self.regime.source is RecordOrigin.EARLIER
+        is_earlier = self.regime is not None and self.regime.source is Source.EARLIER
         return [periods, None] if periods and not is_earlier else [None]
 
     @property
@@ -106,18 +106,18 @@ class Attackers:
         """How the known records differ from released ones, once the protection is added."""
         knowledge = self.published.knowledge
         noise_m, delay_s = self._sighting
-        if self.regime is None or self.regime.source is not RecordOrigin.COPIES:
+        if self.regime is None or self.regime.source is not Source.COPIES:
             return self.regime and replace(self.regime, coarse=bool(knowledge.cell_m or knowledge.bin_s))
         cell_m = knowledge.cell_m if noise_m else 0.0
         noise_m = float(np.linalg.norm([noise_m, LAPLACE_DEVIATION * knowledge.noise_m, SQUARE_DEVIATION * cell_m]))
         delay_s += knowledge.delay_s + (knowledge.bin_s / 4 if delay_s else 0.0)  # the mean distance from its middle
         if self.published.dense and self.published.owner is not None:
             noise_m, delay_s = max(noise_m, THINNING_M), max(delay_s, THINNING_S)
-        source = RecordOrigin.COPIES if self.released_share > 1 - LEAST_MISSING else RecordOrigin.SOME_COPIES
+        source = Source.COPIES if self.released_share > 1 - LEAST_MISSING else Source.SOME_COPIES
         return Regime(source, (noise_m, noise_m), (delay_s, delay_s), self.released_share)
 
     def _matching_copies(self) -> Iterator[Informed]:
-        if self.regime is None or self.regime.source is not RecordOrigin.COPIES:
+        if self.regime is None or self.regime.source is not Source.COPIES:
             return
         knowledge = self.published.knowledge
         # Where whole crowds were dropped, a record that anyone holds was released for the target too.

@@ -13,7 +13,7 @@ from tracerisk.data.cohorts import Cohorts
 from tracerisk.data.stays import WAYPOINT_FOR_LINKING_S
 from tracerisk.data.tasks import VisitOrder, sighted, visits_each
 from tracerisk.data.traces import HOUR_S, Traces
-from tracerisk.linkage.training.regimes import RecordOrigin, Regime
+from tracerisk.linkage.training.regimes import Regime, Source
 
 SIGHTING_M = 500.0
 SIGHTING_S = 2.0 * HOUR_S
@@ -61,7 +61,7 @@ class Scenario:
     @property
     def has_copies(self) -> bool:
         """Otherwise it takes several trips by one person."""
-        return self.regime.source is RecordOrigin.COPIES
+        return self.regime.source is Source.COPIES
 
 
 def _copies(sampling: Sampling, noisy: bool) -> ScenarioSplits:
@@ -119,18 +119,18 @@ def _earlier_period(sampling: Sampling, whole: bool) -> ScenarioSplits | str:
 
 
 SCENARIOS = (
-    Scenario("exact", partial(_copies, noisy=False), Regime(RecordOrigin.COPIES), whole_rows=True),
+    Scenario("exact", partial(_copies, noisy=False), Regime(Source.COPIES), whole_rows=True),
     Scenario(
         "sightings",
         partial(_copies, noisy=True),
-        Regime(RecordOrigin.COPIES, (SIGHTING_M, SIGHTING_M), (SIGHTING_S, SIGHTING_S)),
+        Regime(Source.COPIES, (SIGHTING_M, SIGHTING_M), (SIGHTING_S, SIGHTING_S)),
     ),
-    Scenario("same-period", _same_period, Regime(RecordOrigin.OTHER_VISITS)),
-    Scenario("other-period", partial(_earlier_period, whole=False), Regime(RecordOrigin.EARLIER)),
+    Scenario("same-period", _same_period, Regime(Source.OTHER_VISITS)),
+    Scenario("other-period", partial(_earlier_period, whole=False), Regime(Source.EARLIER)),
     Scenario(
         "earlier-release",
         partial(_earlier_period, whole=True),
-        Regime(RecordOrigin.EARLIER),
+        Regime(Source.EARLIER),
         joint=True,
         waypoint_s=WAYPOINT_FOR_LINKING_S,
     ),

@@ -22,7 +22,7 @@ class Trajectories(Protocol):
     def to_point_gdf(self) -> Frame: ...
 
 
-Source: TypeAlias = str | PathLike[str] | Frame | Trajectories
+Readable: TypeAlias = str | PathLike[str] | Frame | Trajectories
 """A path is a file, a folder or a glob pattern."""
 Target: TypeAlias = str | PathLike[str]
 
@@ -38,7 +38,7 @@ class ReadingButTime(TypedDict, total=False):
     end_lat: str | None
     end_lon: str | None
     end_place: str | None
-    places: Source | None
+    places: Readable | None
     one_person: bool
     timezone: str | None
     date_order: str | None
@@ -64,7 +64,7 @@ class ReadOptions:
     end_lat: str | None = None
     end_lon: str | None = None
     end_place: str | None = None
-    places: Source | None = None
+    places: Readable | None = None
     one_person: bool = False
     timezone: str | None = None
     date_order: str | None = None

@@ -9,7 +9,7 @@ from tracerisk.errors import Refusal
 from tracerisk.io.columns.choosing import listing
 from tracerisk.io.columns.names import words
 from tracerisk.io.formats.sources import blamed_on, open_table
-from tracerisk.io.options import ReadOptions, Source
+from tracerisk.io.options import Readable, ReadOptions
 from tracerisk.io.output.tables import unescaped
 from tracerisk.io.release import Release
 from tracerisk.io.values.identifiers import identity
@@ -17,7 +17,7 @@ from tracerisk.messages import notice
 
 
 def read_pairs(
-    source: Source,
+    source: Readable,
     background: Release,
     release: Release,
     encoding: str | None = None,

@@ -14,7 +14,7 @@ from tracerisk.io.columns.place import find_positions
 from tracerisk.io.columns.time import find_times
 from tracerisk.io.faults import REASONS, USABLE, RowCounts
 from tracerisk.io.formats.table import Table
-from tracerisk.io.options import ReadOptions, Source
+from tracerisk.io.options import Readable, ReadOptions
 from tracerisk.io.reader import seconds_of
 from tracerisk.io.rows import standard_rows
 from tracerisk.io.values.positions import Position
@@ -43,7 +43,7 @@ def are_posts(tables: list[Table], options: ReadOptions) -> bool:
     return options.places is None
 
 
-def id_column_of(source: Source, tables: list[Table], options: ReadOptions) -> IdColumn:
+def id_column_of(source: Readable, tables: list[Table], options: ReadOptions) -> IdColumn:
     return IdColumn.of(source, tables, find_person(tables[0], options))
 
 

@@ -16,7 +16,7 @@ from tracerisk.io.columns.ids import IdColumn
 from tracerisk.io.faults import ENDS, USABLE, RowCounts
 from tracerisk.io.formats.sources import LoadedSource, blamed_on, open_tables, options_for, origin_of
 from tracerisk.io.formats.table import Table
-from tracerisk.io.options import ReadOptions, Source
+from tracerisk.io.options import Readable, ReadOptions
 from tracerisk.io.release import LocalRelease, ReadSummary
 from tracerisk.io.rows import StandardRows, standard_rows
 from tracerisk.io.values.identifiers import identity, refuse_rounded
@@ -38,7 +38,7 @@ class Dataset(LoadedSource):
         return f"<Dataset: {len(self.release.ids):,} ids, {self.release.traces.records:,} records>"
 
 
-def open_source(source: Source, options: ReadOptions) -> tuple[list[Table], int]:
+def open_source(source: Readable, options: ReadOptions) -> tuple[list[Table], int]:
     """Its tables, and about how many records they hold."""
     options = options_for(source, options)
     with blamed_on(source):
@@ -47,7 +47,11 @@ def open_source(source: Source, options: ReadOptions) -> tuple[list[Table], int]
 
 
 def read_whole(
-    source: Source, options: ReadOptions, cost: Cost, further: FurtherColumns | None = None, background_records: int = 0
+    source: Readable,
+    options: ReadOptions,
+    cost: Cost,
+    further: FurtherColumns | None = None,
+    background_records: int = 0,
 ) -> LocalRelease:
     """As `read`, unless work of that cost cannot fit in memory."""
     tables, records = open_source(source, options)
@@ -57,7 +61,7 @@ def read_whole(
 
 
 def read(
-    source: Source,
+    source: Readable,
     options: ReadOptions | None = None,
     further: FurtherColumns | None = None,
     tables: list[Table] | None = None,
@@ -123,7 +127,7 @@ def summary_of(rows: StandardRows, counts: RowCounts, people: int) -> ReadSummar
     )
 
 
-def only_id(source: Source) -> str:
+def only_id(source: Readable) -> str:
     """The id of the one person in a file that has no ids."""
     return path.name.split(".")[0] if (path := origin_of(source)) else "1"
 

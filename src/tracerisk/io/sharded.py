@@ -16,7 +16,7 @@ from tracerisk.io.columns.ids import IdColumn
 from tracerisk.io.faults import RowCounts
 from tracerisk.io.formats.sources import as_path, blamed_on, file_tables, joined_tables, options_for
 from tracerisk.io.formats.table import Table
-from tracerisk.io.options import ReadOptions, Source
+from tracerisk.io.options import Readable, ReadOptions
 from tracerisk.io.reader import only_id, summary_of, traces_of
 from tracerisk.io.release import Release
 from tracerisk.io.rows import StandardRows, standard_rows
@@ -31,7 +31,7 @@ Piece = list[tuple[int, int, int]]
 
 
 def read_sharded(
-    source: Source, options: ReadOptions, machine: Machine, further: FurtherColumns | None = None
+    source: Readable, options: ReadOptions, machine: Machine, further: FurtherColumns | None = None
 ) -> Release:
     """The same people, numbers and summary as `read` gives."""
     options = options_for(source, options)

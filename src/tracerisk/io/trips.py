@@ -13,7 +13,7 @@ from tracerisk.io.faults import USABLE, RowCounts
 from tracerisk.io.formats.files import list_files
 from tracerisk.io.formats.sources import as_path, blamed_on, open_table, open_tables
 from tracerisk.io.formats.table import Table
-from tracerisk.io.options import ReadOptions, Source
+from tracerisk.io.options import Readable, ReadOptions
 from tracerisk.io.reader import read, seconds_of
 from tracerisk.io.release import LocalRelease
 from tracerisk.io.rows import standard_rows
@@ -51,7 +51,7 @@ def trip_table(release: LocalRelease) -> pl.DataFrame:
     return trips.drop("row")
 
 
-def read_trips(source: Source, options: ReadOptions) -> LocalRelease:
+def read_trips(source: Readable, options: ReadOptions) -> LocalRelease:
     release = read(source, options, FurtherColumns(trip_details=True))
     if not release.summary.trips:
         with blamed_on(source):
@@ -72,7 +72,7 @@ def _local_s(frame: pl.DataFrame, options: ReadOptions) -> pl.Series:
     return pl.Series(seconds + utc_offsets_s(seconds, lat, lon, options.timezone, zoned=True) if zoned else seconds)
 
 
-def read_quotes(source: Source, options: ReadOptions) -> pl.DataFrame:
+def read_quotes(source: Readable, options: ReadOptions) -> pl.DataFrame:
     """`lat, lon, local_s, price`."""
     own = ReadOptions(
         timezone=options.timezone,
@@ -105,7 +105,7 @@ def read_quotes(source: Source, options: ReadOptions) -> pl.DataFrame:
         return quotes
 
 
-def read_transit(source: Source, options: ReadOptions) -> pl.DataFrame:
+def read_transit(source: Readable, options: ReadOptions) -> pl.DataFrame:
     """`lat, lon, stop, line, rail`: a row per stop and line, or per stop if the feed has no timetable."""
     stops = Places.read(source, options)
     table = stops.points.hstack(stops.labels.rename(str.lower))
@@ -134,7 +134,7 @@ def read_transit(source: Source, options: ReadOptions) -> pl.DataFrame:
     )
 
 
-def read_names(source: Source, options: ReadOptions) -> pl.DataFrame:
+def read_names(source: Readable, options: ReadOptions) -> pl.DataFrame:
     """`name, category`."""
     with blamed_on(source):
         table = open_table(source, ReadOptions(encoding=options.encoding, id="name+category"))

@@ -12,7 +12,7 @@ from tracerisk.io.capacity import PROTECT
 from tracerisk.io.columns.further import FurtherColumns
 from tracerisk.io.columns.ids import IdColumn
 from tracerisk.io.formats.sources import blamed_on, options_for
-from tracerisk.io.options import ReadOptions, Source, Target
+from tracerisk.io.options import Readable, ReadOptions, Target
 from tracerisk.io.output.tables import table_bytes
 from tracerisk.io.reader import read_whole
 from tracerisk.io.release import LocalRelease
@@ -54,7 +54,7 @@ def files_for(protected: ProtectedData, out: Target | None, id_map: Target | Non
     return {Path(target): table_bytes(table, target) for table, target in tables if target and table is not None}
 
 
-def protect_source(source: Source, recipe: Recipe, options: ReadOptions, secret_file: Target | None) -> ProtectedData:
+def protect_source(source: Readable, recipe: Recipe, options: ReadOptions, secret_file: Target | None) -> ProtectedData:
     """The recipe must be `checked`."""
     secret = Secret()
     if secret_file:

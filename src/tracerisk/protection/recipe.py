@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TypedDict, Unpack, cast
 from tracerisk.data.grids import Cell, TimeBin
 from tracerisk.errors import Refusal
 from tracerisk.io.formats.sources import blamed_on
-from tracerisk.io.options import Reading, ReadOptions, Source, Target
+from tracerisk.io.options import Readable, Reading, ReadOptions, Target
 from tracerisk.io.output.drafts import write_files
 from tracerisk.io.output.targets import check_writable
 
@@ -137,7 +137,12 @@ class Recipe:
         write_files(dict.fromkeys(targets, self.to_json()), private=True)
 
     def apply(
-        self, data: Source, *, new_ids_only: bool = False, secret_file: Target | None = None, **reading: Unpack[Reading]
+        self,
+        data: Readable,
+        *,
+        new_ids_only: bool = False,
+        secret_file: Target | None = None,
+        **reading: Unpack[Reading],
     ) -> "ProtectedData":
         """Protect a file or a frame as `protect` does, and write nothing."""
         from tracerisk.protection.applying import checked, protect_source  # which imports this file

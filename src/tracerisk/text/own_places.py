@@ -6,7 +6,7 @@ from tracerisk.errors import Refusal
 from tracerisk.io.columns.names import words
 from tracerisk.io.formats.files import list_files
 from tracerisk.io.formats.sources import as_path, blamed_on
-from tracerisk.io.options import ReadOptions, Source
+from tracerisk.io.options import Readable, ReadOptions
 from tracerisk.io.values.codes import Places
 from tracerisk.text.world import town_radius_m
 
@@ -16,7 +16,7 @@ DUMP_COLUMNS = 19
 _NO_NAMES = pl.lit([], pl.List(pl.String))
 
 
-def read_own_places(source: Source, options: ReadOptions) -> pl.DataFrame:
+def read_own_places(source: Readable, options: ReadOptions) -> pl.DataFrame:
     """In the form of `world_places`."""
     with blamed_on(source):
         if (dump := _dump(source)) is not None:
@@ -38,7 +38,7 @@ def read_own_places(source: Source, options: ReadOptions) -> pl.DataFrame:
     )
 
 
-def _dump(source: Source) -> pl.DataFrame | None:
+def _dump(source: Readable) -> pl.DataFrame | None:
     """GeoNames' export: 19 columns between tabs, with no header and no quoting."""
     path = as_path(source)
     files = [file for file in list_files(path)[0] if file.inner.stem != "readme"] if path else []

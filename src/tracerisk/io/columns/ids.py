@@ -7,7 +7,7 @@ import polars as pl
 
 from tracerisk.io.formats.sources import origin_of
 from tracerisk.io.formats.table import FILE_PERSON, Table
-from tracerisk.io.options import Source
+from tracerisk.io.options import Readable
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class IdColumn:
     name: str = ""
 
     @classmethod
-    def of(cls, source: Source, tables: list[Table], name: str | None) -> "IdColumn":
+    def of(cls, source: Readable, tables: list[Table], name: str | None) -> "IdColumn":
         if name is None or name == FILE_PERSON or len(tables) != 1:
             return cls()
         kind = tables[0].schema[name]

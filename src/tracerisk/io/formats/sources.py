@@ -20,7 +20,7 @@ from tracerisk.io.formats.jsons import read_json
 from tracerisk.io.formats.parquet import read_parquet
 from tracerisk.io.formats.table import FILE_PERSON, Table
 from tracerisk.io.formats.workbook import read_workbook
-from tracerisk.io.options import ReadOptions, Source
+from tracerisk.io.options import Readable, ReadOptions
 
 FORMATS: dict[str, Callable[[File, ReadOptions], Table]] = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".txt", ".psv", ".dat"), read_delimited),
@@ -54,12 +54,12 @@ def as_path(source: object) -> Path | None:
     return Path(source) if isinstance(source, str | PathLike) else None
 
 
-def origin_of(source: Source) -> Path | None:
+def origin_of(source: Readable) -> Path | None:
     """The path that a source's rows come from, if it is no frame."""
     return source.path if isinstance(source, LoadedSource) else as_path(source)
 
 
-def options_for(source: Source, options: ReadOptions) -> ReadOptions:
+def options_for(source: Readable, options: ReadOptions) -> ReadOptions:
     """What was read already keeps its own options. Those that are given for several files apply to the others."""
     if not isinstance(source, LoadedSource):
         return options
@@ -68,7 +68,7 @@ def options_for(source: Source, options: ReadOptions) -> ReadOptions:
     return source.options
 
 
-def files_of(source: Source) -> list[Path]:
+def files_of(source: Readable) -> list[Path]:
     """Every file on disk that reading the source could touch."""
     if isinstance(source, LoadedSource):
         return source.files
@@ -80,7 +80,7 @@ def files_of(source: Source) -> list[Path]:
 
 
 @contextmanager
-def blamed_on(source: Source) -> Iterator[None]:
+def blamed_on(source: Readable) -> Iterator[None]:
     """Whatever goes wrong in reading becomes one refusal that starts with the source's name."""
     name = origin_of(source) or "the data frame"
     try:
@@ -102,7 +102,7 @@ def blamed_on(source: Source) -> Iterator[None]:
         raise Refusal(f"{name}: it is damaged or incomplete ({detail}). Export it again.") from error
 
 
-def open_tables(source: Source, options: ReadOptions, member: str | None = None) -> list[Table]:
+def open_tables(source: Readable, options: ReadOptions, member: str | None = None) -> list[Table]:
     """`member` picks one file out of a collection that has it, such as a GTFS feed's `stops.txt`."""
     return list(joined_tables(file_tables(source, options, member)).values())
 
@@ -118,7 +118,7 @@ def joined_tables(files: list[Table]) -> dict[object, Table]:
     }
 
 
-def file_tables(source: Source, options: ReadOptions, member: str | None = None) -> list[Table]:
+def file_tables(source: Readable, options: ReadOptions, member: str | None = None) -> list[Table]:
     if isinstance(source, LoadedSource):
         return source.tables
     path = as_path(source)
@@ -147,7 +147,7 @@ def file_tables(source: Source, options: ReadOptions, member: str | None = None)
     return tables
 
 
-def open_table(source: Source, options: ReadOptions, member: str | None = None) -> Table:
+def open_table(source: Readable, options: ReadOptions, member: str | None = None) -> Table:
     """For sources that are one table, such as a key or a list of places."""
     tables = open_tables(source, options, member)
     if len(tables) != 1:

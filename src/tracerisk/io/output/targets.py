@@ -8,10 +8,10 @@ from typing import NoReturn
 
 from tracerisk.errors import Refusal
 from tracerisk.io.formats.sources import files_of
-from tracerisk.io.options import Source
+from tracerisk.io.options import Readable
 
 
-def check_writable(targets: Iterable[Path], inputs: Iterable[Source | None]) -> None:
+def check_writable(targets: Iterable[Path], inputs: Iterable[Readable | None]) -> None:
     """Refuse now what would fail after the long work. Creates nothing."""
     read = [file for source in inputs if source is not None for file in files_of(source)]
     places = set()

@@ -11,7 +11,7 @@ from tracerisk.io.columns.names import CATEGORY, words
 from tracerisk.io.columns.place import find_positions
 from tracerisk.io.formats import osm
 from tracerisk.io.formats.sources import as_path, blamed_on, open_table
-from tracerisk.io.options import ReadOptions, Source
+from tracerisk.io.options import Readable, ReadOptions
 from tracerisk.io.values.positions import in_degrees, position_fields
 
 H3_EDGE_M = 1_281_256
@@ -26,7 +26,7 @@ class Places:
     labels: pl.DataFrame
 
     @classmethod
-    def read(cls, source: Source, options: ReadOptions) -> "Places":
+    def read(cls, source: Readable, options: ReadOptions) -> "Places":
         own = ReadOptions(crs=options.crs, encoding=options.encoding, shared=True)
         with blamed_on(source):
             table = open_table(source, own, member="stops.txt")
@@ -62,7 +62,7 @@ class Places:
         return found
 
 
-def read_pois(source: Source, options: ReadOptions) -> pl.DataFrame:
+def read_pois(source: Readable, options: ReadOptions) -> pl.DataFrame:
     """`category, lat, lon`, from a table or an OpenStreetMap extract."""
     if (path := as_path(source)) and path.name.lower().endswith(osm.ENDINGS):
         with blamed_on(source):

@@ -7,7 +7,7 @@ import numpy as np
 from tracerisk.compute.draws import Draws
 from tracerisk.compute.kernels import Array
 from tracerisk.data.tasks import Task
-from tracerisk.linkage.training.regimes import FROM_BACKGROUND, OVERLAPPING, Mix, RecordOrigin, Regime, apart
+from tracerisk.linkage.training.regimes import FROM_BACKGROUND, OVERLAPPING, Mix, Regime, Source, apart
 from tracerisk.linkage.training.rounds import RealTask, Round
 
 MOST_ROUNDS = 16
@@ -22,16 +22,16 @@ FAMILIES = (
     (
         Round.same_period,
         {
-            RecordOrigin.COPIES,
-            RecordOrigin.SOME_COPIES,
-            RecordOrigin.OTHER_RECORDS,
-            RecordOrigin.OTHER_VISITS,
-            RecordOrigin.OWN_PERIOD,
+            Source.COPIES,
+            Source.SOME_COPIES,
+            Source.OTHER_RECORDS,
+            Source.OTHER_VISITS,
+            Source.OWN_PERIOD,
         },
     ),
-    (Round.other_period, {RecordOrigin.EARLIER}),
-    (Round.other_period, {RecordOrigin.LATER}),
-    (Round.from_background, {RecordOrigin.OTHER_PLACES, RecordOrigin.RICHER, RecordOrigin.RICHER_OWN_PERIOD}),
+    (Round.other_period, {Source.EARLIER}),
+    (Round.other_period, {Source.LATER}),
+    (Round.from_background, {Source.OTHER_PLACES, Source.RICHER, Source.RICHER_OWN_PERIOD}),
 )
 """Regimes of one family can share a release, and so one pass over it."""
 
@@ -66,8 +66,6 @@ def training_tasks(
                 yield made
     # Where hardly anyone spans two periods, visits moved out of their own period are the nearest thing.
     for turn in range(most_rounds if made_in_all < LEAST_QUERIES else 0):
-        stand_in = Round(
-            real_task, [Regime(RecordOrigin.OTHER_VISITS)], np.ones(1), turn, draws.about(turn), short_share=1
-        )
+        stand_in = Round(real_task, [Regime(Source.OTHER_VISITS)], np.ones(1), turn, draws.about(turn), short_share=1)
         if made := stand_in.same_period(queries // most_rounds):
             yield made

@@ -16,7 +16,7 @@ SHRINKAGE = 0.05
 """Added to the covariance's diagonal, which many alike features would otherwise leave nearly singular."""
 
 
-class RecordOrigin(Enum):
+class Source(Enum):
     """Where an attacker's records come from."""
 
     COPIES = "records that the release has too"
@@ -33,9 +33,12 @@ class RecordOrigin(Enum):
 
 @dataclass(frozen=True)
 class Regime:
-    """A source, seen with errors. Each query draws its own errors from the two ranges."""
+    """A source, seen with errors. Each query draws its own errors from the two ranges.
 
-    source: RecordOrigin
+    Its `repr` keys an audit's draws, so renaming anything in it changes what a seed gives.
+    """
+
+    source: Source
     noise_m: tuple[float, float] = (0, 0)
     delay_s: tuple[float, float] = (0, 0)
     copied: float | None = None
@@ -52,22 +55,22 @@ _ROUGH = (100, 1_000)
 """Ranges in metres and seconds, from a phone's own error to a remembered district and day."""
 
 OVERLAPPING: Mix = {
-    **{Regime(RecordOrigin.COPIES, noise, delay): 2.5 for noise in _NOISES for delay in _DELAYS},
-    Regime(RecordOrigin.SOME_COPIES, (0, 0), _DELAYS[0]): 4,
-    Regime(RecordOrigin.SOME_COPIES, (0, 0), _DELAYS[2]): 4,
-    Regime(RecordOrigin.SOME_COPIES, _ROUGH, _DELAYS[1]): 4,
+    **{Regime(Source.COPIES, noise, delay): 2.5 for noise in _NOISES for delay in _DELAYS},
+    Regime(Source.SOME_COPIES, (0, 0), _DELAYS[0]): 4,
+    Regime(Source.SOME_COPIES, (0, 0), _DELAYS[2]): 4,
+    Regime(Source.SOME_COPIES, _ROUGH, _DELAYS[1]): 4,
     # The same places on unrelated dates, as between reviews and check-ins.
-    Regime(RecordOrigin.SOME_COPIES, (0, 0), (DAY_S, 200 * DAY_S)): 4,
-    Regime(RecordOrigin.SOME_COPIES, _NOISES[1], (DAY_S, 200 * DAY_S)): 4,
-    Regime(RecordOrigin.OTHER_RECORDS): 16,
-    Regime(RecordOrigin.OTHER_VISITS): 12,
-    Regime(RecordOrigin.OTHER_VISITS, _NOISES[1]): 4,
-    Regime(RecordOrigin.OTHER_VISITS, _NOISES[2]): 4,
-    Regime(RecordOrigin.OWN_PERIOD): 14,
-    Regime(RecordOrigin.EARLIER): 9,
-    Regime(RecordOrigin.EARLIER, _ROUGH): 2,
-    Regime(RecordOrigin.LATER): 9,
-    Regime(RecordOrigin.LATER, _ROUGH): 2,
+    Regime(Source.SOME_COPIES, (0, 0), (DAY_S, 200 * DAY_S)): 4,
+    Regime(Source.SOME_COPIES, _NOISES[1], (DAY_S, 200 * DAY_S)): 4,
+    Regime(Source.OTHER_RECORDS): 16,
+    Regime(Source.OTHER_VISITS): 12,
+    Regime(Source.OTHER_VISITS, _NOISES[1]): 4,
+    Regime(Source.OTHER_VISITS, _NOISES[2]): 4,
+    Regime(Source.OWN_PERIOD): 14,
+    Regime(Source.EARLIER): 9,
+    Regime(Source.EARLIER, _ROUGH): 2,
+    Regime(Source.LATER): 9,
+    Regime(Source.LATER, _ROUGH): 2,
 }
 """What to expect of a background from the release's own period, before looking at it.
 
@@ -76,22 +79,22 @@ The weights here and below are a judgement of which sources are common. `estimat
 
 
 FROM_BACKGROUND: Mix = {
-    Regime(RecordOrigin.OTHER_PLACES): 16,
-    Regime(RecordOrigin.RICHER): 10,
-    Regime(RecordOrigin.RICHER_OWN_PERIOD): 14,
+    Regime(Source.OTHER_PLACES): 16,
+    Regime(Source.RICHER): 10,
+    Regime(Source.RICHER_OWN_PERIOD): 14,
 }
 """Further regimes for a background with long traces, which a sparse release cannot imitate."""
 
 
-def apart(source: RecordOrigin) -> Mix:
+def apart(source: Source) -> Mix:
     """What to expect of a background from before or after the release."""
-    mirror = RecordOrigin.LATER if source is RecordOrigin.EARLIER else RecordOrigin.EARLIER
+    mirror = Source.LATER if source is Source.EARLIER else Source.EARLIER
     return {
         Regime(source): 55,
         Regime(source, _NOISES[1]): 6,
         Regime(source, (200, 1_500)): 6,
         Regime(mirror): 25,
-        Regime(RecordOrigin.OTHER_VISITS): 8,
+        Regime(Source.OTHER_VISITS): 8,
     }
 
 

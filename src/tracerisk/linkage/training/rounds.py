@@ -14,7 +14,7 @@ from tracerisk.data.shards import Shards
 from tracerisk.data.tasks import Task, VisitOrder, sighted
 from tracerisk.data.traces import DAY_S, HOUR_S, WEEK_S, Traces
 from tracerisk.linkage.training.query_sampler import QuerySampler
-from tracerisk.linkage.training.regimes import RecordOrigin, Regime
+from tracerisk.linkage.training.regimes import Regime, Source
 
 ABSENT_SHARE = (0.12, 0.4)
 """As near the real share as leaves enough of both kinds to learn from."""
@@ -45,7 +45,7 @@ class RealTask:
     background: Traces
     timeline: Timeline
     sizes: Array
-    outside: RecordOrigin | None
+    outside: Source | None
     """Whether the background lies before or after the release."""
     gap_s: float
     absent_share: float
@@ -56,8 +56,8 @@ class RealTask:
         known = Timeline.of(Shards.of(background))
         # Quantiles, so that a few stray dates do not make the periods overlap.
         gaps_s = {
-            RecordOrigin.EARLIER: timeline.quantile_s(0.002) - known.quantile_s(0.99),
-            RecordOrigin.LATER: known.quantile_s(0.01) - timeline.quantile_s(0.998),
+            Source.EARLIER: timeline.quantile_s(0.002) - known.quantile_s(0.99),
+            Source.LATER: known.quantile_s(0.01) - timeline.quantile_s(0.998),
         }
         side = max(gaps_s, key=gaps_s.__getitem__)
         counts = (
@@ -90,16 +90,16 @@ class Round:
         if not people.people:
             return None
         sources = self._source(people)
-        moved = sources == RecordOrigin.OWN_PERIOD
+        moved = sources == Source.OWN_PERIOD
         coarse = any(regime.coarse for regime in self.regimes)
-        order = VisitOrder.of(people, self.draws, grouped=(sources == RecordOrigin.OTHER_VISITS) | moved, coarse=coarse)
-        copied = sources == RecordOrigin.COPIES
+        order = VisitOrder.of(people, self.draws, grouped=(sources == Source.OTHER_VISITS) | moved, coarse=coarse)
+        copied = sources == Source.COPIES
         visits = order.visits
         sizes = np.minimum(self.sampler.size(people), np.where(copied, visits, np.maximum(visits - 1, 1)))
         usual = np.array([one.copied for one in self.regimes], float)[self._regime(people)]
         draw = self.sampler.draw("copied", people)
         some = np.where(np.isnan(usual), MOST_COPIED * draw**2, (usual + draw - MOST_COPIED).clip(0, 1))
-        copied_share = copied + (sources == RecordOrigin.SOME_COPIES) * some
+        copied_share = copied + (sources == Source.SOME_COPIES) * some
         held = np.minimum(sizes - np.ceil(sizes * copied_share), visits - 1)
         if held.any():
             release = order.withheld_from(release, held)
@@ -110,7 +110,7 @@ class Round:
 
     def other_period(self, most: int) -> Made:
         timeline = self.real_task.timeline
-        earlier = self.regimes[self.shares.argmax()].source is RecordOrigin.EARLIER
+        earlier = self.regimes[self.shares.argmax()].source is Source.EARLIER
         share = FIRST_CUT + (0.25 + self.turn * CUT_STEP) % CUT_RANGE  # the first is just before the middle
         gap_s = min(self.real_task.gap_s, (timeline.quantile_s(0.9) - timeline.quantile_s(0.1)) / 8)
         known, released = timeline.split(share, gap_s)[:: 1 if earlier else -1]
@@ -132,7 +132,7 @@ class Round:
         place = factorize(people.lat, people.lon)[0]
         visit, first = factorize(people.owner, place)
         # Only a place with few visitors can be of a kind that one service has and the other lacks. A cell is not.
-        by_place = people.spread(sources == RecordOrigin.OTHER_PLACES)
+        by_place = people.spread(sources == Source.OTHER_PLACES)
         special = by_place & (np.bincount(place[first])[place] <= FEW_VISITORS)
         repeat = special & (first[visit] != np.arange(people.records))
         priorities = self.draws.about("given").uniform(people.record_keys) + repeat
@@ -148,7 +148,7 @@ class Round:
             return None
         rest, _ = Shards.of(rest).sample(most, self.draws.about("people"))
         drift_s = people.spread(self.draws.about("drift").log_uniform(people.fingerprint, HOUR_S, 200 * DAY_S))
-        elsewhen = people.shifted(people.spread(self._elsewhen_s(people) * (sources == RecordOrigin.RICHER_OWN_PERIOD)))
+        elsewhen = people.shifted(people.spread(self._elsewhen_s(people) * (sources == Source.RICHER_OWN_PERIOD)))
         moved = sighted(elsewhen.keep(given), self.draws, 0, (drift_s * by_place)[given])
         queries = VisitOrder.of(rest, self.draws, grouped=False).known(MOST_RECORDS)
         return self._task(Shards.of(in_time_order(moved)), queries, 0)
