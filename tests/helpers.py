@@ -8,14 +8,14 @@ from typer.testing import CliRunner
 
 import tracerisk
 from tracerisk.assembly import build_traces
-from tracerisk.assessment.linkability import Linkability
+from tracerisk.assessment.linkability import LinkageAssessor
 from tracerisk.assessment.scenarios import SCENARIOS
 from tracerisk.assessment.subject import ByRecipe, Subject
 from tracerisk.cli import app
 from tracerisk.io.options import ReadOptions
 from tracerisk.io.reader import read
+from tracerisk.protection.changed_records import ChangedRecords
 from tracerisk.protection.mechanisms import apply_recipe
-from tracerisk.protection.protected import Protected
 from tracerisk.protection.secret import Secret
 
 
@@ -123,11 +123,11 @@ def subject_of(raw, recipe=None):
     data = read(raw)
     if recipe is None:
         return Subject(data)
-    records = Protected.of(data)
+    records = ChangedRecords.of(data)
     return ByRecipe(Subject(data), records, recipe, *apply_recipe(records, recipe, Secret(b"fixed")).released())
 
 
 def assessed(subject, scenario, known=4, sample=2_000, own_attack=None, seed=0):
     """One scenario's rate alone, which is far quicker than an audit."""
     sampling = replace(subject.sampling(known, sample, seed), details=False)
-    return Linkability(subject, sampling, seed, own_attack).of_scenario(finding(SCENARIOS, scenario))
+    return LinkageAssessor(subject, sampling, seed, own_attack).of_scenario(finding(SCENARIOS, scenario))

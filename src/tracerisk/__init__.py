@@ -31,8 +31,8 @@ if TYPE_CHECKING:
     from tracerisk.assessment.verdict import Limit as Limit
     from tracerisk.compute.stats import Rate as Rate
     from tracerisk.errors import Refusal as Refusal
+    from tracerisk.io.inspection import Inspection as Inspection
     from tracerisk.io.reader import Dataset as Dataset
-    from tracerisk.io.summary import Inspection as Inspection
     from tracerisk.protection.applying import ProtectedData as ProtectedData
     from tracerisk.protection.recipe import Recipe as Recipe
     from tracerisk.report.advice import AdviceReport as AdviceReport
@@ -69,7 +69,7 @@ _MODULE_OF = {
     "Rate": "compute.stats",
     "Refusal": "errors",
     "Dataset": "io.reader",
-    "Inspection": "io.summary",
+    "Inspection": "io.inspection",
     "ProtectedData": "protection.applying",
     "Recipe": "protection.recipe",
     "AdviceReport": "report.advice",

@@ -16,9 +16,9 @@ def planted():
     return release, pl.concat([background, copy, copy.with_columns(lat=10.0, time=pl.col("time") - timedelta(days=3))])
 
 
-@pytest.mark.parametrize("attack", ["multiscale", "pois"])
+@pytest.mark.parametrize("attack", [{}, {"attack": "pois", "cell": "50m", "time_bin": "4h"}])
 def test_the_visit_that_made_a_match_comes_first(planted, attack):
-    telling, idle = tracerisk.link(*planted, attack=attack, several_ids=True, explain="target").rows(named=True)
+    telling, idle = tracerisk.link(*planted, **attack, several_ids=True, explain="target").rows(named=True)
     assert telling["release_id"] == "p3"
     assert (telling["kind"], telling["distance_m"], telling["gap_s"]) == ("place and time", 0, 0)
     assert (telling["release_time"], telling["rank_alone"]) == (telling["time"], 1)

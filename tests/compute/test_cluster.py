@@ -25,7 +25,7 @@ from tracerisk.compute.machine import Machine
 from tracerisk.data.grids import Cell, TimeBin
 from tracerisk.data.shards import Shards
 from tracerisk.io import sharded
-from tracerisk.io.inspecting import inspection_of
+from tracerisk.io.inspection import inspection_of
 from tracerisk.io.options import ReadOptions
 from tracerisk.io.reader import read
 from tracerisk.simulate import City, simulate_rides

@@ -8,8 +8,8 @@ import tracerisk
 from tracerisk.assessment import advice
 from tracerisk.compute.stats import Rate
 from tracerisk.io.reader import read
+from tracerisk.protection.changed_records import ChangedRecords
 from tracerisk.protection.mechanisms import apply_recipe
-from tracerisk.protection.protected import Protected
 from tracerisk.protection.recipe import Recipe
 from tracerisk.protection.secret import Secret
 from tracerisk.protection.utility import utility_of
@@ -21,7 +21,8 @@ def test_utility_is_whole_without_protection_and_falls_with_it(checkins):
     data = read(checkins)
     recipes = (Recipe(), Recipe("500m", "1h"), Recipe("5km", "1w"), Recipe("5km", "1w", max_records=2))
     scores = [
-        utility_of(data.local, apply_recipe(Protected.of(data), recipe, SECRET), recipe).score for recipe in recipes
+        utility_of(data.local, apply_recipe(ChangedRecords.of(data), recipe, SECRET), recipe).score
+        for recipe in recipes
     ]
     assert scores[0] > 0.99
     assert scores == sorted(set(scores), reverse=True)

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from tracerisk.io.columns.further import FurtherColumns
 from tracerisk.io.reader import read
 from tracerisk.protection.belonging import misfit
+from tracerisk.protection.changed_records import ChangedRecords
 from tracerisk.protection.knowledge import ProtectionKnowledge
 from tracerisk.protection.mechanisms import MECHANISMS, apply_recipe, knowledge_of_recipe
-from tracerisk.protection.protected import Protected
 from tracerisk.protection.recipe import Recipe
 from tracerisk.protection.secret import Secret
 from tracerisk.simulate import City, simulate_checkins, simulate_rides, simulate_tracks
@@ -47,7 +47,7 @@ def frame_of(shape):
 
 
 def original(frame, recipe):
-    return Protected.of(read(frame, further=FurtherColumns(keep_price=bool(recipe.price_step))))
+    return ChangedRecords.of(read(frame, further=FurtherColumns(keep_price=bool(recipe.price_step))))
 
 
 def recipe_with(setting):

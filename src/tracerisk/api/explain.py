@@ -10,12 +10,12 @@ from tracerisk.errors import Refusal
 from tracerisk.io.release import Release
 from tracerisk.io.values.identifiers import identity
 from tracerisk.linkage.attack import Attack
-from tracerisk.linkage.linking import Linking
+from tracerisk.linkage.link_input import LinkInput
 from tracerisk.linkage.shortlist import Shortlists
 from tracerisk.protection.table import as_times
 
 
-def query_named(name: object, background: Release, task: Linking) -> int:
+def query_named(name: object, background: Release, task: LinkInput) -> int:
     """Their position among the queries."""
     text = str(name).removesuffix(".0") if isinstance(name, float) else str(name)
     person = identity(background.ids).index_of(identity(pl.Series([text]))[0])
@@ -28,7 +28,7 @@ def query_named(name: object, background: Release, task: Linking) -> int:
 
 
 def explained(
-    attack: Attack[Any, Any], task: Linking, found: Shortlists, position: int, people: Release
+    attack: Attack[Any, Any], task: LinkInput, found: Shortlists, position: int, people: Release
 ) -> pl.DataFrame:
     """A row per visit of one query, most telling first. There are none if the query has no candidates."""
     query = task.queries.select(np.array([position]))

@@ -19,7 +19,7 @@ from tracerisk.io.release import Release
 from tracerisk.io.sharded import read_sharded
 from tracerisk.io.values.codes import read_pois
 from tracerisk.linkage.attack import Assumptions
-from tracerisk.linkage.linking import Linking
+from tracerisk.linkage.link_input import LinkInput
 from tracerisk.messages import notice, progress
 
 
@@ -119,6 +119,6 @@ def linking_task(
     known_pairs: Readable | None,
     pois: Readable | None,
     options: ReadOptions,
-) -> Linking:
+) -> LinkInput:
     known = None if known_pairs is None else read_pairs(known_pairs, queries, people, options.encoding)
-    return Linking.of(people, queries, assumptions, known, None if pois is None else read_pois(pois, options))
+    return LinkInput.of(people, queries, assumptions, known, None if pois is None else read_pois(pois, options))

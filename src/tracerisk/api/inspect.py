@@ -5,9 +5,8 @@ from typing import Unpack
 from tracerisk.api.inputs import read_release
 from tracerisk.compute.cluster import Scheduler, cluster_at
 from tracerisk.io.capacity import INSPECT
-from tracerisk.io.inspecting import inspection_of
+from tracerisk.io.inspection import Inspection, inspection_of
 from tracerisk.io.options import Readable, Reading, ReadOptions
-from tracerisk.io.summary import Inspection
 
 
 def inspect(data: Readable, *, scheduler: Scheduler | None = None, **reading: Unpack[Reading]) -> Inspection:

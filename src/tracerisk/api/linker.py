@@ -23,7 +23,7 @@ from tracerisk.io.output.targets import check_writable
 from tracerisk.io.reader import open_source
 from tracerisk.io.release import Release
 from tracerisk.linkage.attack import Assumptions, Resolution
-from tracerisk.linkage.linking import Linking
+from tracerisk.linkage.link_input import LinkInput
 from tracerisk.linkage.registry import make_attack, refuse_without_model
 from tracerisk.linkage.shortlist import Shortlists
 
@@ -33,7 +33,7 @@ class _Question:
     """A background, and its latest lists."""
 
     background: Release
-    task: Linking
+    task: LinkInput
     found: Shortlists | None = None
     top: int = defaults.TOP
 

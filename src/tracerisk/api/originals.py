@@ -17,9 +17,9 @@ from tracerisk.io.trips import multiplier
 from tracerisk.io.values.zones import with_local_time
 from tracerisk.messages import notice
 from tracerisk.protection.belonging import check_recipe
+from tracerisk.protection.changed_records import ChangedRecords
 from tracerisk.protection.knowledge import ProtectionKnowledge
 from tracerisk.protection.other_means import knowledge_from_files
-from tracerisk.protection.protected import Protected
 from tracerisk.protection.recipe import Recipe
 
 BY_PSEUDONYM = "Singling out takes each pseudonym as a person."
@@ -43,7 +43,7 @@ def protected_subject(
             f"There is no recipe, so the attacker knows what the files show: {_described(knowledge)}. {BY_PSEUDONYM}"
         )
         return release, ByOtherMeans(Subject(raw), knowledge, traces, owner)
-    records = Protected.of(raw, find_duplicates=bool(recipe.min_crowd))
+    records = ChangedRecords.of(raw, find_duplicates=bool(recipe.min_crowd))
     check_recipe(records, recipe, traces, owner, prices)
     notice(f"The attacker knows the protection ({recipe.label}) and holds raw records. {BY_PSEUDONYM}")
     return release, ByRecipe(Subject(raw), records, recipe, traces, owner)

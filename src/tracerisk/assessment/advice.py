@@ -7,7 +7,7 @@ import numpy as np
 
 from tracerisk.assessment.findings import Finding, Linkage, NotAssessed
 from tracerisk.assessment.homes import assess_homes
-from tracerisk.assessment.linkability import Linkability
+from tracerisk.assessment.linkability import LinkageAssessor
 from tracerisk.assessment.sampling import Sampling
 from tracerisk.assessment.scenarios import SCENARIOS
 from tracerisk.assessment.subject import ByRecipe, Subject
@@ -16,8 +16,8 @@ from tracerisk.data.traces import Traces
 from tracerisk.io.release import LocalRelease
 from tracerisk.messages import progress, progress_section
 from tracerisk.protection.aggregates import aggregate, usage_of, with_defaults
+from tracerisk.protection.changed_records import ChangedRecords
 from tracerisk.protection.mechanisms import apply_recipe
-from tracerisk.protection.protected import Protected
 from tracerisk.protection.recipe import Recipe, RecipeSettings
 from tracerisk.protection.secret import Secret
 from tracerisk.protection.utility import Usage, Utility, compare_usage, utility_of
@@ -102,7 +102,7 @@ class Advice:
 @dataclass(frozen=True)
 class _RecipeTester:
     raw: Subject
-    records: Protected
+    records: ChangedRecords
     local: Traces
     """The original's records, in local time."""
     max_risk: float
@@ -113,19 +113,19 @@ class _RecipeTester:
         protected = apply_recipe(self.records, recipe, Secret(sampling.draws.seed.to_bytes(8)))
         return self._option(recipe, protected, replace(sampling, most_attackers=1), tries=1, whole=False)
 
-    def in_full(self, recipe: Recipe, sampling: Sampling, secret: Secret, tries: int) -> tuple[Option, Protected]:
+    def in_full(self, recipe: Recipe, sampling: Sampling, secret: Secret, tries: int) -> tuple[Option, ChangedRecords]:
         protected = apply_recipe(self.records, recipe, secret)
         return self._option(recipe, protected, sampling, tries, whole=True), protected
 
-    def _option(self, recipe: Recipe, protected: Protected, sampling: Sampling, tries: int, whole: bool) -> Option:
+    def _option(self, recipe: Recipe, protected: ChangedRecords, sampling: Sampling, tries: int, whole: bool) -> Option:
         """Testing ends with the first finding that is over the target."""
         costs = utility_of(self.local, protected, recipe)
         if not protected.after.records:
             return Option(recipe.settings, 1.0, 1.0, costs.score, None, "", {}, False, costs, "it leaves no records")
         subject = ByRecipe(self.raw, self.records, recipe, *protected.released())
-        linkability = Linkability(subject, sampling, self.seed)
+        assessor = LinkageAssessor(subject, sampling, self.seed)
         findings: list[Finding | NotAssessed] = []
-        for more in _findings_in_turn(linkability):
+        for more in _findings_in_turn(assessor):
             findings += more
             limit = Limit.of(findings, self.max_risk, tries)
             if not limit.met or not whole:
@@ -147,17 +147,17 @@ class _RecipeTester:
         )
 
 
-def _findings_in_turn(linkability: Linkability) -> Iterator[list[Finding | NotAssessed]]:
+def _findings_in_turn(assessor: LinkageAssessor) -> Iterator[list[Finding | NotAssessed]]:
     first, *others = SCENARIOS
-    yield [linkability.of_scenario(first)]
-    yield assess_homes(linkability.subject, linkability.sampling)
+    yield [assessor.of_scenario(first)]
+    yield assess_homes(assessor.subject, assessor.sampling)
     for scenario in reversed(others):  # the last has the most knowledge, and ends the most tests
-        yield [linkability.of_scenario(scenario)]
+        yield [assessor.of_scenario(scenario)]
 
 
 def advise_on(
     data: LocalRelease, known: int, sample: int, max_risk: float, unit: str | None, seed: int
-) -> tuple[Advice, Protected | None]:
+) -> tuple[Advice, ChangedRecords | None]:
     """Also gives the records under the recommended protection, just as they were confirmed."""
     subject = Subject(data)
     raw = data.local
@@ -167,7 +167,7 @@ def advise_on(
     search, confirm = (
         replace(sampling, among=half, draws=sampling.draws.about(n)) for n, half in enumerate((in_search, ~in_search))
     )
-    tester = _RecipeTester(subject, Protected.of(data), raw, max_risk, seed)
+    tester = _RecipeTester(subject, ChangedRecords.of(data), raw, max_risk, seed)
 
     options = []
     for recipe in CANDIDATES:

@@ -14,7 +14,7 @@ from tracerisk import defaults
 from tracerisk.assessment.attackers import NewAttack
 from tracerisk.assessment.findings import Finding, NotAssessed
 from tracerisk.assessment.homes import assess_homes
-from tracerisk.assessment.linkability import BACKGROUND, Linkability
+from tracerisk.assessment.linkability import BACKGROUND, LinkageAssessor
 from tracerisk.assessment.scenarios import SCENARIOS
 from tracerisk.assessment.sensitive_visits import assess_sensitive_visits
 from tracerisk.assessment.singling_out import assess_singling_out
@@ -27,7 +27,7 @@ from tracerisk.data.duplicates import duplicate_ids, same_person
 from tracerisk.data.shards import Shards
 from tracerisk.data.stays import WAYPOINT_FOR_LINKING_S
 from tracerisk.inference.purposes.features import TripContext
-from tracerisk.io.inspecting import inspection_of
+from tracerisk.io.inspection import inspection_of
 from tracerisk.io.release import Release
 from tracerisk.linkage.attack import Assumptions, Hints, Resolution
 from tracerisk.linkage.registry import make_attack, without_path
@@ -145,8 +145,8 @@ def run_audit(data: Release, subject: Subject, context: Context, settings: Audit
             f"{duplicates:,} ids repeat the records of another id, wholly or mostly. They stay separate candidates, "
             "so an attacker who finds the wrong copy of a person is counted as failing."
         )
-    linkability = Linkability(subject, sampling, seed, settings.own_attack(seed))
-    linkage = [*map(linkability.of_scenario, SCENARIOS), _background(linkability, context, settings)]
+    assessor = LinkageAssessor(subject, sampling, seed, settings.own_attack(seed))
+    linkage = [*map(assessor.of_scenario, SCENARIOS), _background(assessor, context, settings)]
     inference = assess_homes(subject, sampling) + assess_sensitive_visits(subject, context.sources.pois, sampling.draws)
     if context.trips is not None:
         inference.append(assess_purpose(context.trips, context.sources, context.purposes_from_text, Draws(seed)))
@@ -183,10 +183,10 @@ def _fingerprint(release: Shards) -> str:
     return hashlib.sha256(people.astype("<u8").tobytes()).hexdigest()
 
 
-def _background(linkability: Linkability, context: Context, settings: AuditSettings) -> Finding | NotAssessed:
+def _background(assessor: LinkageAssessor, context: Context, settings: AuditSettings) -> Finding | NotAssessed:
     if context.background is None:
         return NotAssessed(BACKGROUND, "no --background file was given")
     background = context.background.visits(WAYPOINT_FOR_LINKING_S).whole()
     assumptions = Assumptions(present=settings.present or 1.0, joint=not settings.several_ids)
     hints = Hints(pois=context.sources.pois)
-    return linkability.of_background(background, context.truth, hints, assumptions, settings.present)
+    return assessor.of_background(background, context.truth, hints, assumptions, settings.present)

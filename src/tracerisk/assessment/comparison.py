@@ -14,7 +14,7 @@ from tracerisk.data.tasks import NOBODY
 from tracerisk.errors import Refusal
 from tracerisk.linkage.attack import Assumptions, Attack
 from tracerisk.linkage.lineup import lineups
-from tracerisk.linkage.linking import Linking
+from tracerisk.linkage.link_input import LinkInput
 from tracerisk.linkage.metrics import Ranks, claimed_for_f1, confidence
 from tracerisk.linkage.shortlist import Shortlists, Wanted
 from tracerisk.messages import progress_section
@@ -63,7 +63,7 @@ class Comparison:
 
 def compare_attacks(
     attacks: list[Attack[Any, Any]],
-    task: Linking,
+    task: LinkInput,
     truth: Array,
     assumptions: Assumptions,
     lineup: int | None,

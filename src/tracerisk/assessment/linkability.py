@@ -22,7 +22,7 @@ from tracerisk.data.tasks import NOBODY, Task
 from tracerisk.data.traces import Traces
 from tracerisk.linkage.attack import Assumptions, Hints
 from tracerisk.linkage.informed import Informed
-from tracerisk.linkage.linking import Linking
+from tracerisk.linkage.link_input import LinkInput
 from tracerisk.messages import progress_section
 
 NO_RIDER = "no column names the rider, so each trip stands alone"
@@ -50,7 +50,7 @@ class _Outcome:
 
 
 @dataclass(frozen=True)
-class Linkability:
+class LinkageAssessor:
     subject: Subject
     sampling: Sampling
     seed: int
@@ -175,7 +175,7 @@ class Linkability:
 
 
 def _trial(published: AttackedRelease, queries: Traces, truth: Array, hints: Hints, assumptions: Assumptions) -> Trial:
-    task = Linking(published.records, queries, hints, published.records, queries)
+    task = LinkInput(published.records, queries, hints, published.records, queries)
     return Trial(task, truth, assumptions, published.owner)
 
 

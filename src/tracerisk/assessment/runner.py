@@ -12,7 +12,7 @@ from tracerisk.compute.kernels import Array
 from tracerisk.data.tasks import NOBODY
 from tracerisk.linkage.attack import Assumptions, Attack
 from tracerisk.linkage.informed import Informed
-from tracerisk.linkage.linking import Linking
+from tracerisk.linkage.link_input import LinkInput
 from tracerisk.linkage.metrics import Ranks
 from tracerisk.linkage.shortlist import Shortlists, Wanted
 
@@ -30,7 +30,7 @@ VALIDATION_CROWD = 10_000
 class Trial:
     """A task with its key. An attack is given the task alone."""
 
-    task: Linking
+    task: LinkInput
     truth: Array
     """Per query: its person, or `NOBODY`."""
     assumptions: Assumptions

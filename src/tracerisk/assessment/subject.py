@@ -17,10 +17,10 @@ from tracerisk.data.stays import visit_of
 from tracerisk.data.traces import HOUR_S, Traces
 from tracerisk.inference.anchors import Anchors, find_anchors
 from tracerisk.io.release import LocalRelease, Release
+from tracerisk.protection.changed_records import ChangedRecords
 from tracerisk.protection.knowledge import ProtectionKnowledge
 from tracerisk.protection.mechanisms import apply_recipe, knowledge_of_recipe
 from tracerisk.protection.pairing import SAME_M, SAME_S, paired
-from tracerisk.protection.protected import Protected
 from tracerisk.protection.recipe import Recipe
 from tracerisk.protection.secret import Secret
 
@@ -136,7 +136,7 @@ class _ProtectedSubject(Subject, ABC):
 
 
 class ByRecipe(_ProtectedSubject):
-    def __init__(self, raw: Subject, records: Protected, recipe: Recipe, release: Traces, owner: Array) -> None:
+    def __init__(self, raw: Subject, records: ChangedRecords, recipe: Recipe, release: Traces, owner: Array) -> None:
         super().__init__(raw, knowledge_of_recipe(recipe, records.timezone), release, owner)
         self.records, self.recipe = records, recipe
 

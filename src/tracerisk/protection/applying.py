@@ -18,9 +18,9 @@ from tracerisk.io.reader import read_whole
 from tracerisk.io.release import LocalRelease
 from tracerisk.messages import notice
 from tracerisk.protection import aggregates
+from tracerisk.protection.changed_records import ChangedRecords
 from tracerisk.protection.kept_columns import check_kept_columns
 from tracerisk.protection.mechanisms import apply_recipe, knowledge_of_recipe
-from tracerisk.protection.protected import Protected
 from tracerisk.protection.recipe import Recipe
 from tracerisk.protection.secret import Secret
 from tracerisk.protection.table import as_times, protected_table
@@ -89,7 +89,7 @@ def checked(recipe: Recipe, may_be_empty: bool) -> Recipe:
 
 def _records(data: LocalRelease, recipe: Recipe, secret: Secret) -> tuple[pl.DataFrame, pl.DataFrame]:
     check_kept_columns(data, recipe, knowledge_of_recipe(recipe, data.timezone))
-    protected = apply_recipe(Protected.of(data, find_duplicates=bool(recipe.min_crowd)), recipe, secret)
+    protected = apply_recipe(ChangedRecords.of(data, find_duplicates=bool(recipe.min_crowd)), recipe, secret)
     if not protected.after.records:
         raise Refusal("These settings leave no records. Use a coarser --grid and --time, or a smaller --min-crowd.")
     removed = [f"{count:,} rows with {why}" for why, count in data.summary.excluded.items()]

@@ -6,10 +6,10 @@ from tracerisk.assembly import in_time_order
 from tracerisk.compute.kernels import Array
 from tracerisk.data.traces import Traces
 from tracerisk.errors import Refusal
+from tracerisk.protection.changed_records import ChangedRecords
 from tracerisk.protection.mechanisms import apply_recipe, knowledge_of_recipe, mechanisms_of
 from tracerisk.protection.mechanisms.mechanism import ReleaseToCheck
 from tracerisk.protection.pairing import SAME_S, Counterparts, paired, some_records
-from tracerisk.protection.protected import Protected
 from tracerisk.protection.recipe import Recipe, as_options
 from tracerisk.protection.secret import Secret
 
@@ -20,7 +20,7 @@ STANDARD_ERRORS = 6
 """Under a random recipe, a figure differs from that of a new run only if it does so by both of these."""
 
 
-def check_recipe(original: Protected, recipe: Recipe, release: Traces, owner: Array, prices: Array | None) -> None:
+def check_recipe(original: ChangedRecords, recipe: Recipe, release: Traces, owner: Array, prices: Array | None) -> None:
     """Refuse a release that the recipe cannot have made of the original. `owner` is each of its traces' person."""
     if reason := misfit(original, recipe, release, owner, prices):
         raise Refusal(
@@ -30,20 +30,20 @@ def check_recipe(original: Protected, recipe: Recipe, release: Traces, owner: Ar
         )
 
 
-def misfit(original: Protected, recipe: Recipe, release: Traces, owner: Array, prices: Array | None) -> str | None:
+def misfit(original: ChangedRecords, recipe: Recipe, release: Traces, owner: Array, prices: Array | None) -> str | None:
     rerun = apply_recipe(original, recipe, Secret(b"belonging"))
     usual, usual_owner = rerun.released()
     expected = in_time_order(knowledge_of_recipe(recipe, original.timezone).coarsened(original.before))
     sources = _sources(release, owner, expected)
     usual_sources = _sources(usual, usual_owner, expected) if recipe.noise else sources
-    candidate = ReleaseToCheck(original, release, owner, sources, usual_sources, prices)
+    to_check = ReleaseToCheck(original, release, owner, sources, usual_sources, prices)
     for mechanism in mechanisms_of(recipe):
-        if reason := mechanism.check(candidate):
+        if reason := mechanism.check(to_check):
             option = as_options({mechanism.setting: getattr(recipe, mechanism.setting)})
             return f"the release cannot come from {option}, as {reason}"
     if not recipe.rotate and len(np.unique(owner)) < len(owner):
         return "one person has several ids in the release, and the recipe has no --rotate"
-    if _has_strangers(candidate, recipe):
+    if _has_strangers(to_check, recipe):
         return "the release has records that the recipe cannot have made from those of the person in the id map"
     people = original.before.people
     counts = np.bincount(owner, release.counts, people)
@@ -59,17 +59,17 @@ def _sources(release: Traces, owner: Array, expected: Traces) -> Counterparts:
     return paired(sample, expected, expected.find(owner[sample.person]))
 
 
-def _has_strangers(candidate: ReleaseToCheck, recipe: Recipe) -> bool:
+def _has_strangers(to_check: ReleaseToCheck, recipe: Recipe) -> bool:
     if not recipe.noise:
-        return not candidate.sources.same.all()
+        return not to_check.sources.same.all()
     # Noise can carry a record into another time zone, whose bins start at other times.
-    seen, usual = (pairs.gap_s > SAME_S for pairs in (candidate.sources, candidate.usual_sources))
+    seen, usual = (pairs.gap_s > SAME_S for pairs in (to_check.sources, to_check.usual_sources))
     usual_share = usual.mean() if len(usual) else 0.0
     error = np.sqrt((usual_share + 1 / len(seen)) / len(seen))
     return bool(seen.mean() > (1 + MARGIN) * usual_share + STANDARD_ERRORS * error)
 
 
-def _counts_differ(counts: Array, usual: Array, recipe: Recipe, rerun: Protected) -> bool:
+def _counts_differ(counts: Array, usual: Array, recipe: Recipe, rerun: ChangedRecords) -> bool:
     """Both per person."""
     if not rerun.removed or not any(mechanism.random for mechanism in mechanisms_of(recipe)):
         return not np.array_equal(counts, usual)

@@ -10,8 +10,8 @@ from tracerisk.data.traces import Traces
 from tracerisk.errors import Refusal
 from tracerisk.io.columns.names import GEOMETRY, LAT, LON, words
 from tracerisk.io.release import LocalRelease
+from tracerisk.protection.changed_records import ChangedRecords
 from tracerisk.protection.knowledge import ProtectionKnowledge
-from tracerisk.protection.protected import Protected
 from tracerisk.protection.recipe import Recipe
 
 LEAST_VALUES = 10
@@ -24,7 +24,7 @@ POSITION_WORDS = LAT | LON - {"long"} | GEOMETRY - {"point"} | {"geohash", "h3",
 def check_kept_columns(data: LocalRelease, recipe: Recipe, knowledge: ProtectionKnowledge) -> None:
     if data.kept is None:
         return
-    rounded = Protected.of(data, find_duplicates=False).price if recipe.price_step else None
+    rounded = ChangedRecords.of(data, find_duplicates=False).price if recipe.price_step else None
     for alias, name in data.summary.layout.kept.items():
         if alias != rounded and (reason := _undoes(name, data.kept[alias], data.traces, knowledge)):
             raise Refusal(f"Keeping {name!r} would undo the protection, since it {reason}. Leave it out of --keep.")

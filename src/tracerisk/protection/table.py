@@ -10,13 +10,13 @@ from tracerisk.io.release import LocalRelease
 from tracerisk.io.rows import duration_unit_s
 from tracerisk.io.values.positions import Position
 from tracerisk.io.values.times import SECOND
-from tracerisk.protection.protected import Protected
+from tracerisk.protection.changed_records import ChangedRecords
 from tracerisk.protection.recipe import Recipe
 from tracerisk.protection.secret import Secret
 
 
 def protected_table(
-    data: LocalRelease, protected: Protected, recipe: Recipe, secret: Secret
+    data: LocalRelease, protected: ChangedRecords, recipe: Recipe, secret: Secret
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The table to release, and the id map."""
     after = protected.after

@@ -12,7 +12,7 @@ from tracerisk.data.geo import displace, distance_m
 from tracerisk.data.grids import Cell
 from tracerisk.data.traces import DAY_S, HOUR_S, Traces
 from tracerisk.io.values.zones import with_local_time
-from tracerisk.protection.protected import Protected
+from tracerisk.protection.changed_records import ChangedRecords
 from tracerisk.protection.recipe import Recipe
 
 VISIT_CELL, FLOW_CELL = Cell(1_000.0), Cell(2_000.0)
@@ -82,7 +82,7 @@ def moves_of(traces: Traces, piece: Array) -> tuple[Array, Array]:
     return start, end
 
 
-def utility_of(raw: Traces, protected: Protected, recipe: Recipe) -> Utility:
+def utility_of(raw: Traces, protected: ChangedRecords, recipe: Recipe) -> Utility:
     before = protected.before
     after = with_local_time(protected.after, protected.timezone)
     piece = protected.piece

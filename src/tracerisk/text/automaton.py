@@ -15,6 +15,8 @@ FIELDS = (
     "post", "start", "stop", "name", "words", "letters", "capitals", "title_words", "in_tag", "whole_tag",
     "word_before", "word_after", "capital_before", "capital_after", "mark_before", "opens", "capital_share",
 )  # fmt: skip
+POST, START, STOP, NAME, WORDS, LETTERS, CAPITALS, TITLE_WORDS, IN_TAG, WHOLE_TAG = range(10)
+WORD_BEFORE, WORD_AFTER, CAPITAL_BEFORE, CAPITAL_AFTER, MARK_BEFORE, OPENS, CAPITAL_SHARE = range(10, len(FIELDS))
 LONGEST_GAP = 2
 """Between two words of a name, as in "St. Louis"."""
 NO_WORD, UNLISTED_WORD = -2, -1
@@ -113,34 +115,36 @@ def _scan(
                         rows = np.concatenate((rows, rows))
                     row = rows[found]
                     found = found + 1
-                    row[0] = post
-                    row[1] = words[first, 0] - offsets[post]
-                    row[2] = words[last, 1] - offsets[post]
-                    row[3] = name
-                    row[4] = last - first + 1
-                    row[5] = letters
-                    row[6] = capitals
-                    row[7] = titles
-                    row[8] = tag > 0
-                    row[9] = tag == words[first, 0] and (last + 1 == count or words[last + 1, 2] != tag)
+                    row[POST] = post
+                    row[START] = words[first, 0] - offsets[post]
+                    row[STOP] = words[last, 1] - offsets[post]
+                    row[NAME] = name
+                    row[WORDS] = last - first + 1
+                    row[LETTERS] = letters
+                    row[CAPITALS] = capitals
+                    row[TITLE_WORDS] = titles
+                    row[IN_TAG] = tag > 0
+                    row[WHOLE_TAG] = tag == words[first, 0] and (last + 1 == count or words[last + 1, 2] != tag)
                     for side in range(2):
                         w = last + 1 if side else first - 1
-                        row[10 + side] = NO_WORD
-                        row[12 + side] = 0
+                        row[WORD_BEFORE + side] = NO_WORD
+                        row[CAPITAL_BEFORE + side] = 0
                         if 0 <= w < count:
                             gap = words[w, 0] - words[last, 1] if side else words[first, 0] - words[w, 1]
                             between = codes[words[last, 1] if side else words[w, 1]]
                             if gap == 0 or (between == ord(" ") and gap <= 1 + (words[w + 1 - side, 2] > 0)):
-                                row[10 + side] = slot_of(
+                                row[WORD_BEFORE + side] = slot_of(
                                     extended(zero, codes, plain, kind, words[w, 0], words[w, 1]), cues[0], cues[1]
                                 )
-                                row[12 + side] = kind[codes[words[w, 0]]] == UPPER and gap <= 1 and not words[w, 2]
+                                row[CAPITAL_BEFORE + side] = (
+                                    kind[codes[words[w, 0]]] == UPPER and gap <= 1 and not words[w, 2]
+                                )
                     at = words[first, 0] - 1
                     while at >= offsets[post] and codes[at] in (ord(" "), ord("#")):
                         at -= 1
-                    row[14] = codes[at] if at >= offsets[post] else ord(".")
-                    row[15] = row[14] in (ord("."), ord(":"), ord("!"), ord("?"), ord('"'), 10)
-                    row[16] = 100 * capitalised // count
+                    row[MARK_BEFORE] = codes[at] if at >= offsets[post] else ord(".")
+                    row[OPENS] = row[MARK_BEFORE] in (ord("."), ord(":"), ord("!"), ord("?"), ord('"'), 10)
+                    row[CAPITAL_SHARE] = 100 * capitalised // count
                 if slot_of(state, passing[0], passing[1]) < 0:
                     break
     return rows[:found]

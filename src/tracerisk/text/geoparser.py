@@ -7,10 +7,10 @@ from tracerisk.compute.draws import Draws
 from tracerisk.compute.index import factorize
 from tracerisk.data.shards import Shards
 from tracerisk.messages import progress
+from tracerisk.text.disambiguation import readings_of, with_branches
 from tracerisk.text.entities import entities, widened, with_entities
 from tracerisk.text.gazetteer import Gazetteer, world_gazetteer
 from tracerisk.text.mentions import accepted, occurrences
-from tracerisk.text.resolution import readings_of, with_branches
 
 POSTS_PER_BATCH = 500_000
 """Bounds the memory."""

@@ -1,5 +1,6 @@
 """The mechanisms of a recipe. An entry here reaches `protect`, the audit's attacker and the contract tests."""
 
+from tracerisk.protection.changed_records import ChangedRecords
 from tracerisk.protection.knowledge import ProtectionKnowledge
 from tracerisk.protection.mechanisms.grid import Grid
 from tracerisk.protection.mechanisms.hide_anchors import HideAnchors
@@ -10,7 +11,6 @@ from tracerisk.protection.mechanisms.noise import Noise
 from tracerisk.protection.mechanisms.price_step import PriceStep
 from tracerisk.protection.mechanisms.rotate import Rotate
 from tracerisk.protection.mechanisms.time_bins import TimeBins
-from tracerisk.protection.protected import Protected
 from tracerisk.protection.recipe import Recipe
 from tracerisk.protection.secret import Secret
 
@@ -22,7 +22,7 @@ def mechanisms_of(recipe: Recipe) -> list[Mechanism]:
     return [kind(recipe) for kind in MECHANISMS if getattr(recipe, kind.setting)]
 
 
-def apply_recipe(records: Protected, recipe: Recipe, secret: Secret) -> Protected:
+def apply_recipe(records: ChangedRecords, recipe: Recipe, secret: Secret) -> ChangedRecords:
     # The same secret must not give the same noise to other data or other settings, or subtracting would undo it.
     secret = secret.about(records.before.fingerprint.tobytes() + recipe.to_json())
     for mechanism in mechanisms_of(recipe):

@@ -9,9 +9,9 @@ from tracerisk.data.geo import displace, distance_m
 from tracerisk.data.stays import to_visits
 from tracerisk.inference.anchors import find_anchors
 from tracerisk.io.values.zones import with_local_time
+from tracerisk.protection.changed_records import ChangedRecords
 from tracerisk.protection.knowledge import ProtectionKnowledge
 from tracerisk.protection.mechanisms.mechanism import Mechanism, ReleaseToCheck
-from tracerisk.protection.protected import Protected
 from tracerisk.protection.secret import Secret
 
 MOST_INSIDE = 0.01
@@ -24,7 +24,7 @@ class HideAnchors(Mechanism):
     setting = "hide_anchors"
     random = True
 
-    def apply(self, records: Protected, secret: Secret) -> Protected:
+    def apply(self, records: ChangedRecords, secret: Secret) -> ChangedRecords:
         traces = records.before
         radius_m = self.recipe.hidden_m
         hidden = np.zeros(traces.records, bool)
@@ -38,18 +38,18 @@ class HideAnchors(Mechanism):
     def inform(self, knowledge: ProtectionKnowledge) -> ProtectionKnowledge:
         return replace(knowledge, drops_records=True, holes_m=(2 * self.recipe.hidden_m,))
 
-    def check(self, candidate: ReleaseToCheck) -> str | None:
+    def check(self, to_check: ReleaseToCheck) -> str | None:
         if self.recipe.noise or self.recipe.grid:
             return None  # a moved record can land in a hole; the number of records still tells
-        release = candidate.release
-        position = candidate.release.spread(candidate.original.before.find(candidate.owner))
-        for lat, lon in _anchors(candidate.original).values():
+        release = to_check.release
+        position = to_check.release.spread(to_check.original.before.find(to_check.owner))
+        for lat, lon in _anchors(to_check.original).values():
             inside = distance_m(release.lat, release.lon, lat[position], lon[position]) < self.recipe.hidden_m
             if inside.mean() > MOST_INSIDE:
                 return "it has records at homes or workplaces"
         return None
 
 
-def _anchors(records: Protected) -> dict[str, tuple[Array, Array]]:
+def _anchors(records: ChangedRecords) -> dict[str, tuple[Array, Array]]:
     anchors = find_anchors(with_local_time(to_visits(records.before), records.timezone), sure=False)
     return {"home": anchors.home, "work": anchors.work}

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from tracerisk.compute.index import factorize
+from tracerisk.protection.changed_records import ChangedRecords
 from tracerisk.protection.knowledge import ProtectionKnowledge
 from tracerisk.protection.mechanisms.mechanism import Mechanism, ReleaseToCheck
-from tracerisk.protection.protected import Protected
 from tracerisk.protection.secret import Secret
 
 
@@ -15,7 +15,7 @@ class MaxRecords(Mechanism):
     setting = "max_records"
     random = True
 
-    def apply(self, records: Protected, secret: Secret) -> Protected:
+    def apply(self, records: ChangedRecords, secret: Secret) -> ChangedRecords:
         traces = records.before
         priorities = secret.uniform("cap", traces.records)
         if traces.trip is not None:
@@ -28,6 +28,6 @@ class MaxRecords(Mechanism):
     def inform(self, knowledge: ProtectionKnowledge) -> ProtectionKnowledge:
         return replace(knowledge, drops_records=True)
 
-    def check(self, candidate: ReleaseToCheck) -> str | None:
-        most = np.bincount(candidate.owner, candidate.release.counts).max()
+    def check(self, to_check: ReleaseToCheck) -> str | None:
+        most = np.bincount(to_check.owner, to_check.release.counts).max()
         return f"one person has {most:,.0f} records in it" if most > (self.recipe.max_records or 0) else None

@@ -6,9 +6,9 @@ from typing import ClassVar
 
 from tracerisk.compute.kernels import Array
 from tracerisk.data.traces import Traces
+from tracerisk.protection.changed_records import ChangedRecords
 from tracerisk.protection.knowledge import ProtectionKnowledge
 from tracerisk.protection.pairing import Counterparts
-from tracerisk.protection.protected import Protected
 from tracerisk.protection.recipe import Recipe
 from tracerisk.protection.secret import Secret
 
@@ -17,7 +17,7 @@ from tracerisk.protection.secret import Secret
 class ReleaseToCheck:
     """A release that is said to come from an original by a recipe."""
 
-    original: Protected
+    original: ChangedRecords
     release: Traces
     owner: Array
     """Per trace of the release: its person in the original."""
@@ -38,12 +38,12 @@ class Mechanism(ABC):
     random: ClassVar[bool] = False
 
     @abstractmethod
-    def apply(self, records: Protected, secret: Secret) -> Protected: ...
+    def apply(self, records: ChangedRecords, secret: Secret) -> ChangedRecords: ...
 
     @abstractmethod
     def inform(self, knowledge: ProtectionKnowledge) -> ProtectionKnowledge:
         """Add what an attacker does about this."""
 
     @abstractmethod
-    def check(self, candidate: ReleaseToCheck) -> str | None:
+    def check(self, to_check: ReleaseToCheck) -> str | None:
         """Why the release cannot have come from this, if it cannot."""

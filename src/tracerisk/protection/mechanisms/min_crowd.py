@@ -8,9 +8,9 @@ from tracerisk.compute.draws import hashed
 from tracerisk.compute.index import factorize
 from tracerisk.compute.kernels import Array
 from tracerisk.data.traces import Traces
+from tracerisk.protection.changed_records import ChangedRecords
 from tracerisk.protection.knowledge import ProtectionKnowledge
 from tracerisk.protection.mechanisms.mechanism import Mechanism, ReleaseToCheck
-from tracerisk.protection.protected import Protected
 from tracerisk.protection.secret import Secret
 
 
@@ -19,7 +19,7 @@ class MinCrowd(Mechanism):
 
     setting = "min_crowd"
 
-    def apply(self, records: Protected, secret: Secret) -> Protected:
+    def apply(self, records: ChangedRecords, secret: Secret) -> ChangedRecords:
         after = records.after
         rows = _row_keys(after)
         if records.columns is not None:
@@ -32,9 +32,9 @@ class MinCrowd(Mechanism):
     def inform(self, knowledge: ProtectionKnowledge) -> ProtectionKnowledge:
         return replace(knowledge, drops_records=True)
 
-    def check(self, candidate: ReleaseToCheck) -> str | None:
-        release = candidate.release
-        least = _crowds(_row_keys(release), release.spread(candidate.owner), candidate.original.same_person).min()
+    def check(self, to_check: ReleaseToCheck) -> str | None:
+        release = to_check.release
+        least = _crowds(_row_keys(release), release.spread(to_check.owner), to_check.original.same_person).min()
         return f"one of its rows has a crowd of {least:,}" if least < (self.recipe.min_crowd or 0) else None
 
 

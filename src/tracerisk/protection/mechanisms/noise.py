@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from tracerisk.data.geo import displace
+from tracerisk.protection.changed_records import ChangedRecords
 from tracerisk.protection.knowledge import ProtectionKnowledge
 from tracerisk.protection.mechanisms.mechanism import Mechanism, ReleaseToCheck
 from tracerisk.protection.pairing import SAME_M
-from tracerisk.protection.protected import Protected
 from tracerisk.protection.secret import Secret
 
 LEAST_RATIO = 1.25
@@ -22,7 +22,7 @@ class Noise(Mechanism):
     setting = "noise"
     random = True
 
-    def apply(self, records: Protected, secret: Secret) -> Protected:
+    def apply(self, records: ChangedRecords, secret: Secret) -> ChangedRecords:
         traces = records.after
         one, other, turn = (secret.uniform(name, traces.records) for name in ("distance", "more distance", "bearing"))
         metres = -self.recipe.noise_m / 2 * np.log(one * other)
@@ -33,9 +33,9 @@ class Noise(Mechanism):
     def inform(self, knowledge: ProtectionKnowledge) -> ProtectionKnowledge:
         return replace(knowledge, noise_m=self.recipe.noise_m)
 
-    def check(self, candidate: ReleaseToCheck) -> str | None:
-        seen = candidate.sources.metres + SAME_M
-        usual = candidate.usual_sources.metres + SAME_M
+    def check(self, to_check: ReleaseToCheck) -> str | None:
+        seen = to_check.sources.metres + SAME_M
+        usual = to_check.usual_sources.metres + SAME_M
         if not len(usual):
             return None
         smaller, larger = sorted((seen.mean(), usual.mean()))

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from tracerisk.io.trips import multiplier
+from tracerisk.protection.changed_records import ChangedRecords
 from tracerisk.protection.knowledge import ProtectionKnowledge
 from tracerisk.protection.mechanisms.mechanism import Mechanism, ReleaseToCheck
-from tracerisk.protection.protected import Protected
 from tracerisk.protection.secret import Secret
 
 DIGITS = 6
@@ -18,7 +18,7 @@ DIGITS = 6
 class PriceStep(Mechanism):
     setting = "price_step"
 
-    def apply(self, records: Protected, secret: Secret) -> Protected:
+    def apply(self, records: ChangedRecords, secret: Secret) -> ChangedRecords:
         if records.columns is None or records.price is None:
             return records
         step = self.recipe.price_step or 1
@@ -29,9 +29,9 @@ class PriceStep(Mechanism):
         """The attacker knows every further column as it is released, so there is nothing to add."""
         return knowledge
 
-    def check(self, candidate: ReleaseToCheck) -> str | None:
+    def check(self, to_check: ReleaseToCheck) -> str | None:
         step = self.recipe.price_step or 1
-        prices = np.zeros(0) if candidate.prices is None else candidate.prices
+        prices = np.zeros(0) if to_check.prices is None else to_check.prices
         if np.any(np.abs(prices - np.rint(prices / step) * step) > 10.0**-DIGITS):
             return "its prices are not multiples of that step"
         return None

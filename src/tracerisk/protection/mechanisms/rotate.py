@@ -9,9 +9,9 @@ from tracerisk.compute.kernels import Array
 from tracerisk.data.grids import TimeBin
 from tracerisk.data.traces import Traces
 from tracerisk.io.values.zones import with_local_time
+from tracerisk.protection.changed_records import ChangedRecords
 from tracerisk.protection.knowledge import ProtectionKnowledge
 from tracerisk.protection.mechanisms.mechanism import Mechanism, ReleaseToCheck
-from tracerisk.protection.protected import Protected
 from tracerisk.protection.secret import Secret
 
 
@@ -20,7 +20,7 @@ class Rotate(Mechanism):
 
     setting = "rotate"
 
-    def apply(self, records: Protected, secret: Secret) -> Protected:
+    def apply(self, records: ChangedRecords, secret: Secret) -> ChangedRecords:
         return replace(records, period=self.periods(records.after, records.timezone)[0])
 
     def inform(self, knowledge: ProtectionKnowledge) -> ProtectionKnowledge:
@@ -29,13 +29,13 @@ class Rotate(Mechanism):
 
         return replace(knowledge, periods=periods)
 
-    def check(self, candidate: ReleaseToCheck) -> str | None:
-        release = candidate.release
-        [period] = self.periods(release, candidate.original.timezone)
+    def check(self, to_check: ReleaseToCheck) -> str | None:
+        release = to_check.release
+        [period] = self.periods(release, to_check.original.timezone)
         pieces = len(factorize(release.owner, period)[1])
         if pieces > release.people:
             return "one of its ids spans several such periods"
-        if len(factorize(release.spread(candidate.owner), period)[1]) < pieces:
+        if len(factorize(release.spread(to_check.owner), period)[1]) < pieces:
             return "one person has several ids in one such period"
         return None
 

@@ -8,10 +8,10 @@ import numpy as np
 from tracerisk.compute.kernels import Array
 from tracerisk.data.traces import Traces
 from tracerisk.io.values.zones import utc_offsets_s, with_local_time
+from tracerisk.protection.changed_records import ChangedRecords
 from tracerisk.protection.knowledge import ProtectionKnowledge
 from tracerisk.protection.mechanisms.mechanism import Mechanism, ReleaseToCheck
 from tracerisk.protection.pairing import SAME_S
-from tracerisk.protection.protected import Protected
 from tracerisk.protection.secret import Secret
 
 
@@ -20,7 +20,7 @@ class TimeBins(Mechanism):
 
     setting = "time"
 
-    def apply(self, records: Protected, secret: Secret) -> Protected:
+    def apply(self, records: ChangedRecords, secret: Secret) -> ChangedRecords:
         after, placeless_s = records.after, records.placeless_s
         if placeless_s is not None and after.row is not None:
             halves = after.keep(~np.isnan(placeless_s[after.row]))
@@ -32,9 +32,9 @@ class TimeBins(Mechanism):
         binned = partial(self.binned, timezone=knowledge.timezone)
         return replace(knowledge, coarsen_times=binned, bin_s=self.recipe.time_bin.length_s or 0.0)
 
-    def check(self, candidate: ReleaseToCheck) -> str | None:
-        release = candidate.release
-        starts_s = self._starts_s(release, release.time_s + SAME_S / 2, candidate.original.timezone)
+    def check(self, to_check: ReleaseToCheck) -> str | None:
+        release = to_check.release
+        starts_s = self._starts_s(release, release.time_s + SAME_S / 2, to_check.original.timezone)
         if np.any(np.abs(starts_s - release.time_s) > SAME_S):
             return "its times are not the starts of such bins"
         return None

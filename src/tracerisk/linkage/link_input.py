@@ -19,7 +19,7 @@ from tracerisk.messages import notice, progress
 
 
 @dataclass(frozen=True)
-class Linking:
+class LinkInput:
     """Two files as visits, and what the attacker knows besides."""
 
     release: Shards
@@ -37,7 +37,7 @@ class Linking:
         assumptions: Assumptions,
         known: Array | None = None,
         pois: pl.DataFrame | None = None,
-    ) -> "Linking":
+    ) -> "LinkInput":
         """`known` gives a release person, or `NOBODY`, per background person."""
         release = people.visits(WAYPOINT_FOR_LINKING_S)
         background = others.visits(WAYPOINT_FOR_LINKING_S).whole()

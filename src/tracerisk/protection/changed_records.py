@@ -16,7 +16,7 @@ from tracerisk.io.values.zones import with_local_time
 
 
 @dataclass(frozen=True)
-class Protected:
+class ChangedRecords:
     """Both traces hold the same records in the same order, still by their true person."""
 
     before: Traces
@@ -35,7 +35,7 @@ class Protected:
     removed: dict[str, int] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, data: LocalRelease, *, find_duplicates: bool = True) -> "Protected":
+    def of(cls, data: LocalRelease, *, find_duplicates: bool = True) -> "ChangedRecords":
         """Before any mechanism."""
         kept = data.summary.layout.kept
         price_name = trip_columns(list(kept.values())).get("price")
@@ -49,7 +49,7 @@ class Protected:
             same_person=same_person(data.shards) if find_duplicates else None,
         )
 
-    def keep(self, records: Array, why_not: str) -> "Protected":
+    def keep(self, records: Array, why_not: str) -> "ChangedRecords":
         """Trips are kept or dropped whole."""
         if self.before.trip is not None:
             trip, _ = factorize(self.before.trip)
