@@ -10,7 +10,7 @@ from datetime import timedelta
 
 import numpy as np
 import polars as pl
-from common import arguments, header, row, timed
+from common import arguments, header, row
 
 from tracerisk.data.geo import displace
 from tracerisk.data.grids import square_centres
@@ -26,6 +26,8 @@ from tracerisk.linkage.shortlist import Wanted
 from tracerisk.simulate import City, simulate_checkins
 
 OWNERS, DAYS = 53, 90
+DETAILED = 1_053
+"""The crowd for the studies of the shortlist and of coarse data."""
 PAPERS_CELL = Resolution("1km")
 ROWS = {"1": [0], "2": [1], "3": [0, 1], "4": [2], "5": [0, 1, 2]}
 SIDES = {"A": [0], "L": [1], "D": [0, 1]}
@@ -107,18 +109,17 @@ for side, sides in SIDES.items():
     row(side, *(f"{ours} ({paper:.3f})" for ours, paper in zip(first, PAPER_ROWS[side], strict=True)))
 
 print()
-header("Histories", "Accounts", "`dual` first", "top 100", "seconds", "`multiscale` first", "top 100", "seconds")
+header("Histories", "Accounts", "`dual` first", "top 100", "`multiscale` first", "top 100")
 for alone in (False, True):
     for release, histories, truth in tasks:
         cells = []
         for name in ("dual", "multiscale"):
-            found, seconds = timed(lambda: attack(name, release, histories, alone))  # noqa: B023
-            cells += [*rates(found, truth, release), f"{seconds:.0f}"]
+            cells += rates(attack(name, release, histories, alone), truth, release)
         row(1 if alone else OWNERS, f"{release.people:,}", *cells)
 
 print()
 header("Accounts", "`dual`, everyone's models: first", "top 100", "Shortlist of 200: first", "top 100")
-for release, histories, truth in [task for task in tasks if 200 < task[0].people < 20_000]:
+for release, histories, truth in [task for task in tasks if task[0].people == DETAILED]:
     both = (six_scores(release, histories, top) for top in (release.people, 200))
     row(
         f"{release.people:,}",
@@ -134,7 +135,7 @@ header(
     "Days, at 5 km² and one day", "Accounts", "`dual` large-coarse first", "top 100", "`multiscale` first", "top 100"
 )
 for days in (90, 30, 7, 1):
-    for release, histories, truth in tasks:
+    for release, histories, truth in [task for task in tasks if task[0].people == DETAILED]:
         short = degraded(histories, days)
         found, scores = six_scores(release, short, min(release.people, 200))
         ours = attack("multiscale", release, short)

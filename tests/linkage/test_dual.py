@@ -160,9 +160,11 @@ def test_one_history_has_three_models_and_a_shortlist_loses_little():
     truth = np.array([release.ids.index_of(who[1:]) for who in background.ids])
     shards, attack, one = Shards.of(release.local), make_attack("dual"), background.local.select(np.arange(1))
     attack.fit(shards, one, Hints())
+    assert attack.resolution.cell == "1km"
     scores = attack.six_scores(shards, one, attack.shortlist(shards, attack.describe(one), Wanted(20))[1])
     assert np.isfinite(scores).any(axis=(2, 3)).tolist() == [[True] * 3, [False] * 3]
 
+    attack = make_attack("dual")
     attack.fit(shards, background.local, Hints())
     everyone = attack.link(shards, background.local, Assumptions())
     described = attack.describe(background.local)

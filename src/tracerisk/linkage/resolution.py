@@ -31,6 +31,8 @@ LISTED = 20
 """A match below this rank adds next to nothing to the mean reciprocal rank."""
 NEIGHBOURS = 3
 """Each way in which a background can differ from a release has only a dozen or so simulated queries."""
+LEAST_VOTES = 60
+"""A few real queries get more neighbours each, or three simulated ones would decide by their luck."""
 FINALISTS = 8
 """The first estimate is too rough to name the best resolution, but has it among so many."""
 
@@ -117,7 +119,8 @@ def _most_alike(real: Array, simulated: Array) -> Array:
     both = np.vstack([real, simulated]).round(6)
     ranks = np.column_stack([_mid_ranks(column) for column in both.T])
     ranks /= ranks.std(axis=0) + 1e-9
-    return np.argsort(cdist(ranks[: len(real)], ranks[len(real) :]), axis=1, kind="stable")[:, :NEIGHBOURS]
+    neighbours = max(NEIGHBOURS, LEAST_VOTES // len(real))
+    return np.argsort(cdist(ranks[: len(real)], ranks[len(real) :]), axis=1, kind="stable")[:, :neighbours]
 
 
 def _mid_ranks(values: Array) -> Array:

@@ -11,7 +11,7 @@ from tracerisk.compute.kernels import Array
 from tracerisk.data.grids import Cell
 from tracerisk.data.shards import Shards
 from tracerisk.data.traces import DAY_S, Traces
-from tracerisk.linkage.attack import Resolution
+from tracerisk.linkage.attack import Hints, Resolution
 from tracerisk.linkage.classic.lrcf import Lrcf
 from tracerisk.linkage.dual.frequency import COARSE, Region, Subsets, frequency_scores
 from tracerisk.linkage.dual.time_aware import MOST_NEGATIVES, time_aware_scores
@@ -29,6 +29,8 @@ MOST_PAIRS = 200_000
 """Each pair is scored by six models, so this bounds the time."""
 SHORTLIST = (30, 200)
 """The least and the most candidates per query, beyond that."""
+LEAST_TO_CHOOSE = 20
+"""With fewer histories, the paper's cell stays: a wrong choice of a finer one would lose them from the shortlist."""
 STRANGERS = 200
 """People of the same file who supply a model's negative examples."""
 OWNERS_PER_BATCH = 2_000
@@ -58,6 +60,11 @@ class Dual(GriddedAttack):
     everyone_up_to = EVERYONE_UP_TO
     region: Region
     sides: list[Side]
+
+    def fit(self, release: Shards, background: Traces, hints: Hints) -> None:
+        if background.people < LEAST_TO_CHOOSE and not self.resolution.cell:
+            self.resolution = Resolution(self.cells[0])
+        super().fit(release, background, hints)
 
     def learn(self, release: Shards, background: Traces) -> None:
         draws = Draws(self.seed).about(self.name)
