@@ -267,7 +267,7 @@ def main():
     parser = arguments(__doc__)
     parser.add_argument("--methods", nargs="+", default=["multiscale", *PUBLISHED, PATIENT, "dplink"])
     parser.add_argument("--protocols", nargs="+", choices=PROTOCOLS, default=PROTOCOLS)
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--study-seeds", type=int, default=3, help="at most --seeds; 0 for no studies")
     parser.add_argument("--jobs", type=int, default=1, help="trainings at once")
     options = parser.parse_args()

@@ -14,8 +14,8 @@ from tracerisk.inference.anchors import find_anchors
 from tracerisk.io.reader import read
 
 ASKED, KNOWN, HOLE_M = 500, 4, 500
-BIKES = ("--grid 1km --time 1h --min-crowd 5", "--noise 300m --time 1h", "--grid 500m --time 1d --rotate 1w")
-TRACKS = ("--rotate 1d", "--time 1d", "--noise 1km", "--hide-anchors 250m")
+BIKES = ("--grid 1km --time 1h --min-crowd 5", "--noise 300m --time 1h")
+TRACKS = ("--hide-anchors 250m", "--rotate 1d", "--noise 1km")
 
 
 def records_of(traces, ids):

@@ -70,7 +70,7 @@ def speed(options):
 PARTS = {part.__name__: part for part in (speed, frontier)}
 parser = arguments(__doc__)
 parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
-parser.add_argument("--max-risk", type=float, nargs="+", default=[0.05, 0.25])
+parser.add_argument("--max-risk", type=float, nargs="+", default=[0.05])
 chosen = parser.parse_args()
 for part in chosen.only:
     PARTS[part](chosen)

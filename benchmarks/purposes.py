@@ -117,7 +117,7 @@ PARTS = {part.__name__: part for part in (santiago, names, leakage, size)}
 parser = arguments(__doc__)
 parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
 parser.add_argument("--model", help="a language model that is on this machine, to fine-tune on the names")
-parser.add_argument("--seeds", type=int, default=40)
+parser.add_argument("--seeds", type=int, default=20)
 chosen = parser.parse_args()
 for part in chosen.only:
     PARTS[part](chosen)
