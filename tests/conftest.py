@@ -47,3 +47,10 @@ def small_networks(request, monkeypatch):
         for name in ("DEFAULT", "DPLINK"):
             small = replace(getattr(settings, name), width=24, longest=24, epochs=60, most_steps=60)
             monkeypatch.setattr(settings, name, small)
+
+
+@pytest.fixture
+def brief_training(monkeypatch):
+    """For tests of anything but the default attack's strength, whose training takes most of an audit's time."""
+    monkeypatch.setattr("tracerisk.linkage.multiscale.attack.TRAINING_QUERIES", 200)
+    monkeypatch.setattr("tracerisk.linkage.multiscale.ranker.STEPS", 40)

@@ -45,7 +45,7 @@ def files(tmp_path, monkeypatch):
         feed.writestr("stops.txt", places.select(stop_lat="lat", stop_lon="lon").with_row_index("stop_id").write_csv())
 
 
-@pytest.mark.usefixtures("files")
+@pytest.mark.usefixtures("files", "brief_training")
 @pytest.mark.parametrize("page", [page for page in PAGES if EXAMPLE.search(page.read_text())], ids=lambda p: p.name)
 def test_the_examples_run(page):
     names = {}

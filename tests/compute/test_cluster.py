@@ -103,6 +103,7 @@ def test_counting_choices_over_shards_gives_the_exact_worst_case(rows, points, t
     assert fewest_matches_in_turn(release, known).tolist() == expected.tolist()
 
 
+@pytest.mark.usefixtures("brief_training")
 def test_an_audit_on_workers_equals_one_here(client, task):
     release, background = task
     settings = {"background": background.head(100), "key": key_of(background.head(100)), "sample": 50}
@@ -111,6 +112,7 @@ def test_an_audit_on_workers_equals_one_here(client, task):
 
 
 @pytest.mark.parametrize("attack", ["multiscale", "wyci"])
+@pytest.mark.usefixtures("brief_training")
 def test_links_on_workers_equal_those_here(client, task, attack):
     assert tracerisk.link(*task, attack=attack, scheduler=client).equals(tracerisk.link(*task, attack=attack))
 
@@ -131,6 +133,7 @@ def test_each_worker_holds_a_part_of_the_release(client, task):
     assert sum(held.values()) == len(release.ids)
 
 
+@pytest.mark.usefixtures("brief_training")
 def test_a_worker_killed_half_way_changes_nothing(client, task, caplog):
     killed = []
 

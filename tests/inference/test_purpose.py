@@ -193,6 +193,7 @@ def test_the_command_reports_the_crossed_models(rides, tmp_path):
         tracerisk.purpose(TRIP, TRIP)
 
 
+@pytest.mark.usefixtures("brief_training")
 def test_an_audit_of_trips_with_destination_names_has_a_purpose_section(rides):
     names = {"Homing": "Elm Apartments", "Working": "Acme Inc", "Dining": "Joe's Pizza"}
     trips = rides.with_columns(destination_name=pl.col("purpose").replace_strict(names, default=None)).drop("purpose")

@@ -35,6 +35,7 @@ def short_search(monkeypatch):
 
 
 @pytest.mark.usefixtures("short_search")
+@pytest.mark.usefixtures("brief_training")
 def test_the_most_useful_safe_option_is_confirmed_and_written_or_else_none(checkins, tmp_path):
     found = tracerisk.advise(checkins.rename({"time": "seen at"}), 0.5, time="seen at", out=tmp_path)
     assert found.command.endswith("--grid 20km --time 1mo --out protected.csv --time-column 'seen at'")

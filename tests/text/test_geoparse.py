@@ -130,6 +130,7 @@ def test_the_command_reads_posts_as_saved_and_uses_no_network(tmp_path, monkeypa
         tracerisk.geoparse(posts("x").rename({"text": "other"}))
 
 
+@pytest.mark.usefixtures("brief_training")
 def test_link_and_audit_take_posts_as_the_background(checkins):
     release, known = held_out(checkins, 6)
     name = pl.format(
