@@ -28,7 +28,7 @@ def compare(name, frame, attack, points, targets=None):
     some = {"targets": people.sample(targets, seed=0).to_list()} if targets else {}
     theirs, their_s = timed(lambda: PEER[attack](frame, points, **some), 7 if attack == "home-work" else 1)
     their_s *= len(people) / len(theirs)
-    both = theirs.select(id=pl.col("uid").cast(str), theirs="risk").join(ours, on="id")
+    both = theirs.select(id="uid", theirs="risk").join(ours, on="id")
     equal = f"{np.isclose(both['theirs'], both['risk']).mean():.2%}"
     row(
         name,

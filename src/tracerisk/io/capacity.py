@@ -34,10 +34,10 @@ class Cost:
 INSPECT = Cost(0.3, 0.105)
 LOAD = Cost(0.4, 0.25, on_cluster=False)
 """Four columns of text, beside the traces."""
-UNIQUE = Cost(0.5, 0.105)
-LINK = Cost(0.7, 0.105, trains=True)
-AUDIT = Cost(7.0, 0.105, trains=True)
-PROTECT = Cost(0.6, 0.13, on_cluster=False)
+UNIQUE = Cost(0.7, 0.105)
+LINK = Cost(2.0, 0.105, trains=True)
+AUDIT = Cost(18.0, 0.105, trains=True)
+PROTECT = Cost(0.7, 0.13, on_cluster=False)
 ADVISE = Cost(1_000.0, 0.3, on_cluster=False, trains=True)
 BACKGROUND = Cost(85.0, 0.6)
 
