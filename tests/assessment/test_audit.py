@@ -74,7 +74,7 @@ def test_with_ids_shuffled_across_rows_linkage_falls_to_chance(checkins):
 
 @settings(max_examples=3)
 @given(st.integers(0, 1_000))
-def test_results_do_not_change_with_row_order_id_spelling_or_format(tmp_path, seed, brief_training):
+def test_results_do_not_change_with_row_order_id_spelling_or_format(tmp_path, brief_training, seed):
     frame = simulate_checkins(City.build(25, seed))
     other = frame.sample(fraction=1, shuffle=True, seed=seed).with_columns(pl.col("id").hash(seed).cast(str))
     path = tmp_path / f"other.{('csv', 'jsonl', 'parquet')[seed % 3]}"
