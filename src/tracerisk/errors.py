@@ -1,6 +1,8 @@
 """The one exception that tracerisk raises on purpose, and how to tell a lack of memory from a fault."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -14,11 +16,11 @@ _NO_MEMORY = re.compile(
 _QUOTED_OR_OPTION = re.compile(
     r"""(?<![^\s(\[])(?:'[^']*'|"[^"]*")"""
     r"|(?<![^\s(])--(?P<name>[a-z]+(?:-[a-z]+)*)(?![\w/-]|\.\w)"
-    r"(?: (?P<value>\d[\w.]*\w|\d|[A-Z]{3}[\w:+]*|(?:local|trip|person|dmy|mdy|cp1252|h3:\d+)\b))?"
+    r"(?: (?P<value>'[^']*'|\d[\w.]*\w|\d|[A-Z]{3}[\w:+]*|(?:local|trip|person|dmy|mdy|cp1252|h3:\d+)\b))?"
     r"(?P<others>(?: or (?:mdy|ymd|utf-16))*)"
 )
 _SWITCHES = ("aggregate", "new_ids_only", "one_person", "release_holds_prices", "several_ids")
-_COLUMNS = ("id", "time", "lat", "lon")
+_COLUMNS = ("id", "time", "time_column", "lat", "lon")
 """A column's number is text in Python."""
 
 
@@ -42,10 +44,30 @@ def _as_argument(found: re.Match[str]) -> str:
     value = found["value"]
     if value is None:
         return f"{name}=True" if name in _SWITCHES else f"`{name}`"
+    if value.startswith("'"):
+        return f"{name}={value}"
     is_number = re.fullmatch(r"[\d.]+", value) and name not in _COLUMNS
     is_placeholder = re.fullmatch(r"[A-Z]+", value)
     values = [value, *found["others"].split(" or ")[1:]]
     return f"{name}=" + " or ".join(own if is_number or is_placeholder else f'"{own}"' for own in values)
+
+
+class Doubts:
+    """Gathers refusals, so that the user learns of all that is missing at once."""
+
+    def __init__(self) -> None:
+        self.messages: list[str] = []
+
+    @contextmanager
+    def noted(self) -> Iterator[None]:
+        try:
+            yield
+        except Refusal as refusal:
+            self.messages.append(refusal.with_options)
+
+    def refuse_any(self) -> None:
+        if self.messages:
+            raise Refusal(" Also, ".join(dict.fromkeys(self.messages)))
 
 
 def is_lack_of_memory(error: BaseException | None) -> bool:

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 LOGGER = logging.getLogger("tracerisk")
+ACCOUNT = logging.INFO + 5
+"""The level of the line that says how a file was read. A command always shows it."""
 _SECTIONS: ContextVar[tuple[str, ...]] = ContextVar("stages", default=())
 _NOTICES: ContextVar[list[str] | None] = ContextVar("notices", default=None)
 

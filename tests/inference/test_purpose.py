@@ -16,8 +16,8 @@ from tracerisk.inference.purposes.features import TripContext, prices, table_thr
 from tracerisk.inference.purposes.models import PENALTY, Examples, Schedule, crossed, network, z_scorer
 from tracerisk.inference.purposes.surroundings import within
 from tracerisk.io.options import ReadOptions
+from tracerisk.io.places import read_pois
 from tracerisk.io.trips import read_quotes, read_transit, read_trips, trip_table
-from tracerisk.io.values.codes import read_pois
 from tracerisk.simulate import City, simulate_rides
 from tracerisk.text.purposes import by_keywords, purposes_of
 

@@ -17,6 +17,7 @@ from tracerisk.io.output.drafts import write_files
 from tracerisk.io.output.tables import tables_at
 from tracerisk.io.output.targets import check_writable, content_of, refuse_to_replace
 from tracerisk.io.reader import read_whole
+from tracerisk.io.saved_layout import read_options
 from tracerisk.protection.applying import ProtectedData, files_for
 from tracerisk.protection.recipe import Recipe, as_options
 from tracerisk.protection.secret import Secret
@@ -47,16 +48,17 @@ def advise(
     `protected.csv`. An earlier run's copies of those two are removed if there is none. `unit` says whether an id is a
     `person` or a `trip`, where the file leaves doubt. The result has the `recipe` and the `table` as objects too.
     """
-    options = options_for(release, ReadOptions(**reading))
+    options = options_for(release, read_options(**reading))
     check_range("--known", known, 1, 500)
     check_range("--sample", sample, 10, 100_000)
     check_max_risk(max_risk, sample)
     Recipe(unit=unit)
     pages = files_in(out, FILES)
     products = _products_in(out)
-    check_writable([*pages, *products, *tables_at(id_map)], (release, options.places))
+    check_writable([*pages, *products, *tables_at(id_map)], (release, *options.inputs))
     data = read_whole(release, options, ADVISE)
-    check_unit(data, unit, options.id is not None, "Advice")
+    data.need_coordinates("Advice")
+    check_unit(data, unit, options.names_person, "Advice")
     if data.traces.people < LEAST_PEOPLE:
         raise Refusal(
             f"Advice takes {LEAST_PEOPLE} people or more: some to choose a protection on, and others to test it on."
@@ -87,7 +89,7 @@ def advise(
 def _reading_options(options: ReadOptions) -> str:
     """The command has to read the release as this run did, and a report holds no paths."""
     renamed = {"time": None, "time_column": options.time, "places": options.places is not None and "PLACES"}
-    return as_options(vars(options) | renamed)
+    return as_options(vars(options) | renamed | {"layout": None, "background_layout": None})
 
 
 def _products_in(out: Target | None) -> list[Path]:

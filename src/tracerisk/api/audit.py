@@ -22,6 +22,7 @@ from tracerisk.io.output.targets import check_writable
 from tracerisk.io.pairs import read_pairs
 from tracerisk.io.reader import read
 from tracerisk.io.release import LocalRelease, Release
+from tracerisk.io.saved_layout import read_options
 from tracerisk.io.trips import trip_table
 from tracerisk.linkage.attack import Resolution
 from tracerisk.linkage.registry import make_attack
@@ -71,7 +72,7 @@ def audit(
     For a protected release, pass its `original`, its `id_map` if ids were replaced, and its `recipe` if `protect` made
     it. With `max_risk`, the report's `limit.met` says whether linkage and located homes stay under it.
     """
-    options = ReadOptions(**reading)
+    options = read_options(**reading)
     make_attack(attack, seed, Resolution(cell, time_bin))
     check_range("--known", known, 1, 500)
     check_range("--sample", sample, 10, 100_000)
@@ -100,7 +101,7 @@ def audit(
     recipe_file = None if isinstance(recipe, Recipe) else recipe
     check_writable(
         files_in(out, FILES),
-        (release, background, key, original, recipe_file, id_map, pois, transit, prices, gazetteer, options.places),
+        (release, background, key, original, recipe_file, id_map, pois, transit, prices, gazetteer, *options.inputs),
     )
     with collected_notices() as notes, cluster_at(scheduler) as cluster:
         context = Context(sources=trip_sources(pois, transit, prices, options))
@@ -117,6 +118,8 @@ def audit(
             # A protected release stays on its original's clock.
             people, others = on_one_clock(both, stays=None if original is None else "release")
             context = replace(context, background=others)
+        if pois is not None:
+            people.need_coordinates("A file of --pois")
         if original is None:
             subject = Subject(people)
         else:
@@ -162,8 +165,9 @@ def demo(*, seed: int = 0, out: Target | None = None) -> Report:
 
 def _with_trips(context: Context, release: Release, options: ReadOptions, seed: int) -> Context:
     """Purposes are assessed where the trips have them, or the names of their destinations."""
+    layout = release.summary.layout
     details = trip_columns(release.summary.unassessed)
-    if not release.summary.trips or details.keys().isdisjoint({"purpose", "destination"}):
+    if not layout.end_position or not layout.has_coordinates or details.keys().isdisjoint({"purpose", "destination"}):
         return context
     if not isinstance(release, LocalRelease):
         return replace(context, without_trips="it needs all trips on one machine; run it without --scheduler")

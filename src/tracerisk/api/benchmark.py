@@ -9,9 +9,10 @@ from tracerisk.api.inputs import PostReading, linking_task, on_one_clock, read_b
 from tracerisk.assessment.comparison import compare_attacks
 from tracerisk.compute.cluster import Scheduler, cluster_at
 from tracerisk.io.capacity import LINK
-from tracerisk.io.options import Readable, Reading, ReadOptions, Target
+from tracerisk.io.options import Readable, Reading, Target
 from tracerisk.io.output.targets import check_writable
 from tracerisk.io.pairs import read_pairs
+from tracerisk.io.saved_layout import read_options
 from tracerisk.linkage.attack import Assumptions, Resolution
 from tracerisk.linkage.registry import ATTACKS as LINKAGE
 from tracerisk.linkage.registry import IN_AN_EXTRA, make_attack
@@ -45,14 +46,14 @@ def benchmark(
     Candidates are the whole release or, with `candidates=32`, the true match and 31 who share a place with the query.
     `tuned` adds each attack at its best resolution, marked as tuned with the key.
     """
-    options = ReadOptions(**reading)
+    options = read_options(**reading)
     resolution = Resolution(cell, time_bin)
     names = names_in(attacks) or [name for name in LINKAGE if name not in IN_AN_EXTRA]
     attackers = [make_attack(name, seed, resolution, strict=False) for name in names]
     check_range("--candidates", 2 if candidates is None else candidates, 2, 1_000)
     check_share("--present", present)
     check_writable(
-        files_in(out, BENCHMARK_FILES), (release, background, key, known_pairs, pois, gazetteer, options.places)
+        files_in(out, BENCHMARK_FILES), (release, background, key, known_pairs, pois, gazetteer, *options.inputs)
     )
     with cluster_at(scheduler) as cluster:
         both = read_both(release, background, options, PostReading(gazetteer, ner_model), LINK, cluster)

@@ -1,5 +1,6 @@
 """Read the files of a command that takes several."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -9,15 +10,17 @@ from tracerisk.errors import Refusal
 from tracerisk.io.capacity import Cost, check_capacity
 from tracerisk.io.columns.further import FurtherColumns
 from tracerisk.io.columns.names import words
+from tracerisk.io.columns.person import BY_FILE, find_person
 from tracerisk.io.formats.sources import blamed_on, options_for
 from tracerisk.io.formats.table import PRECISION, WEIGHT, Table
 from tracerisk.io.options import Readable, ReadOptions
 from tracerisk.io.pairs import read_pairs
-from tracerisk.io.posts import are_posts, id_column_of, posts_of
-from tracerisk.io.reader import open_source, read, read_whole
+from tracerisk.io.places import read_pois
+from tracerisk.io.posts import announce_posts, are_posts, id_column_of, posts_of
+from tracerisk.io.reader import announced, open_source, read, read_whole
 from tracerisk.io.release import Release
+from tracerisk.io.saved_layout import background_options
 from tracerisk.io.sharded import read_sharded
-from tracerisk.io.values.codes import read_pois
 from tracerisk.linkage.attack import Assumptions
 from tracerisk.linkage.link_input import LinkInput
 from tracerisk.messages import notice, progress
@@ -63,19 +66,30 @@ def read_both(
     further: FurtherColumns | None = None,
 ) -> dict[str, Release]:
     """By role, each still on its own clock. An option that names a column applies to whichever file has it."""
-    shared = replace(options, shared=True)
-    tables, records = open_source(background, shared)
-    people = read_release(release, shared, cost, cluster, further, records)
-    both = {"release": people, "background": read_background(background, tables, shared, people, posts)}
+    theirs = background_options(options)
+    tables, records = open_source(background, theirs)
+    ours = replace(options, shared=options.background_layout is None or options.shared)
+    if ours.shared and ours.one_person and not _names_people(tables, theirs):
+        ours = replace(ours, one_person=False)  # it was said of the background, and trips may stand alone
+    people = read_release(release, ours, cost, cluster, further, records)
+    both = {"release": people, "background": read_background(background, tables, theirs, people, posts)}
     used = {words(name) for data in both.values() for name in data.summary.used}
-    if unused := [name for name in options.named_columns if words(name) not in used]:
+    if unused := [name for name in options.named_columns if words(name) not in used and name != BY_FILE]:
         raise Refusal(f"Neither file has a column {unused[0]!r}. Check the option that names it.")
     return both
+
+
+def _names_people(tables: list[Table], options: ReadOptions) -> bool:
+    with suppress(Refusal):
+        return bool(tables and find_person(tables[0], options))
+    return True
 
 
 def on_one_clock(files: dict[str, Release], stays: str | None = None) -> tuple[Release, Release]:
     """Two files, by their roles. Unless one `stays`, the one with wall-clock times gets instants."""
     one, other = files.values()
+    if one.summary.layout.has_coordinates != other.summary.layout.has_coordinates:
+        raise Refusal("One file has coordinates and the other has codes. Pass --places FILE with the codes' positions.")
     if one.zoned == other.zoned:
         return one, other
     wall_clock = next(role for role, data in files.items() if not data.zoned)
@@ -95,7 +109,9 @@ def read_background(
     with blamed_on(source):
         posts = posts_of(tables, options) if are_posts(tables, options) else None
     if posts is None:
-        return read(source, options, tables=tables)
+        return announced(read(source, options, tables=tables), source)
+    announce_posts(source, tables, options)
+    release.need_coordinates("Linking to posts")
     records = reading.records(posts, options, release)
     if not len(records):
         raise Refusal("No post in the background names a place. Pass --gazetteer a list of the local names.")
@@ -107,7 +123,7 @@ def read_background(
     columns = records.select(
         "id", "time", "lat", "lon", pl.col("precision_m").alias(PRECISION), pl.col("weight").alias(WEIGHT)
     )
-    data = read(columns, ReadOptions(id="id", timezone=options.timezone))
+    data = read(columns, ReadOptions(id="id", time="time", timezone=options.timezone))
     summary = replace(data.summary, used=set(tables[0].names))
     return replace(data, unusable_ids=silent, summary=summary, id_column=id_column_of(source, tables, options))
 

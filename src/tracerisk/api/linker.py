@@ -16,12 +16,13 @@ from tracerisk.compute.cluster import Scheduler, cluster_at
 from tracerisk.data.stays import WAYPOINT_FOR_LINKING_S
 from tracerisk.io.capacity import LINK, check_capacity
 from tracerisk.io.formats.sources import blamed_on
-from tracerisk.io.options import Readable, Reading, ReadOptions, Target
+from tracerisk.io.options import Readable, Reading, Target
 from tracerisk.io.output.drafts import write_files
 from tracerisk.io.output.tables import tables_at, write_table
 from tracerisk.io.output.targets import check_writable
 from tracerisk.io.reader import open_source
 from tracerisk.io.release import Release
+from tracerisk.io.saved_layout import background_options, read_options
 from tracerisk.linkage.attack import Assumptions, Resolution
 from tracerisk.linkage.link_input import LinkInput
 from tracerisk.linkage.registry import make_attack, refuse_without_model
@@ -65,11 +66,11 @@ class Linker:
         **reading: Unpack[Reading],
     ) -> None:
         check_share("--present", present)
-        self._options = ReadOptions(**reading)
+        self._options = read_options(**reading)
         self._attack = make_attack(attack, seed, Resolution(cell, time_bin))
         self._assumptions = Assumptions(present=present or 1.0, joint=not several_ids)
         self._posts = PostReading(gazetteer, ner_model)
-        self._inputs = (release, background, known_pairs, pois, model, gazetteer, self._options.places)
+        self._inputs = (release, background, known_pairs, pois, model, gazetteer, *self._options.inputs)
         self._is_fitted = bool(model)
         if model:
             refuse_without_model(self._attack)
@@ -128,7 +129,7 @@ class Linker:
     def _question(self, source: Readable | None) -> _Question:
         if source is None:
             return self._own
-        options = replace(self._options, shared=True)
+        options = background_options(self._options)
         tables, records = open_source(source, options)
         check_capacity(LINK, 0, records)
         others = read_background(source, tables, options, self._release, self._posts)

@@ -1,5 +1,6 @@
 """`tracerisk protect`."""
 
+import re
 from dataclasses import replace
 from typing import Unpack
 
@@ -7,10 +8,12 @@ import polars as pl
 
 from tracerisk.api.arguments import names_in
 from tracerisk.errors import Refusal
-from tracerisk.io.options import Readable, ReadingButTime, ReadOptions, Target
+from tracerisk.io.formats.sources import UnreadableInput
+from tracerisk.io.options import Readable, ReadingButTime, Target
 from tracerisk.io.output.drafts import write_files
 from tracerisk.io.output.tables import tables_at
 from tracerisk.io.output.targets import check_writable
+from tracerisk.io.saved_layout import read_options
 from tracerisk.protection.applying import NO_IDS_OR_SECRET, checked, files_for, protect_source
 from tracerisk.protection.recipe import Recipe
 from tracerisk.protection.recipe_files import as_recipe, recipe_target
@@ -70,12 +73,15 @@ def protect(
     settings = checked(replace(given, unit=unit or given.unit), may_be_empty=applies_file or new_ids_only)
     if settings.aggregate and id_map:
         raise Refusal(NO_IDS_OR_SECRET)
-    options = ReadOptions(**reading, time=time_column)
+    options = read_options(**reading, time=time_column)
     tables = tables_at(out, id_map)
-    inputs = (release, secret_file, options.places, recipe_file if applies_file else None)
+    inputs = (release, secret_file, *options.inputs, recipe_file if applies_file else None)
     check_writable(tables, inputs)
     recipe_files = recipe_target(settings, None if applies_file else recipe_file, out)
     check_writable([*tables, *recipe_files], inputs)
-    protected = protect_source(release, settings, options, secret_file)
+    try:
+        protected = protect_source(release, settings, options, secret_file)
+    except UnreadableInput as refusal:  # here, --time is a length
+        raise Refusal(re.sub(r"(?<![\w'])--time\b(?!-)", "--time-column", refusal.with_options)) from refusal
     write_files(files_for(protected, out, id_map) | dict.fromkeys(recipe_files, settings.to_json()), private=True)
     return protected.table

@@ -13,9 +13,10 @@ from tracerisk.compute.draws import Draws
 from tracerisk.errors import Refusal
 from tracerisk.inference.purposes.models import MODELS
 from tracerisk.inference.purposes.study import OWN_PRICE, Study, in_fixed_order
-from tracerisk.io.options import Readable, Reading, ReadOptions, Target
+from tracerisk.io.options import Readable, Reading, Target
 from tracerisk.io.output.tables import tables_at, write_table
 from tracerisk.io.output.targets import check_writable
+from tracerisk.io.saved_layout import read_options
 from tracerisk.io.trips import read_trips, trip_table
 from tracerisk.messages import progress
 from tracerisk.report.trip_purpose import FILES, PurposeReport
@@ -46,13 +47,13 @@ def purpose(
 
     The model sees hourly mean prices and, with `release_holds_prices`, each trip's own.
     """
-    options = ReadOptions(**reading)
+    options = read_options(**reading)
     draws = Draws(seed).about("purpose")
     if model not in MODELS:
         raise Refusal(f"There is no model {model!r}. Pass --model one of: {', '.join(MODELS)}.")
     check_writable(
         [*files_in(report, FILES), *tables_at(out)],
-        (trips, train, pois, transit, prices, names, options.places),
+        (trips, train, pois, transit, prices, names, *options.inputs),
     )
     progress("Reading")
     known = trip_table(read_trips(train, options))

@@ -4,8 +4,8 @@ import polars as pl
 
 from tracerisk.inference.purposes.features import TripContext
 from tracerisk.io.options import Readable, ReadOptions
+from tracerisk.io.places import read_pois
 from tracerisk.io.trips import read_names, read_quotes, read_transit
-from tracerisk.io.values.codes import read_pois
 from tracerisk.text.purposes import purposes_of
 
 

@@ -14,10 +14,11 @@ from tracerisk.data.grids import Cell, TimeBin
 from tracerisk.errors import Refusal
 from tracerisk.io.capacity import UNIQUE
 from tracerisk.io.columns.further import FurtherColumns
-from tracerisk.io.options import Readable, Reading, ReadOptions, Target
+from tracerisk.io.options import Readable, Reading, Target
 from tracerisk.io.output.tables import tables_at, write_table
 from tracerisk.io.output.targets import check_writable
 from tracerisk.io.release import LocalRelease
+from tracerisk.io.saved_layout import read_options
 from tracerisk.uniqueness.attacks import ATTACKS as SINGLING_OUT
 from tracerisk.uniqueness.attacks import TIMED, Knowledge
 from tracerisk.uniqueness.sharded import ON_SHARDS, fewest_matches_in_turn
@@ -41,7 +42,7 @@ def unique(
 
     A risk of 1 means that some choice of facts fits nobody else. Nothing is random, so `seed` has no effect.
     """
-    options = ReadOptions(**reading)
+    options = read_options(**reading)
     known = Knowledge(points, Cell.parse(cell), TimeBin.parse(time_bin), tolerance)
     if attack not in SINGLING_OUT:
         raise Refusal(f"There is no attack {attack!r}. Pass --attack one of: {', '.join(SINGLING_OUT)}.")
@@ -49,7 +50,7 @@ def unique(
         raise Refusal(f"Only {' and '.join(ON_SHARDS)} run on a cluster. Leave out --scheduler, or use one of those.")
     check_range("--points", points, 1, 1_000_000)
     check_range("--tolerance", tolerance, 0, 1)
-    check_writable(tables_at(out), (data, options.places))
+    check_writable(tables_at(out), (data, *options.inputs))
     with cluster_at(scheduler) as cluster:
         people = read_release(data, options, UNIQUE, cluster, FurtherColumns(also_known=names_in(also_known)))
         known = known if attack in TIMED else replace(known, time_bin=TimeBin())

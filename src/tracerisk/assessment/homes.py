@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass
 import numpy as np
 
 from tracerisk.assessment.attacked_release import AttackedRelease
-from tracerisk.assessment.findings import Finding, Homes, HomeWorkPairs, NotAssessed, PairsAt
-from tracerisk.assessment.linkability import NO_RIDER
+from tracerisk.assessment.findings import Blocked, Finding, Homes, HomeWorkPairs, NotAssessed, PairsAt
+from tracerisk.assessment.linkability import NO_COORDINATES, NO_RIDER
 from tracerisk.assessment.runner import best_on_others, folds
 from tracerisk.assessment.sampling import Sampling
 from tracerisk.assessment.subject import Subject
@@ -43,6 +43,8 @@ class _Guesses:
 def assess_homes(subject: Subject, sampling: Sampling) -> list[Finding | NotAssessed]:
     if subject.trips_stand_alone:
         return [NotAssessed(name, NO_RIDER) for name in NAMES]
+    if not subject.has_coordinates:
+        return [Blocked(name, NO_COORDINATES) for name in NAMES]
     progress("Homes and workplaces")
     truth = subject.anchors
     published = subject.actual()

@@ -26,6 +26,7 @@ from tracerisk.linkage.link_input import LinkInput
 from tracerisk.messages import progress_section
 
 NO_RIDER = "no column names the rider, so each trip stands alone"
+NO_COORDINATES = "the places are codes without coordinates; --places gives them theirs"
 BACKGROUND = "background"
 SHARES_PRESENT = (1.0, 0.5, 0.25, 0.1)
 """Without a key the share is unknown, so a range is shown."""
@@ -60,6 +61,8 @@ class LinkageAssessor:
     def of_scenario(self, scenario: Scenario) -> Linkage | NotAssessed:
         if self.subject.trips_stand_alone and not scenario.has_copies:
             return NotAssessed(scenario.name, NO_RIDER)
+        if any(scenario.regime.noise_m) and scenario.has_copies and not self.subject.has_coordinates:
+            return Blocked(scenario.name, NO_COORDINATES)
         visits = self.subject.visits(scenario.waypoint_s)
         # The two scenarios of an earlier period test the same people, so that their rates compare.
         sampling = replace(self.sampling, release=visits, draws=self.sampling.draws.about(scenario.regime))

@@ -23,6 +23,7 @@ from tracerisk.compute.kernels import Array
 from tracerisk.compute.stats import Rate
 from tracerisk.data.grids import Cell, TimeBin
 from tracerisk.data.shards import Shards
+from tracerisk.io.release import ReadSummary
 from tracerisk.messages import progress
 from tracerisk.uniqueness.attacks import Knowledge
 from tracerisk.uniqueness.crowd import extrapolate, unique_in_subset
@@ -35,6 +36,8 @@ CELLS = ("exact", "100m", "1km", "5km", "25km")
 BINS = ("15min", "1h", "1d", "1w", "none")
 HEADLINE = ("1km", "1h")
 CURVES = (HEADLINE, ("1km", "1w"), ("5km", "1w"))
+CODE_CURVES = (("exact", "1h"), ("exact", "1w"))
+"""For places that are codes without coordinates. In both lists the first is the headline."""
 MOST_POINTS = 5
 """Four single out nearly everyone (de Montjoye et al. 2013), so more show nothing new."""
 LEAST_TO_EXTRAPOLATE = 30
@@ -45,12 +48,15 @@ WORST_CASE_STEPS = 2e10
 """About half a minute on one core."""
 
 
-def assess_singling_out(sampling: Sampling, population: int | None, trips: bool) -> list[Finding | NotAssessed]:
+def assess_singling_out(
+    sampling: Sampling, population: int | None, summary: ReadSummary
+) -> list[Finding | NotAssessed]:
     if sampling.release.people < 2:
         return [NotAssessed(name, "there is only one person") for name in ("unicity", "worst-case")]
     progress("Singling out")
-    findings = [_unicity(sampling, population), _worst_case(sampling)]
-    return [*findings, _trips(sampling.release)] if trips else findings
+    cells, curves = (CELLS, CURVES) if summary.layout.has_coordinates else (CELLS[:1], CODE_CURVES)
+    findings = [_unicity(sampling, population, cells, curves), _worst_case(sampling)]
+    return [*findings, _trips(sampling.release, cells, curves[0])] if summary.trips else findings
 
 
 @dataclass(frozen=True)
@@ -73,28 +79,31 @@ class _Matches:
         return others
 
 
-def _unicity(sampling: Sampling, population: int | None) -> Unicity:
-    matches = _Matches.of(sampling.release, sampling, CELLS, BINS)
+def _unicity(
+    sampling: Sampling, population: int | None, cells: tuple[str, ...], curves: tuple[tuple[str, str], ...]
+) -> Unicity:
+    headline = curves[0]
+    matches = _Matches.of(sampling.release, sampling, cells, BINS)
     points = min(sampling.known, MOST_POINTS)
     table = [
         Coarseness(**asdict(Rate.of(matches.at(cell, time_bin, k) == 0)), cell=cell, time_bin=time_bin, points=k)
         for k in range(1, MOST_POINTS + 1)
-        for cell in CELLS
+        for cell in cells
         for time_bin in BINS
     ]
     tenth = None
     if population and matches.people >= 10 * LEAST_TO_EXTRAPOLATE:
         some, _ = sampling.release.choose(matches.people // 10, sampling.draws.about("tenth"))
-        tenth = _Matches.of(sampling.release.only(some), sampling, CELLS, BINS)
+        tenth = _Matches.of(sampling.release.only(some), sampling, cells, BINS)
     return Unicity(
-        **asdict(Rate.of(matches.at(*HEADLINE, points) == 0)),
+        **asdict(Rate.of(matches.at(*headline, points) == 0)),
         name="unicity",
-        cell=HEADLINE[0],
-        time_bin=HEADLINE[1],
+        cell=headline[0],
+        time_bin=headline[1],
         points=points,
         with_fewer_records=int(matches.too_few[:, points - 1].sum()),
         table=table,
-        by_crowd=[_curve(matches, tenth, (*curve, points), population, sampling) for curve in CURVES],
+        by_crowd=[_curve(matches, tenth, (*curve, points), population, sampling) for curve in curves],
     )
 
 
@@ -127,10 +136,10 @@ def _worst_case(sampling: Sampling) -> Finding | NotAssessed:
     return WorstCase(**asdict(Rate.of(matches == 1)), name="worst-case", cell=defaults.CELL, points=known.points)
 
 
-def _trips(release: Shards) -> TripUniqueness:
+def _trips(release: Shards, cells: tuple[str, ...], headline: tuple[str, str]) -> TripUniqueness:
     rates = {}
-    for cell, time_bin in product(CELLS, BINS):
+    for cell, time_bin in product(cells, BINS):
         alone, trips = unique_trips(release, Cell.parse(cell), TimeBin.parse(time_bin))
         rates[cell, time_bin] = asdict(Rate.from_share(alone / trips, trips))
     table = [Coarseness(**rate, cell=cell, time_bin=time_bin, points=1) for (cell, time_bin), rate in rates.items()]
-    return TripUniqueness(**rates[HEADLINE], name="trips", cell=HEADLINE[0], time_bin=HEADLINE[1], table=table)
+    return TripUniqueness(**rates[headline], name="trips", cell=headline[0], time_bin=headline[1], table=table)

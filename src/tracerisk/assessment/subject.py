@@ -50,6 +50,10 @@ class Subject:
         return self.original.summary.trips_stand_alone
 
     @property
+    def has_coordinates(self) -> bool:
+        return self.original.summary.layout.has_coordinates
+
+    @property
     def unit(self) -> str:
         return "trips" if self.trips_stand_alone else "people"
 

@@ -71,12 +71,13 @@ def demo(out: ReportFolder = Path("demo"), seed: Seed = 0) -> None:
 def inspect(
     file: Annotated[str, Argument(help="A file, a folder or a quoted pattern.")],
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    save_layout: Annotated[Path | None, Option(metavar="FILE", help="Where to save the choices, for --layout.")] = None,
     scheduler: SchedulerOption = None,
     **reading: Any,
 ) -> None:
     """Show how a file is read: columns, people, time span, extent and excluded rows."""
     with progress_shown():
-        inspection = tracerisk.inspect(file, scheduler=scheduler, **reading)
+        inspection = tracerisk.inspect(file, save_layout=save_layout, scheduler=scheduler, **reading)
     say(json.dumps(inspection.to_dict(), indent=2) if as_json else inspection)
 
 

@@ -14,14 +14,14 @@ import typer
 
 from tracerisk.compute.memory import check_address_space
 from tracerisk.errors import Refusal, is_lack_of_memory
-from tracerisk.messages import LOGGER
+from tracerisk.messages import ACCOUNT, LOGGER
 
 REFUSED = 2
 OVER_LIMIT = 3
 """Exit statuses. Python itself exits with 1 on a fault."""
 _KEYWORD = inspect.Parameter.KEYWORD_ONLY
 READING = {
-    "id": ("COLUMN", "The column that says who."),
+    "id": ("COLUMN", "The column that says who. A+B names two, and file means each file of a folder."),
     "time": ("COLUMN", "The column that says when; DATE+CLOCK names two."),
     "lat": ("COLUMN", "Latitude, or northing with --crs."),
     "lon": ("COLUMN", "Longitude, or easting with --crs."),
@@ -30,13 +30,20 @@ READING = {
     "end_lat": ("COLUMN", "Where a trip ends."),
     "end_lon": ("COLUMN", "Where a trip ends."),
     "end_place": ("COLUMN", "Where a trip ends, as a code."),
-    "places": ("FILE", "Coordinates for place codes: a table, or a GTFS feed."),
+    "places": ("FILE", "Coordinates for place codes: a table, polygons, or a GTFS or GBFS feed."),
     "timezone": ("ZONE", "The zone of wall-clock times and of local time, such as Europe/Berlin."),
     "date_order": ("dmy|mdy|ymd", "How to read dates such as 03/04/2024."),
-    "crs": ("CODE", "The system of projected coordinates, such as EPSG:32633."),
-    "sheet": ("NAME", "The sheet of a workbook, or the layer of a GeoPackage."),
+    "crs": ("CODE", "A projection such as EPSG:32633, or a unit: e7, e6, e5, semicircles, nmea or radians."),
+    "sheet": ("NAME", "The sheet of a workbook, the layer of a GeoPackage or the list in a JSON file."),
     "encoding": ("NAME", "The text encoding, if it is not UTF-8."),
-    "one_person": (None, "A file without an id column is all one person's."),
+    "epoch": ("unix|gps|garmin|apple", "The day from which numeric times count."),
+    "place_code": ("COLUMN", "The column of --places that holds the codes."),
+    "exit_taps": ("COLUMN=VALUE", "What marks a fare card's exits, to pair them with its entries."),
+    "ignore": ("COLUMNS", "Columns that are not the person, the time or the place, with commas."),
+    "files": ("PATTERN", "The files to read in a folder or an archive."),
+    "one_person": (None, "The data is all one person's."),
+    "layout": ("FILE", "The choices that inspect --save-layout wrote. Other options override them."),
+    "background_layout": ("FILE", "The same, for the background alone."),
 }
 
 
@@ -61,6 +68,8 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
         # A command's own --time is a time bin, so the column's option makes way.
         taken = {parameter.name for parameter in parameters}
         options = {f"{name}_column" if name in taken else name: about for name, about in READING.items()}
+        if "background" not in taken:
+            del options["background_layout"]
         parameters[-1:] = [_reading_option(name, *about) for name, about in options.items()]
         if "scheduler" not in taken:
             refused: Any = Annotated[str | None, typer.Option("--scheduler", hidden=True)]
@@ -108,6 +117,8 @@ class _Progress(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if record.levelno >= logging.WARNING:
             say(f"Note: {record.getMessage()}", err=True)
+        elif record.levelno == ACCOUNT:
+            say(record.getMessage(), err=True)
         else:
             self.show(record.getMessage())
 

@@ -1,12 +1,12 @@
 """What a run will take, judged from the size of its files before they are read."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 
 from tracerisk.compute.kernels import THREADS
 from tracerisk.compute.memory import OVERRIDE, free_bytes
 from tracerisk.errors import Refusal
-from tracerisk.io.columns.layout import find_layout
+from tracerisk.io.columns.choosing import side_of
+from tracerisk.io.columns.names import LAT, PLACE, words
 from tracerisk.io.formats.table import Table
 from tracerisk.io.options import ReadOptions
 from tracerisk.messages import duration, progress
@@ -43,9 +43,10 @@ BACKGROUND = Cost(85.0, 0.6)
 
 
 def expected_records(tables: list[Table], options: ReadOptions) -> int:
-    ends = 1
-    with suppress(Refusal, IndexError):  # reading will say what is wrong
-        ends += find_layout(tables[0], options, ()).end_position is not None
+    """A trip gives two. Its columns are only glanced at here, since reading will look at them closely."""
+    names = tables[0].names if tables else []
+    places = [name for name in names if (LAT | PLACE) & set(words(name))]
+    ends = 1 + bool(options.end_lat or options.end_place or any(side_of(name, {"stop"}) == "end" for name in places))
     return ends * sum(table.size for table in tables)
 
 

@@ -7,13 +7,17 @@ import polars as pl
 
 from tracerisk.compute.kernels import Array
 from tracerisk.errors import Refusal
+from tracerisk.io.values import placeholders
 
 ENDS = ("", "end_")
 """The prefixes of a row's own fields and of its end's."""
-BLANKS = ("blank id", "blank time", "blank place")
+PLACEHOLDER = "placeholder time such as 1970-01-01"
+BLANKS = ("blank id", "blank time", "blank place", PLACEHOLDER)
 REMEDIES = {
     "more cells than the header": "Quote the cells that hold the separator, or save it with semicolons.",
-    "unreadable time": "Write times like 2024-03-14 06:00:00, or check --time and --date-order.",
+    "unreadable time": (
+        "Write times like 2024-03-14 06:00:00, or check --time and --date-order. Letters such as CST need --timezone."
+    ),
     "place code not in the table of places": (
         "Pass --places a table that has them, or name the column of codes with --place."
     ),
@@ -23,16 +27,22 @@ REMEDIES = {
 }
 REASONS = (*BLANKS, *REMEDIES)
 USABLE = 255
+_NO_POSITION = [REASONS.index(name) for name in REMEDIES if "unreadable" not in name and "cells" not in name]
+"""How files say that one end of a trip is not known: an unknown zone, 999 or 0."""
 
 
 def reason_of(frame: pl.DataFrame, end: str, has_ids: bool) -> pl.Expr:
     """The place in `REASONS` of the first that applies, or `USABLE`."""
     lat, lon, us, text = (pl.col(end + name) for name in ("lat", "lon", "us", "text"))
-    optional = {name: pl.col(name) if name in frame else pl.lit(False) for name in ("slipped", f"{end}unlisted")}
+    optional = {
+        name: pl.col(name) if name in frame else pl.lit(False) for name in ("slipped", "untimed", f"{end}unlisted")
+    }
+    has_early_times = (frame[f"{end}us"] <= placeholders.LATEST_US).any()  # cheaper than looking each one up
     tests = (
         pl.col("id").is_null() if has_ids else pl.lit(False),
-        us.is_null() & text.is_null(),
+        (us.is_null() & text.is_null()) | optional["untimed"],
         lat.is_null() | lon.is_null(),
+        placeholders.is_placeholder(us) if has_early_times else pl.lit(False),
         optional["slipped"],
         us.is_null(),
         optional[f"{end}unlisted"],
@@ -57,6 +67,8 @@ class RowCounts:
     half_trips: int
     zoned: bool
     """Whether any usable time is an instant."""
+    exits: int
+    """Taps that leave a station."""
 
     @classmethod
     def of(cls, frame: pl.DataFrame) -> "RowCounts":
@@ -75,6 +87,7 @@ class RowCounts:
             examples,
             int(np.sum((reasons[0] == USABLE) ^ (reasons[-1] == USABLE))),
             any((frame[f"{end}zoned"] & (frame[f"{end}reason"] == USABLE)).any() for end in ends),
+            int(frame["exit"].sum()) if "exit" in frame else 0,
         )
 
     def __add__(self, later: "RowCounts") -> "RowCounts":
@@ -86,14 +99,19 @@ class RowCounts:
             examples,
             self.half_trips + later.half_trips,
             self.zoned or later.zoned,
+            self.exits + later.exits,
         )
 
     def excluded(self) -> dict[str, int]:
         """The lost rows by reason. Too many faults are refused."""
         if not self.rows:
             raise Refusal("it has no records. Export it again.")
+        if 2 * self.lost[REASONS.index(PLACEHOLDER)] > self.rows:
+            raise Refusal(f"most of its rows have a {PLACEHOLDER}. Name a better column with --time.")
         for end, faults in enumerate(self.by_end[:, len(BLANKS) :]):
-            if 10 * faults.sum() > self.rows:
+            # A trip keeps its other end, unless so many lack this one that the columns must be wrong.
+            spared = self.by_end[end, _NO_POSITION].sum() - self.lost[_NO_POSITION].sum()
+            if 10 * (faults.sum() - max(spared, 0)) > self.rows or 2 * faults.sum() > self.rows:
                 worst = len(BLANKS) + int(faults.argmax())
                 row, example = self.examples[end, worst]
                 raise Refusal(

@@ -48,7 +48,9 @@ class Inspection:
             "Time": f"{self.first_time} to {self.last_time}"
             + ("" if self.first_time.endswith("Z") else " (wall clock)"),
             "Extent": f"latitude {box['min_lat']:g} to {box['max_lat']:g}, "
-            f"longitude {box['min_lon']:g} to {box['max_lon']:g}",
+            f"longitude {box['min_lon']:g} to {box['max_lon']:g}"
+            if box
+            else "",
             "Columns": "; ".join(f"{role} = {name}" for role, name in self.columns.items()),
             "Not assessed": ", ".join(self.unassessed_columns),
         }
@@ -65,6 +67,7 @@ def inspection_of(release: Release) -> Inspection:
     counts = np.concatenate(shards.map(lambda shard: shard.counts))
     extents = np.array(shards.map(_extent))
     (first_s, *low), (last_s, *high) = extents[:, :3].min(axis=0).tolist(), extents[:, 3:].max(axis=0).tolist()
+    bounds = dict(zip(("min_lat", "min_lon", "max_lat", "max_lon"), low + high, strict=True))
     direct = {} if summary.trips_stand_alone else direct_identifiers(release.ids)
     return Inspection(
         rows_read=summary.rows_read,
@@ -75,7 +78,7 @@ def inspection_of(release: Release) -> Inspection:
         records_per_person={"min": int(counts.min()), "median": int(np.median(counts)), "max": int(counts.max())},
         first_time=iso_time(first_s, release.zoned),
         last_time=iso_time(last_s, release.zoned),
-        bounds=dict(zip(("min_lat", "min_lon", "max_lat", "max_lon"), low + high, strict=True)),
+        bounds=bounds if summary.layout.has_coordinates else {},
         columns=summary.layout.chosen(),
         unassessed_columns=summary.unassessed,
         direct_identifiers=direct,
@@ -108,7 +111,19 @@ def _flags(release: Release, direct: dict[str, int]) -> list[str]:
         )
     elif shards.people == shards.records > 20:
         flags.append("No id appears twice. If the id column numbers rows and not people, name the right one with --id.")
-    if _seems_swapped(shards):
+    if summary.has_taps:
+        flags.append("Each entry and the exit after it are read as a trip. A tap without its fellow is half a trip.")
+    if summary.unread_vertices:
+        flags.append(
+            f"Lines without times are read as trips between their ends. The {summary.unread_vertices:,} vertices "
+            "between those are not assessed, and tell an attacker more."
+        )
+    if not summary.layout.has_coordinates:
+        flags.append(
+            "The places are codes without coordinates, so only whether two are the same is used. An attacker who knows "
+            "where they lie can do more: pass --places for that, and for homes and workplaces."
+        )
+    elif _seems_swapped(shards):
         flags.append(
             "The records lie at sea or in Antarctica, and would lie on land if latitude and longitude were swapped."
         )

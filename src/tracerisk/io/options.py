@@ -27,6 +27,8 @@ Readable: TypeAlias = str | PathLike[str] | Frame | Trajectories
 Target: TypeAlias = str | PathLike[str]
 
 COLUMN_OPTIONS = ("id", "time", "lat", "lon", "place", "end_time", "end_lat", "end_lon", "end_place")
+EPOCHS = {"unix": "1970-01-01", "gps": "1980-01-06", "garmin": "1989-12-31", "apple": "2001-01-01"}
+"""The days from which numeric times count."""
 
 
 class ReadingButTime(TypedDict, total=False):
@@ -45,6 +47,13 @@ class ReadingButTime(TypedDict, total=False):
     crs: str | None
     sheet: str | None
     encoding: str | None
+    epoch: str | None
+    ignore: str | None
+    files: str | None
+    place_code: str | None
+    exit_taps: str | None
+    layout: Target | None
+    background_layout: Target | None
 
 
 class Reading(ReadingButTime, total=False):
@@ -71,12 +80,24 @@ class ReadOptions:
     crs: str | None = None
     sheet: str | None = None
     encoding: str | None = None
+    epoch: str | None = None
+    ignore: str | None = None
+    files: str | None = None
+    place_code: str | None = None
+    exit_taps: str | None = None
+    layout: Target | None = None
+    """The file that some of the above were loaded from."""
+    background_layout: Target | None = None
     shared: bool = False
     """The options were given for several files, so each applies only where it fits."""
 
     def __post_init__(self) -> None:
         if self.date_order not in (None, "dmy", "mdy", "ymd"):
             raise Refusal(f"--date-order must be dmy, mdy or ymd, not {self.date_order!r}.")
+        if self.epoch not in (None, *EPOCHS):
+            raise Refusal(f"--epoch must be one of {', '.join(EPOCHS)}, not {self.epoch!r}.")
+        if self.exit_taps is not None and "=" not in self.exit_taps:
+            raise Refusal("--exit-taps names a column and the value that marks an exit, as in status=0.")
         if self.timezone is not None and self.timezone not in available_timezones():
             raise Refusal(f"{self.timezone!r} is no time zone. Pass --timezone a name such as Europe/Berlin.")
         try:
@@ -87,6 +108,16 @@ class ReadOptions:
     @property
     def any_given(self) -> bool:
         return any(value is not None and value is not False for value in vars(self).values())
+
+    @property
+    def inputs(self) -> tuple[Readable | None, ...]:
+        """The files that the options name, which no output may replace."""
+        return self.places, self.layout, self.background_layout
+
+    @property
+    def names_person(self) -> bool:
+        """Whether the user vouched for the id column. A saved layout may only record what was found by name."""
+        return self.id is not None and self.layout is None
 
     @property
     def named_columns(self) -> list[str]:

@@ -1,24 +1,24 @@
 """Tables of posts: `id, time, text`, perhaps with geotags."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import polars as pl
 
-from tracerisk.errors import Refusal
+from tracerisk.errors import Doubts, Refusal
 from tracerisk.io.columns.choosing import listing
+from tracerisk.io.columns.ends import EndFinder
 from tracerisk.io.columns.ids import IdColumn
 from tracerisk.io.columns.layout import Layout
 from tracerisk.io.columns.names import words
 from tracerisk.io.columns.person import find_person
-from tracerisk.io.columns.place import find_positions
-from tracerisk.io.columns.time import find_times
 from tracerisk.io.faults import REASONS, USABLE, RowCounts
 from tracerisk.io.formats.table import Table
 from tracerisk.io.options import Readable, ReadOptions
-from tracerisk.io.reader import seconds_of
+from tracerisk.io.reader import announce, seconds_of
 from tracerisk.io.rows import standard_rows
+from tracerisk.io.values.numeric_times import SECOND
 from tracerisk.io.values.positions import Position
-from tracerisk.io.values.times import SECOND
 from tracerisk.messages import notice
 
 _TEXT = {"text", "post", "tweet", "message", "body", "content", "caption", "status"}
@@ -36,15 +36,31 @@ def are_posts(tables: list[Table], options: ReadOptions) -> bool:
     """Whether there is text, and some row needs it for want of a position."""
     if not tables or not all(text_column(table) for table in tables):
         return False
+    if options.places is not None or options.place:
+        return False
+    start, end = _geotag(tables[0], options)
+    if start is _NO_GEOTAG:
+        return True
+    untagged = tables[0].rows.select(tables[0].text(start.columns[0]).null_count()).collect().item()
+    return end is None and untagged > 0
+
+
+def _geotag(table: Table, options: ReadOptions) -> tuple[Position, Position | None]:
     with suppress(Refusal):
-        start, end = find_positions(tables[0], options)
-        untagged = tables[0].rows.select(tables[0].text(start.columns[0]).null_count()).collect().item()
-        return end is None and untagged > 0
-    return options.places is None
+        start, end = EndFinder(table, options).positions()
+        if start.kind != "bare code":
+            return start, end
+    return _NO_GEOTAG, None
 
 
 def id_column_of(source: Readable, tables: list[Table], options: ReadOptions) -> IdColumn:
-    return IdColumn.of(source, tables, find_person(tables[0], options))
+    return IdColumn.of(source, tables, _layout(tables[0], options).id_column)
+
+
+def announce_posts(source: Readable, tables: list[Table], options: ReadOptions) -> None:
+    layout = _layout(tables[0], options)
+    geotag = [name for name in layout.position.columns if name in tables[0].names]
+    announce(replace(layout, position=Position("degrees", [*geotag, layout.kept["words"]])), source)
 
 
 def posts_of(tables: list[Table], options: ReadOptions) -> pl.DataFrame:
@@ -75,9 +91,10 @@ def posts_of(tables: list[Table], options: ReadOptions) -> pl.DataFrame:
 def _layout(table: Table, options: ReadOptions) -> Layout:
     if (text := text_column(table)) is None:
         raise Refusal(f"no column is named like a post's text. Rename one of these to text: {listing(table)}.")
-    position = _NO_GEOTAG
-    with suppress(Refusal):
-        position, _ = find_positions(table, options)
-    return Layout(
-        find_person(table, options), find_times(table, options)[0], position, [], None, None, [], {"words": text}
-    )
+    doubts = Doubts()
+    with doubts.noted():
+        person = find_person(table, options)
+    with doubts.noted():
+        time, _ = EndFinder(table, options).times(None, None, is_trip=False)
+    doubts.refuse_any()
+    return Layout(person, time.names, _geotag(table, options)[0], one_person=not person, kept={"words": text})

@@ -1,6 +1,7 @@
 """The one reader behind every command: a source becomes validated traces."""
 
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -13,16 +14,21 @@ from tracerisk.errors import Refusal
 from tracerisk.io.capacity import Cost, check_capacity, expected_records
 from tracerisk.io.columns.further import FurtherColumns
 from tracerisk.io.columns.ids import IdColumn
-from tracerisk.io.faults import ENDS, USABLE, RowCounts
+from tracerisk.io.columns.layout import Layout
+from tracerisk.io.faults import ENDS, PLACEHOLDER, REASONS, USABLE, RowCounts
 from tracerisk.io.formats.sources import LoadedSource, blamed_on, open_tables, options_for, origin_of
 from tracerisk.io.formats.table import Table
 from tracerisk.io.options import Readable, ReadOptions
-from tracerisk.io.release import LocalRelease, ReadSummary
+from tracerisk.io.plausibility import check_plausible
+from tracerisk.io.release import LocalRelease, ReadSummary, Release
 from tracerisk.io.rows import StandardRows, standard_rows
+from tracerisk.io.taps import paired_into_trips
 from tracerisk.io.values.identifiers import identity, refuse_rounded
-from tracerisk.io.values.times import SECOND
+from tracerisk.io.values.numeric_times import SECOND
 from tracerisk.io.values.zones import utc_offsets_s
-from tracerisk.messages import progress
+from tracerisk.messages import ACCOUNT, LOGGER, progress
+
+AnyRelease = TypeVar("AnyRelease", bound=Release)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,7 +63,17 @@ def read_whole(
     tables, records = open_source(source, options)
     check_capacity(cost, records, background_records)
     progress("Reading")
-    return read(source, options, further, tables)
+    return announced(read(source, options, further, tables), source)
+
+
+def announced(release: AnyRelease, source: Readable) -> AnyRelease:
+    announce(release.summary.layout, source)
+    return release
+
+
+def announce(layout: Layout, source: Readable) -> None:
+    """Says how a source was read."""
+    LOGGER.log(ACCOUNT, f"Read {origin_of(source) or 'the data frame'}: {layout.account()}")
 
 
 def read(
@@ -76,23 +92,31 @@ def read(
         counts = RowCounts.of(rows.frame)
         counts.excluded()  # refuses too many faults before the long work
         zoned = bool(options.timezone or counts.zoned)
-        traces, ids, unusable = traces_of(rows.frame, only_id(source), zoned, options.timezone)
-        placeless_s = _placeless_s(rows.frame, zoned, options.timezone) if counts.half_trips else None
-    layout = rows.layouts[0]
-    return LocalRelease(
-        shards=Shards.of(traces),
-        ids=ids,
-        summary=summary_of(rows, counts, traces.people),
-        unusable_ids=unusable,
-        zoned=zoned,
-        timezone=options.timezone,
-        id_column=IdColumn.of(source, tables, layout.person),
-        traces=traces,
-        kept=rows.frame.select(*layout.kept) if layout.kept else None,
-        placeless_s=placeless_s,
-        trip_details=rows.frame.select(*layout.trip_details) if layout.trip_details else None,
-        trip_column=IdColumn.of(source, tables, layout.trip_details.get("trip")),
-    )
+        own_id = None if rows.stand_alone else only_id(source)
+        traces, ids, unusable = traces_of(rows.frame, own_id, zoned, options.timezone, counts.exits > 0)
+        layout = rows.layouts[0]
+        release = LocalRelease(
+            shards=Shards.of(traces),
+            ids=ids,
+            summary=summary_of(rows, counts, traces.people),
+            unusable_ids=unusable,
+            zoned=zoned,
+            timezone=timezone_of(layout, options, zoned),
+            id_column=IdColumn.of(source, tables, layout.id_column),
+            traces=traces,
+            kept=rows.frame.select(*layout.kept) if layout.kept else None,
+            placeless_s=_placeless_s(rows.frame, zoned, options.timezone) if counts.half_trips else None,
+            trip_details=rows.frame.select(*layout.trip_details) if layout.trip_details else None,
+            trip_column=IdColumn.of(source, tables, layout.trip_details.get("trip")),
+            codes=rows.codes,
+        )
+        check_plausible(release, options)
+    return release
+
+
+def timezone_of(layout: Layout, options: ReadOptions, zoned: bool) -> str | None:
+    """None means that of each record's place, which a bare code does not have."""
+    return options.timezone or ("UTC" if zoned and not layout.has_coordinates else None)
 
 
 def _suffices(release: LocalRelease, tables: list[Table], further: FurtherColumns | None) -> bool:
@@ -105,6 +129,7 @@ def _placeless_s(frame: pl.DataFrame, zoned: bool, timezone: str | None) -> Arra
     seconds = np.full(len(frame), np.nan)
     for end in ENDS:
         timed = frame[f"{end}us"].is_not_null() & (frame[f"{end}zoned"].eq(zoned) | bool(timezone))
+        timed &= frame[f"{end}reason"] != REASONS.index(PLACEHOLDER)
         lacking = (timed & (frame[f"{end}reason"] != USABLE)).fill_null(False)
         own = frame.filter(lacking)
         seconds[lacking.to_numpy()] = seconds_of(own[f"{end}us"], own[f"{end}zoned"], zoned, timezone)
@@ -118,12 +143,15 @@ def summary_of(rows: StandardRows, counts: RowCounts, people: int) -> ReadSummar
         excluded=counts.excluded(),
         half_trips=counts.half_trips,
         people=people,
-        layout=rows.layouts[0],
+        layouts=rows.layouts,
         used=used,
         unassessed=rows.unassessed,
         order=rows.order,
         projected=rows.projected,
         wall_clock=not counts.zoned,
+        date_order=rows.date_order,
+        has_taps=counts.exits > 0,
+        unread_vertices=rows.unread_vertices,
     )
 
 
@@ -133,21 +161,27 @@ def only_id(source: Readable) -> str:
 
 
 def traces_of(
-    frame: pl.DataFrame, only_id: str, zoned: bool, timezone: str | None
+    frame: pl.DataFrame, only_id: str | None, zoned: bool, timezone: str | None, has_taps: bool
 ) -> tuple[Traces, pl.Series, pl.Series]:
-    """From standard rows. Also returns each trace's id, and the ids that have no usable row."""
+    """From standard rows. Also returns each trace's id, and the ids that have no usable row.
+
+    Rows without ids all get `only_id` or, if that is None, their numbers.
+    """
     trips = "end_reason" in frame
-    owner, ids = _owners(frame, only_id, trips)
+    owner, ids = _owners(frame, only_id)
     columns = _columns(frame, trips, zoned, timezone)
     whole = len(columns["row"]) == len(owner) and not trips
-    traces, owners = build_traces(owner if whole else owner[columns["row"]], zoned=zoned, **columns)
+    owner = owner if whole else owner[columns["row"]]
+    if has_taps:
+        columns |= paired_into_trips(owner, frame["exit"].fill_null(False).to_numpy()[columns["row"]], columns)
+    traces, owners = build_traces(owner, zoned=zoned, **columns)
     return traces, ids.gather(owners), ids.filter(np.bincount(owners, minlength=len(ids)) == 0)
 
 
-def _owners(frame: pl.DataFrame, only_id: str, trips: bool) -> tuple[Array, pl.Series]:
+def _owners(frame: pl.DataFrame, only_id: str | None) -> tuple[Array, pl.Series]:
     """A number per row, and each number's id. Numbers follow the ids' order, not the rows'."""
     if "id" not in frame:
-        if trips:
+        if only_id is None:
             return np.arange(len(frame)), pl.int_range(1, len(frame) + 1, eager=True).cast(pl.String)
         return np.zeros(len(frame), np.int64), pl.Series([only_id])
     column = frame["id"]
@@ -176,9 +210,10 @@ def _columns(frame: pl.DataFrame, trips: bool, zoned: bool, timezone: str | None
     columns = {name: records[name].to_numpy() for name in ("row", "lat", "lon")}
     columns["time_s"], row = seconds_of(records["us"], records["zoned"], zoned, timezone), columns["row"]
     if stay:
+        # An end on another clock than its start is of no use, unless the user has named the zone.
+        has_end = pl.col("end_us").is_not_null() & ((pl.col("end_zoned") == zoned) | bool(timezone))
         known = records.select(
-            pl.coalesce("end_us", "us"),
-            pl.when(pl.col("end_us").is_null()).then("zoned").otherwise("end_zoned"),
+            pl.when(has_end).then("end_us").otherwise("us"), pl.when(has_end).then("end_zoned").otherwise("zoned")
         )
         columns["end_s"] = np.maximum(seconds_of(known[:, 0], known[:, 1], zoned, timezone), columns["time_s"])
     if trips:

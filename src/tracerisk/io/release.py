@@ -11,6 +11,7 @@ from tracerisk.compute.kernels import Array
 from tracerisk.data.shards import Shards
 from tracerisk.data.stays import visits_in
 from tracerisk.data.traces import HOUR_S, Traces
+from tracerisk.errors import Refusal
 from tracerisk.io.columns.ids import IdColumn
 from tracerisk.io.columns.layout import Layout
 from tracerisk.io.values.zones import utc_offsets_s, with_local_time
@@ -24,7 +25,8 @@ class ReadSummary:
     excluded: dict[str, int]
     half_trips: int
     people: int
-    layout: Layout
+    layouts: list[Layout]
+    """One, unless the source's files differ."""
     used: set[str]
     unassessed: list[str]
     order: list[str]
@@ -32,6 +34,14 @@ class ReadSummary:
     projected: bool
     wall_clock: bool
     """No time in the file is an instant by itself."""
+    date_order: str | None
+    has_taps: bool
+    """Whether entries and exits were paired into trips."""
+    unread_vertices: int
+
+    @property
+    def layout(self) -> Layout:
+        return self.layouts[0]
 
     @property
     def rows_used(self) -> int:
@@ -39,11 +49,11 @@ class ReadSummary:
 
     @property
     def trips(self) -> bool:
-        return self.layout.end_position is not None
+        return self.layout.end_position is not None or self.has_taps
 
     @property
     def trips_stand_alone(self) -> bool:
-        return self.trips and self.people == self.rows_used and not self.layout.names_people
+        return self.layout.end_position is not None and self.people == self.rows_used and not self.layout.names_people
 
 
 @dataclass(frozen=True)
@@ -60,6 +70,10 @@ class Release:
     timezone: str | None
     id_column: IdColumn
 
+    def need_coordinates(self, work: str) -> None:
+        if not self.summary.layout.has_coordinates:
+            raise Refusal(f"{work} needs coordinates, and the places are codes. Pass --places FILE with theirs.")
+
     def visits(self, waypoint_s: float = HOUR_S) -> Shards:
         """In local time, and ready for many passes."""
         return self.in_local_time(visits_in(self.shards, waypoint_s))
@@ -69,6 +83,8 @@ class Release:
 
     def on_other_clock(self) -> "Release":
         """Wall-clock times as instants, or the reverse, each by the zone of its place."""
+        if not self.summary.layout.has_coordinates:
+            raise Refusal("One file has wall-clock times, and codes do not tell their zone. Pass --timezone ZONE.")
         moved = self.shards.transform(partial(_on_other_clock, zone=self.timezone)).held()
         before = moved.persons()
         shards, order = moved.renumbered(np.argsort(before))
@@ -88,6 +104,8 @@ class LocalRelease(Release):
     trip_details: pl.DataFrame | None = None
     """Per source row, as text, if they were asked for."""
     trip_column: IdColumn = field(default_factory=IdColumn)
+    codes: pl.DataFrame | None = None
+    """`end, code, lat, lon` of the places that were given as codes."""
 
     @cached_property
     def local(self) -> Traces:

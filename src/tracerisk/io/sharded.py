@@ -17,7 +17,8 @@ from tracerisk.io.faults import RowCounts
 from tracerisk.io.formats.sources import as_path, blamed_on, file_tables, joined_tables, options_for
 from tracerisk.io.formats.table import Table
 from tracerisk.io.options import Readable, ReadOptions
-from tracerisk.io.reader import only_id, summary_of, traces_of
+from tracerisk.io.plausibility import check_plausible
+from tracerisk.io.reader import announced, only_id, summary_of, timezone_of, traces_of
 from tracerisk.io.release import Release
 from tracerisk.io.rows import StandardRows, standard_rows
 from tracerisk.io.values.identifiers import identity
@@ -49,10 +50,11 @@ def read_sharded(
         zoned = bool(options.timezone or counts.zoned)
         shards = max(-(-counts.rows // SHARD_RECORDS), machine.workers)
         firsts = np.cumsum([0, *(tally.rows for tally in tallies[:-1])]).tolist()
-        frames = machine.start(_addressed, list(zip(read, firsts, strict=True)), only_id(source), shards)
+        own_id = None if outlines[0].stand_alone else only_id(source)
+        frames = machine.start(_addressed, list(zip(read, firsts, strict=True)), own_id, shards)
         del read
         frames = _delivered(machine, frames, 0, shards)
-        built = machine.start(_built, [(frame,) for frame in frames], zoned, options.timezone)
+        built = machine.start(_built, [(frame,) for frame in frames], zoned, options.timezone, counts.exits > 0)
         del frames
         ids, unusable = zip(*machine.map(lambda shard: shard[1:], [(shard,) for shard in built]), strict=True)
         traces = machine.start(getitem, [(shard, 0) for shard, own in zip(built, ids, strict=True) if len(own)])
@@ -61,8 +63,13 @@ def read_sharded(
         precedence = identity(everyone) if outlines[0].layouts[0].person else everyone.cast(pl.UInt64, strict=False)
         people, order = Shards.held_by(machine, traces).renumbered(precedence.arg_sort().to_numpy())
         summary = summary_of(reduce(StandardRows.beside, outlines), counts, len(everyone))
-    id_column = IdColumn.of(source, list(joined_tables(files).values()), summary.layout.person)
-    return Release(people, everyone.gather(order), summary, pl.concat(unusable), zoned, options.timezone, id_column)
+        summary = replace(summary, unread_vertices=sum(table.unread_vertices for table in files))
+        layout = summary.layout
+        id_column = IdColumn.of(source, list(joined_tables(files).values()), layout.id_column)
+        timezone = timezone_of(layout, options, zoned)
+        release = Release(people, everyone.gather(order), summary, pl.concat(unusable), zoned, timezone, id_column)
+        check_plausible(release, options)
+    return announced(release, source)
 
 
 def _rows_in(rows: pl.LazyFrame) -> int:
@@ -98,12 +105,12 @@ def _read_piece(
 
 
 def _outline(rows: StandardRows) -> tuple[RowCounts, StandardRows]:
-    return RowCounts.of(rows.frame), replace(rows, frame=pl.DataFrame())
+    return RowCounts.of(rows.frame), replace(rows, frame=pl.DataFrame(), codes=None)
 
 
-def _addressed(rows: StandardRows, first_row: int, only_id: str, shards: int) -> pl.DataFrame:
+def _addressed(rows: StandardRows, first_row: int, only_id: str | None, shards: int) -> pl.DataFrame:
     frame = rows.frame.drop("text", "end_text", strict=False)
-    unnamed = pl.int_range(first_row + 1, first_row + 1 + pl.len()) if rows.trips else pl.lit(only_id)
+    unnamed = pl.int_range(first_row + 1, first_row + 1 + pl.len()) if only_id is None else pl.lit(only_id)
     frame = frame.with_columns(id=(pl.col("id") if "id" in frame else unnamed).cast(pl.String))
     return frame.with_columns(shard=(identity(frame["id"]).hash() % shards).cast(pl.UInt32))
 
@@ -132,7 +139,9 @@ def _together(frames: list[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat(frames, how="diagonal")
 
 
-def _built(frame: pl.DataFrame, zoned: bool, timezone: str | None) -> tuple[Traces | None, pl.Series, pl.Series]:
+def _built(
+    frame: pl.DataFrame, zoned: bool, timezone: str | None, has_taps: bool
+) -> tuple[Traces | None, pl.Series, pl.Series]:
     if not frame["id"].count():
         return None, frame["id"].clear(), frame["id"].clear()
-    return traces_of(frame.cast({"id": pl.Categorical(pl.Categories.random())}), "", zoned, timezone)
+    return traces_of(frame.cast({"id": pl.Categorical(pl.Categories.random())}), "", zoned, timezone, has_taps)

@@ -12,18 +12,18 @@ from tracerisk.io.columns.names import PRICE, words
 from tracerisk.io.faults import USABLE, RowCounts
 from tracerisk.io.formats.files import list_files
 from tracerisk.io.formats.sources import as_path, blamed_on, open_table, open_tables
-from tracerisk.io.formats.table import Table
+from tracerisk.io.formats.table import MISSING, Table
 from tracerisk.io.options import Readable, ReadOptions
-from tracerisk.io.reader import read, seconds_of
+from tracerisk.io.places import Places
+from tracerisk.io.reader import announced, read, seconds_of
 from tracerisk.io.release import LocalRelease
 from tracerisk.io.rows import standard_rows
-from tracerisk.io.values.codes import Places
-from tracerisk.io.values.positions import MISSING
 from tracerisk.io.values.zones import utc_offsets_s
 from tracerisk.messages import notice
 
-_RAIL = r"^([012]|12|[149]\d\d)$"
-"""GTFS route types that run on rails."""
+_RAIL = r"^([01257]|12|[134569]\d\d|14\d\d)$"
+_BUS = r"^(3|11|[278]\d\d)$"
+"""GTFS route types, basic and extended. Ferries, lifts and taxis are neither."""
 
 
 def trip_table(release: LocalRelease) -> pl.DataFrame:
@@ -34,7 +34,11 @@ def trip_table(release: LocalRelease) -> pl.DataFrame:
     traces, details = release.local, release.trip_details
     assert traces.arrival is not None and details is not None
     fields = {"row": traces.row, "lat": traces.lat, "lon": traces.lon, "local_s": traces.local_s}
-    rider = release.ids.gather(traces.owner) if release.summary.layout.person else None
+    rider = (
+        release.ids.gather(traces.owner)
+        if not release.summary.trips_stand_alone or release.summary.layout.person
+        else None
+    )
     records = pl.DataFrame(fields).with_columns(rider=pl.lit(rider, pl.String))
     ends = records.filter(traces.arrival).select("row", end_lat="lat", end_lon="lon", end_local_s="local_s")
     trips = records.filter(~traces.arrival).join(ends, on="row").sort("row")
@@ -53,10 +57,11 @@ def trip_table(release: LocalRelease) -> pl.DataFrame:
 
 def read_trips(source: Readable, options: ReadOptions) -> LocalRelease:
     release = read(source, options, FurtherColumns(trip_details=True))
-    if not release.summary.trips:
-        with blamed_on(source):
+    with blamed_on(source):
+        if release.summary.layout.end_position is None:
             raise Refusal("it is no table of trips. Each row needs an origin and a destination.")
-    return release
+    release.need_coordinates("A trip's purpose")
+    return announced(release, source)
 
 
 def multiplier(text: pl.Expr) -> pl.Expr:
@@ -79,6 +84,7 @@ def read_quotes(source: Readable, options: ReadOptions) -> pl.DataFrame:
         date_order=options.date_order,
         crs=options.crs,
         encoding=options.encoding,
+        epoch=options.epoch,
         one_person=True,
         shared=True,
     )
@@ -88,8 +94,7 @@ def read_quotes(source: Readable, options: ReadOptions) -> pl.DataFrame:
         if not prices:
             raise Refusal(f"it needs the columns time, lat, lon and multiplier, and has: {listing(table)}.")
         return replace(
-            find_layout(table, own, ()),
-            person=None,
+            find_layout(table, replace(own, shared=False, crs=None), None),
             kept={"price": trip_columns(table.names).get("price", prices[0])},
         )
 
@@ -109,13 +114,11 @@ def read_transit(source: Readable, options: ReadOptions) -> pl.DataFrame:
     """`lat, lon, stop, line, rail`: a row per stop and line, or per stop if the feed has no timetable."""
     stops = Places.read(source, options)
     table = stops.points.hstack(stops.labels.rename(str.lower))
-    if "location_type" in table:  # stations and entrances stand beside their platforms
-        table = table.filter(pl.col("location_type").fill_null("0") == "0")
+    table = _at_stations(table.with_row_index("stop"))
     path = as_path(source)
     names = {file.unpacked_name.name.lower() for file in list_files(path)[0]} if path else set()
-    table = table.with_row_index("stop")
     if not {"stop_times.txt", "trips.txt", "routes.txt"} <= names:
-        return table.select("lat", "lon", "stop", line=pl.lit(None, pl.String), rail=False)
+        return table.select("lat", "lon", "stop", line=pl.lit(None, pl.String), rail=False).unique(maintain_order=True)
 
     def part(member: str, *columns: str) -> pl.LazyFrame:
         found = open_table(source, ReadOptions(encoding=options.encoding, id="+".join(columns)), member)
@@ -129,9 +132,21 @@ def read_transit(source: Readable, options: ReadOptions) -> pl.DataFrame:
             part("routes.txt", "route_id", "route_type"), on="route_id"
         )
         table = table.join(served.collect(engine="streaming"), on="stop_id", how="left")
-    return table.select(
-        "lat", "lon", "stop", line="route_id", rail=pl.col("route_type").str.contains(_RAIL).fill_null(False)
-    )
+    kind = pl.col("route_type")
+    table = table.filter(kind.is_null() | kind.str.contains(f"{_RAIL}|{_BUS}"))
+    lines = table.select("lat", "lon", "stop", line="route_id", rail=kind.str.contains(_RAIL).fill_null(False))
+    return lines.unique(maintain_order=True)
+
+
+def _at_stations(stops: pl.DataFrame) -> pl.DataFrame:
+    """The places where vehicles stop. A platform takes the number and position of its station."""
+    if {"parent_station", "stop_id"} <= set(stops.columns):
+        stations = stops.select("stop", "lat", "lon", parent_station="stop_id").unique("parent_station")
+        stops = stops.join(stations, on="parent_station", how="left", suffix="_station", maintain_order="left")
+        stops = stops.with_columns(pl.coalesce(f"{name}_station", name).alias(name) for name in ("stop", "lat", "lon"))
+    if "location_type" in stops:  # stations and entrances stand beside their platforms
+        stops = stops.filter(pl.col("location_type").fill_null("0") == "0")
+    return stops
 
 
 def read_names(source: Readable, options: ReadOptions) -> pl.DataFrame:

@@ -64,8 +64,10 @@ def protect_source(source: Readable, recipe: Recipe, options: ReadOptions, secre
             secret = Secret.from_file(Path(secret_file).read_bytes())
     further = FurtherColumns(keep=recipe.kept_columns, keep_price=bool(recipe.price_step))
     data = read_whole(source, options, PROTECT, further)
+    if recipe.moves_places or recipe.hide_anchors or recipe.aggregate:
+        data.need_coordinates("This protection")
     if recipe.aggregate or recipe.min_crowd:
-        id_was_named = options_for(source, options).id is not None
+        id_was_named = options_for(source, options).names_person
         check_unit(data, recipe.unit, id_was_named, "--aggregate" if recipe.aggregate else "--min-crowd")
     table, ids = (_counts(data, recipe), None) if recipe.aggregate else _records(data, recipe, secret)
     return ProtectedData(table, recipe, ids, data.id_column)

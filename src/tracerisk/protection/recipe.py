@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, TypedDict, Unpack, cast
 from tracerisk.data.grids import Cell, TimeBin
 from tracerisk.errors import Refusal
 from tracerisk.io.formats.sources import blamed_on
-from tracerisk.io.options import Readable, Reading, ReadOptions, Target
+from tracerisk.io.options import Readable, Reading, Target
 from tracerisk.io.output.drafts import write_files
 from tracerisk.io.output.targets import check_writable
+from tracerisk.io.saved_layout import read_options
 
 if TYPE_CHECKING:
     from tracerisk.protection.applying import ProtectedData
@@ -111,6 +112,10 @@ class Recipe:
         return bool(self.cell.side_m or rotates or others)
 
     @property
+    def moves_places(self) -> bool:
+        return bool(self.cell.side_m or self.noise)
+
+    @property
     def kept_columns(self) -> list[str]:
         return self.keep.split(",") if self.keep else []
 
@@ -147,7 +152,7 @@ class Recipe:
         """Protect a file or a frame as `protect` does, and write nothing."""
         from tracerisk.protection.applying import checked, protect_source  # which imports this file
 
-        return protect_source(data, checked(self, new_ids_only), ReadOptions(**reading), secret_file)
+        return protect_source(data, checked(self, new_ids_only), read_options(**reading), secret_file)
 
     def to_json(self) -> bytes:
         return json.dumps({"format": FORMAT, **self.settings}, indent=2).encode() + b"\n"

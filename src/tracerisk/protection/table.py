@@ -1,15 +1,19 @@
 """Protected records go back into the input's own columns, under new ids and in an order that says nothing."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
 from tracerisk.compute.kernels import Array
+from tracerisk.io.columns.layout import Layout
 from tracerisk.io.columns.names import words
 from tracerisk.io.formats.table import FILE_PERSON
-from tracerisk.io.release import LocalRelease
+from tracerisk.io.release import LocalRelease, ReadSummary
 from tracerisk.io.rows import duration_unit_s
-from tracerisk.io.values.positions import Position
-from tracerisk.io.values.times import SECOND
+from tracerisk.io.values.numeric_times import SECOND
+from tracerisk.io.values.positions import LOOKED_UP, Position
+from tracerisk.io.values.systems import unit_named
 from tracerisk.protection.changed_records import ChangedRecords
 from tracerisk.protection.recipe import Recipe
 from tracerisk.protection.secret import Secret
@@ -20,14 +24,14 @@ def protected_table(
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The table to release, and the id map."""
     after = protected.after
-    layout = data.summary.layout
+    layout = layout_to_write(data.summary)
     piece = protected.piece
     assert after.row is not None
     priorities = secret.about(after.fingerprint.tobytes() + recipe.to_json()).bits("pseudonyms", piece.max() + 1)
     rank = pl.Series(np.argsort(np.argsort(priorities)).astype(np.uint32))
     owner = np.empty(len(priorities), np.int64)
     # A trip table without ids gets none, and its trips are known by their row numbers, as the reader has them.
-    by_row = layout.person is None and after.arrival is not None
+    by_row = not layout.person and not layout.one_person
     names = (rank + 1).cast(pl.String) if by_row else "p" + pl.Series(priorities.tobytes().hex(" ", -8).split(" "))
     owner[piece] = after.spread(after.person)
     id_map = pl.DataFrame({"old_id": data.ids.gather(owner), "new_id": names}).sort("old_id", "new_id")
@@ -47,18 +51,47 @@ def protected_table(
         rank.gather(rows["piece"]), *rows.select(pl.exclude("row", "piece", "^kept.*$")).columns, *kept.values()
     )
 
-    person = layout.person if layout.person and layout.person != FILE_PERSON else "id"
-    columns = {} if by_row else {person: pl.lit(names).gather("piece")}
+    ids = None if by_row else names.gather(rows["piece"])
+    return in_own_columns(rows, ids, kept, data, as_codes=not recipe.moves_places), id_map
+
+
+def layout_to_write(summary: ReadSummary) -> Layout:
+    """Taps become trips, since coarse times would no longer tell which exit belongs to which entry."""
+    layout = summary.layout
+    if not summary.has_taps:
+        return layout
+    kind = layout.position.kind if layout.position.kind in LOOKED_UP else "degrees"
+    names = {"degrees": ["lat", "lon"], "h3": ["h3"], "geohash": ["geohash"]}.get(kind, ["place"])
+    entry, exit_ = (Position(kind, [f"{end}_{name}" for name in names]) for end in ("entry", "exit"))
+    return replace(layout, time=["entry_time"], end_time=["exit_time"], position=entry, end_position=exit_)
+
+
+def in_own_columns(
+    rows: pl.DataFrame, ids: pl.Series | None, kept: dict[str, pl.Expr], data: LocalRelease, *, as_codes: bool
+) -> pl.DataFrame:
+    """From `s, lat, lon`, and the same with `end_` where the input has ends. `as_codes` if no place was moved."""
+    layout = layout_to_write(data.summary)
+    person = layout.person[-1] if layout.person and layout.person != [FILE_PERSON] else "id"
+    columns = {} if ids is None else {person: pl.lit(ids)}
     for end, times, position in (("", layout.time, layout.position), ("end_", layout.end_time, layout.end_position)):
         if times:
             columns = _times(_on_the_file_s_clock(rows[f"{end}s"].to_numpy(), data), times) | columns
-        if position:
+        if position and as_codes and data.codes is not None and position.kind in LOOKED_UP:
+            codes = data.codes if data.summary.has_taps else data.codes.filter(end=end)
+            columns[position.columns[0]] = pl.lit(_codes_at(rows.select(lat=f"{end}lat", lon=f"{end}lon"), codes))
+        elif position:
             columns |= _position(position, end, data.summary.projected, trip=layout.end_position is not None)
     if layout.duration:
         columns[layout.duration] = (pl.col("end_s") - pl.col("s")) / duration_unit_s(layout.duration)
     columns |= kept
     order = sorted(columns, key=lambda name: _place_in(data.summary.order, name))
-    return rows.select(columns[name].alias(name) for name in order), id_map
+    return rows.select(columns[name].alias(name) for name in order)
+
+
+def _codes_at(points: pl.DataFrame, codes: pl.DataFrame) -> pl.Series:
+    """Codes that share a position become the first of them, since a crowd is counted by position."""
+    first = codes.group_by("lat", "lon").agg(pl.min("code"))
+    return points.join(first, on=["lat", "lon"], how="left", maintain_order="left")["code"]
 
 
 def _with_placeless_times(trips: pl.DataFrame, placeless_s: Array | None) -> pl.DataFrame:
@@ -100,15 +133,10 @@ def _position(position: Position, end: str, projected: bool, *, trip: bool) -> d
     """Codes and projected coordinates become degrees, because a moved point has no code and a table no system."""
     lat = pl.col(f"{end}lat")
     lon = pl.col(f"{end}lon")
-    if position.kind == "degrees" and not projected:
-        scales = [
-            next((10 ** int(word[1]) for word in words(name) if word in ("e6", "e7")), None)
-            for name in position.columns
-        ]
-        own = [
-            (axis * scale).round().cast(pl.Int64) if scale else axis
-            for axis, scale in zip((lat, lon), scales, strict=True)
-        ]
+    units = {unit_named(name) for name in position.columns}
+    if position.kind == "degrees" and not projected and units <= {None, "e5", "e6", "e7"}:
+        scale = 10 ** int(unit[1]) if (unit := unit_named(position.columns[0])) else None
+        own = [(axis * scale).round().cast(pl.Int64) if scale else axis for axis in (lat, lon)]
         return dict(zip(position.columns, own, strict=True))
     if position.kind in ("wkt", "geometry") and not projected and not (trip and position.kind == "geometry"):
         return {position.columns[0]: pl.format("POINT ({} {})", lon, lat)}

@@ -26,14 +26,14 @@ def check_unit(data: LocalRelease, unit: str | None, id_was_named: bool, promise
             f"{promise} is a promise about people, and {doubt}. One person could then pass for a crowd. Name the "
             "person with --id, or pass --unit trip to protect single trips only. If ids are people, pass --unit person."
         )
-    if unit == "person" and data.summary.layout.person is None and data.summary.trips:
+    if unit == "person" and _has_no_riders(data):
         raise Refusal("No column names the rider, so --unit person cannot hold. Pass --id COLUMN, or --unit trip.")
 
 
 def why_not_people(data: LocalRelease, id_was_named: bool) -> str | None:
-    column = data.summary.layout.person
-    if column is None:
-        return "no column names the rider" if data.summary.trips else None
+    if not data.summary.layout.person:
+        return "no column names the rider" if _has_no_riders(data) else None
+    column = " ".join(data.summary.layout.person)
     said = {word if word in NOT_PEOPLE | ID else word.removesuffix("id") for word in words(column)}
     if said & NOT_PEOPLE and all(word in NOT_PEOPLE | ID or word.isdigit() for word in said):
         return f"the column {column!r} is named like the number of a row, trip or track"
@@ -43,6 +43,10 @@ def why_not_people(data: LocalRelease, id_was_named: bool) -> str | None:
     if data.traces.people >= NEARLY_ALL * data.summary.rows_used:
         return f"{what} hardly ever repeat, like row numbers"
     return f"{what} look like the numbers of tracks" if _are_tracks(data.traces) else None
+
+
+def _has_no_riders(data: LocalRelease) -> bool:
+    return not data.summary.layout.person and not data.summary.layout.one_person
 
 
 def _are_tracks(traces: Traces) -> bool:

@@ -129,13 +129,14 @@ def length(setting: str) -> str:
 
 def singled_out(finding: Unicity, unit: str) -> str:
     visits = f"{finding.points} random visit{'s' * (finding.points > 1)}"
-    coarseness = f"{length(finding.cell)} and {length(finding.time_bin)}"
+    coarseness = f"{'the place' if finding.cell == 'exact' else length(finding.cell)} and {length(finding.time_bin)}"
     return f"{visits}, known to {coarseness}, fit nobody else for {in_100(finding.rate)} {unit}."
 
 
 def unique_trips(finding: TripUniqueness) -> str:
+    ends = "places" if finding.cell == "exact" else f"{length(finding.cell)} cells"
     return (
-        f"{in_100(finding.rate).capitalize()} trips are the only one between their two {length(finding.cell)} cells "
+        f"{in_100(finding.rate).capitalize()} trips are the only one between their two {ends} "
         f"that starts within the same {length(finding.time_bin).removeprefix('1 ')}."
     )
 

@@ -7,7 +7,7 @@ from tracerisk.io.columns.names import words
 from tracerisk.io.formats.files import list_files
 from tracerisk.io.formats.sources import as_path, blamed_on
 from tracerisk.io.options import Readable, ReadOptions
-from tracerisk.io.values.codes import Places
+from tracerisk.io.places import Places
 from tracerisk.text.world import town_radius_m
 
 VENUE_M, FEATURE_M, UNIT_M = 0.0, 2_000.0, 50_000.0

@@ -29,6 +29,20 @@ def given_columns(table: Table, options: ReadOptions, role: str) -> list[str]:
     return [column_named(table, part, f"--{role.replace('_', '-')}") for part in parts]
 
 
+def open_columns(table: Table, options: ReadOptions) -> list[str]:
+    """Those that may be given a role by their name or values."""
+    text = options.ignore or ""
+    named = [text] if text in table.names else [part.strip() for part in text.split(",") if part.strip()]
+    named = [name for name in named if _lookup(table, name) or not options.shared]
+    ignored = {column_named(table, name, "--ignore") for name in named}
+    return [name for name in table.names if name not in ignored and not table.schema[name].is_nested()]
+
+
+def ignoring(names: Iterable[str], options: ReadOptions) -> str:
+    """The option that sets these columns aside, along with those that are set aside already."""
+    return f"--ignore {','.join(filter(None, [options.ignore, *names]))!r}"
+
+
 def listing(table: Table) -> str:
     return ", ".join(name[:40] for name in table.names[:30])
 
@@ -38,7 +52,8 @@ def best_name(names: Iterable[str], rank: Callable[[str], int | None], what: str
     ranks = {name: value for name in names if (value := rank(name)) is not None}
     best = [name for name, value in ranks.items() if value == min(ranks.values())]
     if len(best) > 1:
-        raise Refusal(f"the columns {' and '.join(map(repr, best))} could each be {what}. Pass {option} COLUMN.")
+        choices = " or ".join(f"{option} {name!r}" for name in best)
+        raise Refusal(f"the columns {' and '.join(map(repr, best))} could each be {what}. Pass {choices}.")
     return best[0] if best else None
 
 
@@ -49,3 +64,8 @@ def side_of(name: str, rest: Iterable[str] = ()) -> str | None:
         if markers.intersection(said):
             return side
     return "end" if "stop" in said and not {"id", "code", "name"} & set(said) and len(words(name)) > 1 else None
+
+
+def own_words(names: Iterable[str], others: Iterable[str]) -> set[str]:
+    """The words that tell some columns from others, such as `return` in `ReturnTime` beside `CheckoutTime`."""
+    return {word for name in names for word in words(name)} - {word for name in others for word in words(name)}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from tracerisk.io.formats.sources import origin_of
-from tracerisk.io.formats.table import FILE_PERSON, Table
+from tracerisk.io.formats.table import Table
 from tracerisk.io.options import Readable
 
 
@@ -21,7 +21,7 @@ class IdColumn:
 
     @classmethod
     def of(cls, source: Readable, tables: list[Table], name: str | None) -> "IdColumn":
-        if name is None or name == FILE_PERSON or len(tables) != 1:
+        if name is None or len(tables) != 1:
             return cls()
         kind = tables[0].schema[name]
         if kind.is_integer():

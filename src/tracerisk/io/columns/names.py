@@ -5,40 +5,60 @@ import unicodedata
 from functools import lru_cache
 
 
-def _set(text: str) -> frozenset[str]:
+def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-PERSON = _set(
+PERSON = word_set(
     "user uid person rider customer subscriber passenger member individual participant respondent account "
     "client employee student patient visitor traveler traveller driver author subject owner usuario nutzer "
     "benutzer utilisateur email pseudonym"
 )
-DEVICE = _set("device card smartcard imsi imei msisdn maid idfa gaid aaid caid advertising ad phone mac tag sim")
-VEHICLE = _set("vehicle taxi cab car truck mmsi")
-TRACK = _set("traj trajectory tid track trace")
-ID = _set("id uuid guid identifier hash hashed key no nr num number code token anon anonymous pseudo local")
-LAT = _set("lat latitude latitud latitudine breite breitengrad")
-LON = _set("lon lng long longitude longitud longitudine lange laenge langengrad laengengrad")
-GEOMETRY = _set("geometry geom wkt wkb point coordinates coords centroid")
-MOMENT = _set("timestamp datetime time ts epoch unixtime zeit zeitstempel zeitpunkt uhrzeit hora heure horodatage")
-DATE = _set("date datum fecha day")
-START = _set(
+DEVICE = word_set("device card smartcard imsi imei msisdn maid idfa gaid aaid caid advertising ad phone mac tag sim")
+VEHICLE = word_set("vehicle taxi cab car truck mmsi")
+HOUSEHOLD = word_set("household house hh hhid hhno houseid family dwelling sampno sampn hogar vivienda haushalt menage")
+TRACK = word_set("traj trajectory tid track trace")
+ID = word_set("id uuid guid identifier hash hashed key no nr num number code token anon anonymous pseudo local")
+LAT = word_set("lat latitude latitud latitudine breite breitengrad")
+LON = word_set("lon lng long longitude longitud longitudine lange laenge langengrad laengengrad")
+GEOMETRY = word_set("geometry geom wkt wkb point coordinates coords centroid")
+MOMENT = word_set(
+    "timestamp datetime time ts epoch unixtime zeit zeitstempel zeitpunkt uhrzeit hora heure horodatage tst"
+)
+HOUR = word_set("hour hours hr hh hora heure ora stunde uur")
+DATE = word_set("date datum fecha day")
+START = word_set(
     "start started starting origin orig from pickup pu o begin board boarding entry source src departure depart on in"
 )
-END = _set(
+END = word_set(
     "end ended ending finished finish dest destination to dropoff drop do d stop alight alighting exit dst "
     "arrival arrive off out"
 )
-PLACE = _set("stop station place venue location loc cell tower antenna site zone poi node bts ap area")
-PRICE = _set("multiplier surge")
-CATEGORY = _set("category categories cat kind type amenity class fclass")
-_FILLER = _set(
+PLACE = word_set("stop station place venue location loc cell tower antenna site zone poi node bts ap area")
+PRICE = word_set("multiplier surge")
+CATEGORY = word_set("category categories cat kind type amenity class fclass")
+_FILLER = word_set(
     "gps utc gmt unix at tracked recorded created checkin check event name stamp ms trip tap geohash h3 hex "
     "duration background release"
 )
-KNOWN = PERSON | DEVICE | VEHICLE | TRACK | ID | LAT | LON | GEOMETRY | MOMENT | DATE | START | END | PLACE | _FILLER
-_TELLING = PERSON | DEVICE | LAT | LON | GEOMETRY | MOMENT | DATE | PLACE | _set("id x y t at geohash h3 name text")
+KNOWN = (
+    HOUSEHOLD - {"hhid", "houseid"}
+    | PERSON
+    | DEVICE
+    | VEHICLE
+    | TRACK
+    | ID
+    | LAT
+    | LON
+    | GEOMETRY
+    | MOMENT
+    | DATE
+    | START
+    | END
+    | PLACE
+    | _FILLER
+)
+_TELLING = PERSON | DEVICE | LAT | LON | GEOMETRY | MOMENT | DATE | PLACE | word_set("id x y t at geohash h3 name text")
 _GLUABLE = sorted((word for word in KNOWN if len(word) > 2 or word == "id"), key=len, reverse=True)
 
 

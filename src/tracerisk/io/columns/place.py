@@ -1,111 +1,121 @@
-"""Which columns say where."""
+"""The columns that could say where."""
 
 import re
-from collections.abc import Iterable
+
+import polars as pl
 
 from tracerisk.errors import Refusal
-from tracerisk.io.columns import names as vocabulary
-from tracerisk.io.columns.choosing import best_name, given_columns, listing, side_of
-from tracerisk.io.columns.names import END, GEOMETRY, LAT, LON, MOMENT, PLACE, START, words
-from tracerisk.io.formats.table import Table
+from tracerisk.io.columns.choosing import given_columns, open_columns
+from tracerisk.io.columns.names import GEOMETRY, LAT, LON, MOMENT, PERSON, PLACE, word_set, words
+from tracerisk.io.formats.table import Table, mostly
 from tracerisk.io.options import ReadOptions
-from tracerisk.io.values.positions import Position, code_kind, is_line
+from tracerisk.io.values.positions import NEGATIVE, PAIR, POINT, POSITIVE, Position
 
-_UNITS = {"e7", "e6", "deg", "degree", "degrees", "dd", "wgs84", "wgs", "84", "decimal", "n", "e", "gps", "coord", "m"}
-
-
-def find_positions(
-    table: Table, options: ReadOptions, place_names: Iterable[str] = ()
-) -> tuple[Position, Position | None]:
-    """Where a record is and, in a trip table, where it ends."""
-    start, end = (_given_position(table, options, prefix) for prefix in ("", "end_"))
-    for found in (
-        _coded(table, set(map(words, place_names))) if options.places is not None else [],
-        _paired(table, LAT, LON),
-        _shaped(table),
-        _paired(table, {"y", "northing"}, {"x", "easting"}),
-        _gridded(table),
-    ):
-        sides = {
-            side: [p for p in found if side_of(p.columns[0], LAT | LON) == side] for side in ("start", "end", None)
-        }
-        if sides["start"] and sides["end"] and start in (None, *sides["start"]):
-            return start or _one(sides["start"]), end or _one(sides["end"])
-        if found and start is None:
-            plain = sides[None] or found
-            start = _one(plain)
-            end = end or (_one(sides["end"]) if sides[None] and sides["end"] else None)
-            break
-    if start is None:
-        raise Refusal(
-            f"no columns are named like coordinates. Pass --lat and --lon from: {listing(table)}; "
-            "or --places FILE if places are given as codes."
-        )
-    if start.kind == "geometry" and end is None and is_line(table, start.columns[0]):
-        end = Position("last vertex", start.columns)
-    return start, end
+UNIT_WORDS = NEGATIVE | POSITIVE | word_set("e7 e6 deg degree degrees dd wgs84 wgs 84 decimal gps coord m")
+"""They do not tell one set of coordinates from another."""
+DECIMAL_DEGREES = r"^-?\d{1,3}[.,]\d{3,}$"
+_SHAPE_WORDS = GEOMETRY | LAT | {"location", "position", "shape", "geog", "origin", "destination"}
 
 
-def _given_position(table: Table, options: ReadOptions, prefix: str) -> Position | None:
+def coordinate_sets(table: Table, options: ReadOptions) -> list[list[Position]]:
+    """In families, of which the first that has any is likeliest to hold the records' places."""
+    names = open_columns(table, options)
+    degrees = _paired(names, LAT, LON)
+    shaped = [found for name in names if _SHAPE_WORDS & set(words(name)) and (found := _shape_in(table, name))]
+    planar = _paired(names, frozenset({"y", "northing"}), frozenset({"x", "easting"}))
+    cells = [Position(kind, [name]) for name in names if (kind := _cell_kind(table, name, named=False))]
+    is_projected = options.crs and not options.shared and options.crs.upper() != "EPSG:4326"
+    families = [planar, degrees, shaped, cells] if is_projected else [degrees, shaped, planar, cells]
+    return [family for family in families if family]
+
+
+def named_like_codes(table: Table, options: ReadOptions, place_names: set[tuple[str, ...]]) -> list[str]:
+    def is_code(name: str) -> bool:
+        said = set(words(name))
+        if said & (LAT | LON | MOMENT | {"sequence", "type", "at", "count", "category"}):
+            return False
+        shared = words(name) in place_names and not said <= {"id", "name"} and not said & PERSON
+        return shared or bool(said & PLACE) or said in ({"origin"}, {"destination"}, {"from"}, {"to"})
+
+    return [name for name in open_columns(table, options) if is_code(name) and len(table.sample(name))]
+
+
+def given_position(table: Table, options: ReadOptions, prefix: str) -> Position | None:
+    """By `--lat`, `--lon` and `--place`, or with `prefix` those of a trip's end."""
     lat, lon, place = (given_columns(table, options, prefix + role) for role in ("lat", "lon", "place"))
+    option = f"--{prefix}".replace("_", "-")
+    if len(lat + lon) == 1 and table.mostly((lat + lon)[0], PAIR):
+        return Position("lat lon" if lat else "lon lat", lat + lon)
     if place:
-        kind = "code" if options.places is not None else code_kind(table, place[0], named=True)
-        if kind is None:
-            raise Refusal(f"the column {place[0]!r} holds codes. Pass --places FILE with their coordinates.")
-        return Position(kind, place)
+        return _given_place(table, place[0], options, option)
     if not lat and not lon:
         return None
     for axis, known in ((lat, LAT | {"y"}), (lon, LON | {"x"})):
         matching = [name for name in table.names if known & set(words(name)) and name not in lat + lon]
         if not axis and len(matching) != 1:
-            raise Refusal(f"only one coordinate is named. Pass both --{prefix}lat and --{prefix}lon.".replace("_", "-"))
+            raise Refusal(f"only one coordinate is named. Pass both {option}lat and {option}lon.")
         axis[:] = axis or matching
     return Position("degrees", [lat[0], lon[0]])
 
 
-def _one(positions: list[Position]) -> Position:
-    def rank(name: str) -> int:
-        return int(bool(set(words(name)) - LAT - GEOMETRY - _UNITS - START - END - {"location", "position", "id"}))
-
-    firsts = [position.columns[0] for position in positions]
-    option = "--lat COLUMN --lon" if positions[0].kind == "degrees" else "--place"
-    return positions[firsts.index(best_name(firsts, rank, "the place", option) or firsts[0])]
-
-
-def _paired(table: Table, lat_words: Iterable[str], lon_words: Iterable[str]) -> list[Position]:
-    def stems(axis: set[str], other: set[str]) -> list[tuple[str, tuple[str, ...]]]:
-        named = [name for name in table.names if axis & set(words(name)) and not other & set(words(name))]
-        return [
-            (name, tuple(w for w in words(re.sub(r" \(\d+\)$", "", name)) if w not in axis | _UNITS)) for name in named
-        ]
-
-    lats, lons = stems(set(lat_words), set(lon_words)), stems(set(lon_words), set(lat_words))
-    pairs = [Position("degrees", [lat, lon]) for lat, stem in lats for lon, other in lons if stem == other]
-    if len({pair.columns[1] for pair in pairs}) > len({pair.columns[0] for pair in pairs}):
-        raise Refusal(f"several of its columns could be the longitude: {listing(table)}. Pass --lat and --lon.")
-    return pairs
+def _given_place(table: Table, name: str, options: ReadOptions, option: str) -> Position:
+    if shape := _shape_in(table, name):
+        return shape
+    if table.schema[name].is_nested() or table.mostly(name, r"^[\[(]\s*[\[(]\s*-?\d"):
+        raise Refusal(
+            f"the column {name!r} holds lists of points, and does not say which comes first, latitude or longitude. "
+            "Write them as LINESTRING (lon lat, ...), or split them into a row per point."
+        )
+    if table.mostly(name, PAIR) and table.mostly(name, r"\.\d\d.*\.\d\d"):
+        raise Refusal(
+            f"the column {name!r} holds two numbers, and does not say which comes first. Pass {option}lat {name!r} "
+            f"if latitude does or {option}lon {name!r} if longitude does, or split it into two columns."
+        )
+    if options.places is not None:
+        return Position("code", [name])
+    return Position(_cell_kind(table, name, named=True) or "bare code", [name])
 
 
-def _shaped(table: Table) -> list[Position]:
-    hints = GEOMETRY | LAT | {"location", "position", "shape", "geog", "origin", "destination"}
-    kinds = {name: code_kind(table, name) for name in table.names if hints & set(words(name))}
-    return [Position(kind, [name]) for name, kind in kinds.items() if kind in ("wkt", "geometry", "pair")]
+def _paired(names: list[str], lat_words: frozenset[str], lon_words: frozenset[str]) -> list[Position]:
+    def stems(axis: frozenset[str], other: frozenset[str]) -> dict[str, tuple[str, ...]]:
+        # `lat2` has its number glued on, and a repeated name has gained one in brackets.
+        said = {name: words(re.sub(r"(?<=[a-zA-Z]{3})(?=\d$)| \(\d+\)$", " ", name)) for name in names}
+        own = {name: parts for name, parts in said.items() if axis & set(parts) and not other & set(parts)}
+        return {name: tuple(word for word in parts if word not in axis | UNIT_WORDS) for name, parts in own.items()}
+
+    lats = stems(lat_words, lon_words)
+    lons = stems(lon_words, lat_words)
+    pairs = []
+    for stem in dict.fromkeys(lats.values()):
+        own_lats, own_lons = ([name for name in axis if axis[name] == stem] for axis in (lats, lons))
+        if len(own_lats) == len(own_lons):
+            pairs += [[lat, lon] for lat, lon in zip(own_lats, own_lons, strict=True)]
+        else:
+            pairs += [[lat, lon] for lat in own_lats for lon in own_lons]
+    return [Position("degrees", pair) for pair in pairs]
 
 
-def _gridded(table: Table) -> list[Position]:
-    kinds = {name: code_kind(table, name) for name in table.names if not table.schema[name].is_nested()}
-    return [Position(kind, [name]) for name, kind in kinds.items() if kind in ("h3", "geohash")]
+def _shape_in(table: Table, name: str) -> Position | None:
+    if table.schema[name] == pl.Binary:
+        return Position("geometry", [name])
+    if table.mostly(name, POINT):
+        return Position("wkt", [name])
+    if table.mostly(name, r"(?i)^((SRID=\d+;)?(MULTI)?(POINT|LINESTRING|POLYGON)|0[01][0-9a-f]{40,}$)"):
+        return Position("geometry", [name])
+    if not table.mostly(name, PAIR):
+        return None
+    # Two numbers in one cell say nothing of their order, unless the column's name does or one is beyond 90.
+    axes = ["lat" if word in LAT else "lon" for word in words(name) if word in LAT | LON]
+    if len(set(axes)) == 2:
+        return Position(" ".join(dict.fromkeys(axes)), [name])
+    numbers = table.sample(name).str.extract_groups(PAIR).struct.unnest().cast(pl.Float64, strict=False)
+    beyond = [2 * (column.abs() > 90).sum() > len(column) for column in numbers]
+    return Position("lon lat" if beyond[0] else "lat lon", [name]) if sum(beyond) == 1 else None
 
 
-def _coded(table: Table, place_names: set[tuple[str, ...]]) -> list[Position]:
-    def is_code(name: str) -> bool:
-        said = set(words(name))
-        if said & (LAT | LON | MOMENT | {"sequence", "type", "at"}):
-            return False
-        shared = words(name) in place_names and not said <= {"id", "name"} and not said & vocabulary.PERSON
-        return shared or bool(said & PLACE) or said in ({"origin"}, {"destination"}, {"from"}, {"to"})
-
-    codes = [name for name in table.names if is_code(name)]
-    same = [name for name in codes if words(name) in place_names]
-    numbered = [name for name in same or codes if "name" not in words(name)]
-    return [Position("code", [name]) for name in numbered or same or codes]
+def _cell_kind(table: Table, name: str, *, named: bool) -> str | None:
+    """`named` means that the user pointed at the column."""
+    if re.search(r"geo.?hash|^gh\d*$", name, re.IGNORECASE) and table.mostly(name, r"(?i)^[0-9b-hjkmnp-z]{1,12}$"):
+        return "geohash"
+    may_be_h3 = named or re.search("h3|hex|cell", name, re.IGNORECASE)
+    return "h3" if may_be_h3 and mostly(table.sample(name), r"^(8[0-9a-fA-F]{14}|[56]\d{17})$") else None

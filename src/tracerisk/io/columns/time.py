@@ -1,86 +1,143 @@
-"""Which columns say when."""
+"""The columns that could say when."""
+
+from dataclasses import dataclass
 
 from tracerisk.errors import Refusal
-from tracerisk.io.columns.choosing import best_name, given_columns, listing, side_of
-from tracerisk.io.columns.names import DATE, END, MOMENT, START, words
+from tracerisk.io.columns.choosing import ignoring, open_columns, own_words, side_of
+from tracerisk.io.columns.names import DATE, DEVICE, END, HOUR, ID, MOMENT, PERSON, START, word_set, words
 from tracerisk.io.formats.table import Table
 from tracerisk.io.options import ReadOptions
-from tracerisk.io.values.times import is_clock
+from tracerisk.io.values.numeric_times import NUMBER, could_be_unix
+from tracerisk.io.values.times import Kind, kind_of
 
-_PLAIN_TIME = MOMENT | DATE | {"t", "utc", "gmt", "local", "unix", "stamp", "ms", "s", "iso"}
-_EVENT = {"tracked", "recorded", "checkin", "check", "event", "gps", "tap", "observed", "captured", "fix", "seen"}
-_NO_MOMENT = {
-    "zone",
-    "offset",
-    "duration",
-    "birth",
-    "week",
-    "travel",
-    "elapsed",
-    "dwell",
-    "wait",
-    "type",
-    "since",
-    "of",
-}
+_PLAIN = MOMENT | DATE | HOUR | {"t", "utc", "gmt", "local", "unix", "stamp", "ms", "s", "iso"}
+_EVENT = word_set("tracked recorded checkin check event gps tap observed captured fix seen")
+_BOOKKEEPING = word_set(
+    "created creation updated update modified inserted insert received server uploaded upload processed synced "
+    "loaded imported ingested exported expires expiry registered signup"
+)
+"""These tell when a row was handled, or an account."""
+_NO_MOMENT = word_set("duration birth dob elapsed dwell wait since")
+_NO_CLOCK = word_set("zone offset week travel type of to length")
+"""With these, a small number or a text like 00:20 is no time of day."""
+_PARTS = ("year", "month", "day", "hour", "minute", "second")
+PLAIN, EVENT, UNTELLING, BOOKKEEPING, UNSURE, DATE_ONLY, UNREADABLE = range(7)
+"""The ranks of candidates, best first."""
 
 
-def find_times(table: Table, options: ReadOptions, *, is_trip: bool = False) -> tuple[list[str], list[str]]:
-    """The columns that give a record's time, and those that give its end, if any do."""
-    filled = [name for name in table.names if _may_be_time(table, name)]
-    ends = [name for name in filled if side_of(name) == "end"]
-    starts = [name for name in filled if name not in ends]
-    if not is_trip and any("arrival" in words(name) for name in ends):
-        # At one place, arriving comes before leaving.
-        leaving = [name for name in starts if {"departure", "depart"} & set(words(name))]
-        starts = [name for name in filled if name not in leaving]
-        ends = leaving
-    time = _moment(table, given_columns(table, options, "time"), starts, starts, "--time")
-    parts = {words(name): name for name in table.names}
-    if not time and all((unit,) in parts for unit in ("year", "month", "day")):
-        units = ("year", "month", "day", "hour", "minute", "second")
-        time = [parts[(unit,)] for unit in units if (unit,) in parts]
-    if not time:
-        raise Refusal(f"no column is named like a time. Pass --time one of: {listing(table)}.")
-    ends = [name for name in ends if name not in time]
-    return time, _moment(table, given_columns(table, options, "end_time"), ends, [*ends, *time], "--end-time")
+@dataclass(frozen=True)
+class TimeColumns:
+    """One column, or several that give a time together."""
+
+    names: list[str]
+    rank: int = PLAIN
+
+    @property
+    def side(self) -> str | None:
+        return side_of(self.names[-1]) or side_of(self.names[0])
+
+    @property
+    def text(self) -> str:
+        """As an option names it."""
+        return "+".join(self.names)
 
 
-def _may_be_time(table: Table, name: str) -> bool:
-    said = set(words(name))
-    if said & _NO_MOMENT or table.schema[name].is_nested():
-        return False
-    if said == {"day"} and {("year",), ("month",)} <= set(map(words, table.names)):
-        return False
-    named = said & (MOMENT | DATE | {"utc"}) or said in ({"t"}, {"hour"}) or words(name)[-1:] == ("at",)
-    if named or table.schema[name].is_temporal():
-        return said != {"hour"} or ("year",) not in map(words, table.names)
-    return bool(table.sample(name).str.contains(r"^\d{2,4}[-/.]\d\d?[-/.]\d{2,4}[T ]\d").mean())
+def time_candidates(table: Table, options: ReadOptions) -> list[TimeColumns]:
+    """Best first."""
+    kinds = _kinds(table, options)
+    dates = [name for name, kind in kinds.items() if kind is Kind.DATE]
+    found = _from_parts(table, options)
+    for name, kind in kinds.items():
+        if kind is Kind.MOMENT:
+            found.append(TimeColumns([name], _rank(name)))
+        elif kind is Kind.DATE:
+            found.append(TimeColumns([name], DATE_ONLY))
+        elif kind in (Kind.CLOCK, Kind.NUMBER) and dates and _is_named(name):
+            is_sure = kind is Kind.CLOCK or HOUR & set(words(name))
+            found.append(TimeColumns([_date_for(name, dates), name], _rank(name) if is_sure else UNSURE))
+        elif _is_named(name):
+            found.append(TimeColumns([name], UNREADABLE))
+    return sorted(found, key=lambda candidate: candidate.rank)
 
 
-def _moment(table: Table, given: list[str], candidates: list[str], dates: list[str], option: str) -> list[str]:
-    def rank(name: str) -> int:
-        said = set(words(name))
-        plainness = 0 if said <= _PLAIN_TIME else 1 if said & (_EVENT | START | END) else 2 if "created" in said else 3
-        clocked = table.sample(name).str.contains(r"[1-9]\d?:\d\d|:0?[1-9]").any()  # workbooks put dates at 00:00
-        only_date = not clocked and not said & (MOMENT | {"at", "t", "hour"})
-        return 100 * only_date + 10 * plainness + 2 * is_clock(table, name) + (not said & {"utc", "gmt"})
-
-    if len(given) > 1:
-        return given
-    name = given[0] if given else best_name(candidates, rank, "the time", option)
-    if name is None:
-        return []
-    dates = [other for other in dates if other != name and (DATE & set(words(other)) or other == dates[-2:][0])]
-    dates = [other for other in dates if not is_clock(table, other) or _is_serial(table, other)]
-    if is_clock(table, name) and dates:
-        date = best_name(dates, lambda other: int(side_of(other) != side_of(name)), "the date", option)
-        return [date or dates[0], name]
-    if is_clock(table, name) and table.sample(name).str.contains(":").any():
+def completed(table: Table, options: ReadOptions, names: list[str], option: str) -> TimeColumns:
+    """A date gains its time of day, and a time of day its date."""
+    if len(names) > 1:
+        return TimeColumns(names)
+    [name] = names
+    kind = kind_of(table, name)
+    kinds = _kinds(table, options) if kind in (Kind.DATE, Kind.CLOCK, Kind.NUMBER) else {}
+    dates = [other for other in kinds if kinds[other] is Kind.DATE]
+    if kind is Kind.DATE:
+        clocks = [other for other in kinds if kinds[other] is Kind.CLOCK and _date_for(other, dates or [name]) == name]
+        pairs = [one for one in time_candidates(table, options) if one.names[0] == name and one.rank <= UNSURE]
+        pairs = [one for one in pairs if one.side != "end" or side_of(name) == "end"] or pairs
+        if not pairs and clocks:
+            raise Refusal(
+                f"{name!r} has dates alone, and {clocks[0]!r} may have their times of day. "
+                f"Pass {option} {f'{name}+{clocks[0]}'!r}, or {ignoring(clocks, options)}."
+            )
+        return pairs[0] if pairs else TimeColumns(names)
+    if dates:
+        return TimeColumns([_date_for(name, dates), name])
+    if kind is Kind.CLOCK:
         raise Refusal(f"the column {name!r} has times of day but no dates. Pass {option} DATE_COLUMN+{name}.")
-    clocks = [other for other in candidates if other != name and MOMENT & set(words(other)) and is_clock(table, other)]
-    return [name, *clocks] if len(clocks) == 1 and rank(name) >= 100 else [name]
+    return TimeColumns(names)
 
 
-def _is_serial(table: Table, name: str) -> bool:
-    return bool(table.sample(name).str.contains(r"^[2-5]\d{4}$").all())
+def _kinds(table: Table, options: ReadOptions) -> dict[str, Kind]:
+    """Of the columns that are named like a time or look like one."""
+    kinds = {}
+    for name in open_columns(table, options):
+        said = set(words(name))
+        if said & _NO_MOMENT or not (_is_named(name) or _may_hold_times(table, name)):
+            continue
+        kind = kind_of(table, name)
+        if kind in (Kind.MOMENT, Kind.DATE) or not said & _NO_CLOCK:
+            kinds[name] = kind
+    return kinds
+
+
+def _is_named(name: str) -> bool:
+    said = set(words(name))
+    return bool(said & (MOMENT | DATE | {"utc"})) or said == {"t"} or bool(said & HOUR) or words(name)[-1:] == ("at",)
+
+
+def _may_hold_times(table: Table, name: str) -> bool:
+    """A cheap look, since most columns do not."""
+    if table.schema[name].is_temporal():
+        return True
+    if not table.mostly(name, r"\d:\d\d|^\d{2,4}[-/.]\d\d?[-/.]\d{2,4}|^\d{10}(\d{3})?$"):
+        return False
+    if not table.mostly(name, NUMBER):
+        return True
+    return not set(words(name)) & (ID | PERSON | DEVICE) and could_be_unix(table.sample(name))
+
+
+def _rank(name: str) -> int:
+    said = set(words(name))
+    if said & _BOOKKEEPING:
+        return BOOKKEEPING
+    if said <= _PLAIN:
+        return PLAIN
+    return EVENT if said & (_EVENT | START | END) else UNTELLING
+
+
+def _date_for(clock: str, dates: list[str]) -> str:
+    """The one that shares the most of its name, or else the first that is about the records themselves."""
+
+    def likeness(date: str) -> tuple[int, bool, int]:
+        shared = own_words([date], [other for other in dates if other != date]) & set(words(clock))
+        return len(shared), side_of(date) == side_of(clock), -_rank(date)
+
+    return max(dates, key=likeness)
+
+
+def _from_parts(table: Table, options: ReadOptions) -> list[TimeColumns]:
+    by_word = {words(name): name for name in open_columns(table, options)}
+    parts = []
+    for unit in _PARTS:
+        if (unit,) not in by_word:
+            break
+        parts.append(by_word[unit,])
+    return [TimeColumns(parts, UNSURE if len(parts) > 3 else DATE_ONLY)] if len(parts) >= 3 else []

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
@@ -10,17 +11,79 @@ from tracerisk.errors import Refusal
 from tracerisk.io.formats import limits
 from tracerisk.io.formats.files import File
 from tracerisk.io.formats.table import HEADER_ROWS, SURPLUS, Table, column_names, find_header
+from tracerisk.io.formats.unreadable import refuse_known_format
 from tracerisk.io.options import ReadOptions
 
 SEPARATORS = ",;\t| "
 NOT_UTF8 = "it is not UTF-8 text. Save it as CSV UTF-8, or pass --encoding, such as --encoding cp1252 or utf-16."
+PATH = "\0path"
+"""A column for the file that a row came from."""
+HEAD_BYTES = 2 * limits.LINE_BYTES
+"""The header is searched for in so many."""
+START_BYTES = 4_096
+"""Enough of a file to tell whether it is laid out as another."""
+_PADDING = re.compile(rb"\0+(?![^,;\t|\r\n])|(?<![^,;\t|\n])\0+")
+"""Some loggers fill each cell to a fixed width with NUL bytes."""
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How a text file is laid out. Searching for it is slow, so the files of a folder share one where they can."""
+
+    names: tuple[str, ...]
+    separator: str = ","
+    line_end: str = "\n"
+    skip: int = 0
+    """Lines before the data."""
+    start: re.Pattern[bytes] | None = None
+    """What the files of this dialect start with. None if they need mending before they can be scanned."""
+    line_bytes: float = 64.0
+
+    def fits(self, start: bytes) -> bool:
+        return bool(self.start and self.start.match(start)) and not _needs_mending(start, self.separator)
+
+    def scan(self, content: Path | bytes | list[Path], *, with_path: bool = False) -> pl.LazyFrame:
+        return pl.scan_csv(
+            content,
+            has_header=False,
+            schema=dict.fromkeys([*self.names, SURPLUS], pl.String),
+            skip_lines=self.skip,
+            separator=self.separator,
+            eol_char=self.line_end,
+            truncate_ragged_lines=True,
+            missing_columns="insert",
+            extra_columns="ignore",
+            raise_if_empty=False,
+            glob=False,
+            include_file_paths=PATH if with_path else None,
+        )
+
+
+GEOLIFE = Dialect(("lat", "lon", "\0zero", "altitude", "\0days", "date", "time_utc"), skip=6, start=re.compile(b""))
+
+
+def read_plt(file: File, options: ReadOptions) -> Table:
+    return Table(GEOLIFE.scan(file.content()), one_person=True)
 
 
 def read_delimited(file: File, options: ReadOptions) -> Table:
     content = file.read().decode(options.encoding).encode() if options.encoding else file.content()
     head = _head(content)
+    refuse_known_format(file, head)
     if b"\0" in head:
-        raise Refusal(NOT_UTF8)
+        content = _PADDING.sub(b"", _whole(content))
+        head = _head(content)
+        if b"\0" in head:
+            raise Refusal(f"it has NUL bytes within its cells, so {NOT_UTF8}")
+    dialect = dialect_of(head, options)
+    if _needs_mending(head, dialect.separator):
+        # A quote opens a cell only at its very start.
+        content = re.sub(f'(?<={re.escape(dialect.separator)}) +(?="[^"])'.encode(), b"", _whole(content))
+    length = len(content) if isinstance(content, bytes) else content.stat().st_size
+    return Table(dialect.scan(content), size=round(length / dialect.line_bytes))
+
+
+def dialect_of(head: bytes, options: ReadOptions) -> Dialect:
     line_end = b"\r" if b"\r" in head and b"\n" not in head else b"\n"
     lines = head.split(line_end, HEADER_ROWS)[:HEADER_ROWS]
     limits.check(max(map(len, lines)), limits.LINE_BYTES, "bytes in one line", "Check that it is a table.")
@@ -29,26 +92,37 @@ def read_delimited(file: File, options: ReadOptions) -> Table:
         raise Refusal("it is empty. Export it again.")
     separator, at, score, header = _layout(texts, options)
     names = column_names(header, score, options)
-    columns = names or [str(number) for number in range(1, len(header) + 1)]
-    if any(re.search(f'{re.escape(separator)} +"', text) for text in texts[at:]):
-        # A quote opens a cell only at its very start.
-        whole = content if isinstance(content, bytes) else content.read_bytes()
-        content = re.sub(f'(?<={re.escape(separator)}) +(?="[^"])'.encode(), b"", whole)
-    length = len(content) if isinstance(content, bytes) else content.stat().st_size
-    size = length * head.count(line_end) // len(head)
-    return Table(_scan(content, columns, at + bool(names), separator, line_end.decode()), size=size)
+    if names:
+        start = rb"[^\n]*\n" * at + re.escape(lines[at] + line_end)
+    else:
+        names = [str(number) for number in range(1, len(header) + 1)]
+        start = _like(header, separator) if at == 0 and line_end == b"\n" else b"(?!)"
+        at -= 1
+    line_bytes = len(head) / max(head.count(line_end), 1)
+    return Dialect(tuple(names), separator, line_end.decode(), at + 1, re.compile(start), line_bytes)
 
 
-def read_plt(file: File, options: ReadOptions) -> Table:
-    names = ["lat", "lon", "unused", "altitude", "days", "date", "time_utc"]
-    return Table(_scan(file.content(), names, 6, ",", "\n").drop("unused", "days"), one_person=True)
+def _like(cells: list[str], separator: str) -> bytes:
+    """A pattern for a line with as many cells, which has numbers, dates and other text in the same places."""
+    other = f"[^{re.escape(separator)}\n]*"
+    kinds = (r"-?\d+(?:\.\d+)?", rf"\d+[-/.]\d+[-/.]\d{other}", other)
+    patterns = [next((kind for kind in kinds if re.fullmatch(kind, cell)), other) for cell in cells]
+    return (re.escape(separator).join(patterns) + r"\r?(?:\n|$)").encode()
+
+
+def _needs_mending(head: bytes, separator: str) -> bool:
+    return b"\0" in head or (b' "' in head and bool(re.search(f'{re.escape(separator)} +"'.encode(), head)))
+
+
+def _whole(content: Path | bytes) -> bytes:
+    return content if isinstance(content, bytes) else content.read_bytes()
 
 
 def _head(content: Path | bytes) -> bytes:
     if isinstance(content, bytes):
-        return content[: 2 * limits.LINE_BYTES]
+        return content[:HEAD_BYTES]
     with content.open("rb") as stream:
-        return stream.read(2 * limits.LINE_BYTES)
+        return stream.read(HEAD_BYTES)
 
 
 def _layout(lines: list[str], options: ReadOptions) -> tuple[str, int, int, list[str]]:
@@ -62,19 +136,3 @@ def _layout(lines: list[str], options: ReadOptions) -> tuple[str, int, int, list
     best = max(usual, key=lambda layout: (layout[2], len(layout[3])))
     # Spaces also stand inside names and titles, so they separate only where nothing else does.
     return best if len(best[3]) > 1 and (best[2] >= 2 or spaces[2] < 4) else spaces
-
-
-def _scan(content: Path | bytes, names: list[str], skip: int, separator: str, line_end: str) -> pl.LazyFrame:
-    return pl.scan_csv(
-        content,
-        has_header=False,
-        schema=dict.fromkeys([*names, SURPLUS], pl.String),
-        skip_lines=skip,
-        separator=separator,
-        eol_char=line_end,
-        truncate_ragged_lines=True,
-        missing_columns="insert",
-        extra_columns="ignore",
-        raise_if_empty=False,
-        glob=False,
-    )

@@ -7,7 +7,8 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -17,6 +18,7 @@ from tracerisk.errors import Refusal, is_lack_of_memory
 from tracerisk.io.formats import limits
 
 PACKED = {".gz": "gz", ".gzip": "gz", ".bz2": "bz2", ".xz": "xz", ".zst": "zst"}
+ARCHIVES = (".zip", ".kmz")
 CHUNK_BYTES = 1 << 22
 """The limits are checked after each."""
 
@@ -29,6 +31,7 @@ class File:
     inner: PurePosixPath
     """Its path within the folder, pattern or archive that was named."""
     archive: zipfile.ZipFile | None = None
+    name_in_archive: str = ""
 
     @property
     def packed(self) -> bool:
@@ -38,22 +41,46 @@ class File:
     def unpacked_name(self) -> PurePosixPath:
         return self.inner.with_suffix("") if self.packed else self.inner
 
-    @property
+    @cached_property
     def suffix(self) -> str:
         return self.unpacked_name.suffix.lower()
 
     @property
     def empty(self) -> bool:
+        if self.archive:
+            return not self.archive.getinfo(self.name_in_archive).file_size
         return self.path.is_file() and not self.path.stat().st_size
+
+    @property
+    def in_place(self) -> bool:
+        """Whether a library can read it by its path."""
+        return not self.packed and not self.archive and self.path.is_file()
+
+    def beside(self, ending: str) -> "File | None":
+        """The file of the same name with another ending."""
+        for own in (ending, ending.upper()):
+            if self.archive:
+                name = str(PurePosixPath(self.name_in_archive).with_suffix(own))
+                if name in self.archive.namelist():
+                    return replace(self, inner=self.inner.with_suffix(own), name_in_archive=name)
+            elif self.path.with_suffix(own).is_file():
+                return File(self.path.with_suffix(own), self.inner.with_suffix(own))
+        return None
+
+    def start(self, length: int) -> bytes:
+        if not self.in_place:
+            return self.read()[:length]
+        with self.path.open("rb", buffering=0) as stream:
+            return stream.read(length)
 
     def content(self) -> Path | bytes:
         """The path where a library can read the file in place, otherwise its bytes."""
-        return self.read() if self.packed or self.archive or not self.path.is_file() else self.path
+        return self.path if self.in_place else self.read()
 
     def read(self) -> bytes:
         with (
             damage_refused(),
-            self.archive.open(str(self.inner)) if self.archive else self.path.open("rb") as raw,
+            self.archive.open(self.name_in_archive) if self.archive else self.path.open("rb") as raw,
         ):
             if not self.packed:
                 return _read_bounded(raw, raw)
@@ -85,9 +112,9 @@ def damage_refused() -> Iterator[None]:
         raise
 
 
-def open_archive(source: Path | IO[bytes]) -> zipfile.ZipFile:
+def open_archive(source: IO[bytes]) -> zipfile.ZipFile:
     with damage_refused():
-        archive = zipfile.ZipFile(source if not isinstance(source, Path) else io.BytesIO(source.read_bytes()))
+        archive = zipfile.ZipFile(source)
     members = archive.infolist()
     limits.check(len(members), limits.FILES, "files")
     limits.check_unpacked(sum(m.file_size for m in members), sum(m.compress_size for m in members))
@@ -100,11 +127,10 @@ def list_files(path: Path) -> tuple[list[File], bool]:
         root = path
         found = path.rglob("*")
     elif path.exists():
-        if path.suffix.lower() != ".zip":
-            return [File(path, PurePosixPath(path.name))], False
-        archive = open_archive(path)
-        members = [File(path, PurePosixPath(m.filename), archive) for m in archive.infolist() if not m.is_dir()]
-        members = _visible(members)
+        whole = File(path, PurePosixPath(path.name))
+        if whole.suffix not in ARCHIVES:
+            return [whole], False
+        members = _unpacked([whole], PurePosixPath())
         return members, len(members) != 1
     elif any(magic := [glob.has_magic(part) for part in path.parts]):
         root = Path(*path.parts[: magic.index(True)])
@@ -116,11 +142,30 @@ def list_files(path: Path) -> tuple[list[File], bool]:
         if one.is_file():
             files.append(File(one, PurePosixPath(one.relative_to(root).as_posix())))
             limits.check(len(files), limits.FILES, "files")
-    return _visible(files), True
+    return _unpacked(_visible(files)), True
+
+
+def _unpacked(files: list[File], under: PurePosixPath | None = None, depth: int = 1) -> list[File]:
+    """With each archive replaced by its members, which stand `under` a folder of its name by default."""
+    found = []
+    for file in files:
+        if file.suffix not in ARCHIVES:
+            found.append(file)
+            continue
+        limits.check(depth, limits.ARCHIVE_DEPTH, "levels of archives", "Unpack it.")
+        archive = open_archive(io.BytesIO(file.read()))
+        folder = file.inner.with_suffix("") if under is None else under
+        names = [member.filename for member in archive.infolist() if not member.is_dir()]
+        found += _unpacked(_visible([File(file.path, folder / name, archive, name) for name in names]), None, depth + 1)
+        limits.check(len(found), limits.FILES, "files")
+    if under is not None:
+        sizes = (file.archive.getinfo(file.name_in_archive).file_size for file in found if file.archive)
+        limits.check_unpacked(sum(sizes), files[0].path.stat().st_size)
+    return found
 
 
 def _visible(files: list[File]) -> list[File]:
     """Without what operating systems, editors and Spark leave beside the data."""
     hidden = (".", "__MACOSX", "~$", "_SUCCESS", "_metadata", "_common_metadata", "_temporary")
     shown = (file for file in files if not any(part.startswith(hidden) for part in file.inner.parts))
-    return sorted(shown, key=lambda file: file.inner)
+    return sorted(shown, key=lambda file: file.inner.parts)

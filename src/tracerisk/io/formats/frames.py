@@ -25,15 +25,15 @@ def read_frame(frame: Any) -> Table:
         values = frame.index.get_level_values(level)
         if name is not None or values.dtype.kind == "M":
             columns.setdefault("time" if name is None else str(name), values.to_series())
-    shapes = [column for column in columns.values() if column.dtype.name == "geometry"]
-    crs = shapes[0].array.crs if shapes else None
+    shapes = {name: column.array for name, column in columns.items() if column.dtype.name == "geometry"}
+    crs = {name: array.crs.to_wkt() for name, array in shapes.items() if array.crs}
     series = {}
     as_text = {}
     for name, column in columns.items():
         series[name] = _typed(column)
         if series[name] is None:
             series[name], as_text[name] = _as_text(column)
-    return Table(pl.LazyFrame(series), crs=crs.to_wkt() if crs else None, size=len(frame), as_text=as_text)
+    return Table(pl.LazyFrame(series), crs=crs, size=len(frame), as_text=as_text)
 
 
 def _typed(column: Any) -> pl.Series | None:

@@ -1,4 +1,4 @@
-"""JSON Lines, JSON arrays of records, and GeoJSON."""
+"""JSON Lines and JSON documents."""
 
 import json
 import re
@@ -8,8 +8,10 @@ from typing import Any
 import polars as pl
 
 from tracerisk.errors import Refusal
+from tracerisk.io.columns.names import header_score
 from tracerisk.io.formats import limits
 from tracerisk.io.formats.files import File
+from tracerisk.io.formats.geojson import table_of_features
 from tracerisk.io.formats.google import google_records
 from tracerisk.io.formats.table import Table, from_records, unnested
 from tracerisk.io.options import ReadOptions
@@ -27,10 +29,12 @@ def read_json(file: File, options: ReadOptions) -> Table:
     limits.check(len(data), limits.DOCUMENT_BYTES, "bytes in one JSON document", "Save it as JSON Lines.")
     try:
         # Numbers stay text, so that long ids keep their digits.
-        return _table(json.loads(data, parse_int=str, parse_float=str))
+        return _table(json.loads(data, parse_int=str, parse_float=str), options)
     except json.JSONDecodeError as error:
         raise Refusal(f"it is not valid JSON, or is incomplete ({error}). Export it again.") from error
-    except (AttributeError, LookupError, TypeError) as error:
+    except Refusal:
+        raise
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise Refusal("its JSON is in no known layout. Save it as an array of flat records.") from error
 
 
@@ -43,41 +47,32 @@ def _lines(data: bytes) -> Table:
         raise Refusal("one of its lines is not valid JSON, or is incomplete. Export it again.") from error
 
 
-def _table(document: Any) -> Table:
+def _table(document: Any, options: ReadOptions) -> Table:
     if (records := google_records(document)) is not None:
         return Table(from_records(records), one_person=True)
     crs = None
     if isinstance(document, dict):
         crs = (document.get("crs") or {}).get("properties", {}).get("name")
-        lists = [
-            value for value in document.values() if isinstance(value, list) and value and isinstance(value[0], dict)
-        ]
-        document = document.get("features", lists[0] if len(lists) == 1 else [document])
-    features = any("geometry" in record and "properties" in record for record in document[:10])
-    return Table(from_records(_points(document) if features else document), crs=crs)
+        document = document["features"] if "features" in document else _records_in(document, options)
+    if any("geometry" in record and "properties" in record for record in document[:10]):
+        return table_of_features(document, crs)
+    return Table(from_records(document))
 
 
-def _points(features: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
-    for feature in features:
-        known = dict(feature.get("properties") or {})
-        if "id" in feature:
-            known.setdefault("id", feature["id"])
-        line = (feature.get("geometry") or {}).get("coordinates") or [None, None]
-        times = known.pop("coordTimes", None) or known.pop("times", None)
-        times = times or known.pop("coordinateProperties", {}).get("times")
-        if not isinstance(line[0], list):
-            yield {**known, "lon": line[0], "lat": line[1]}
-        elif times:
-            if isinstance(times[0], list):
-                line = [point for part in line for point in part]
-                times = [time for part in times for time in part]
-            for point, time in zip(line, times, strict=False):
-                yield {**known, "time": time, "lon": point[0], "lat": point[1]}
-        else:
-            yield {
-                **known,
-                "start_lon": line[0][0],
-                "start_lat": line[0][1],
-                "end_lon": line[-1][0],
-                "end_lat": line[-1][1],
-            }
+def _records_in(document: dict[str, Any], options: ReadOptions) -> list[Any]:
+    """The list that holds the data, however deep: GBFS has its stations under `data.stations`."""
+    lists = dict(_lists(document, ""))
+    if options.sheet in lists:
+        return lists[options.sheet]
+    telling = [name for name, records in lists.items() if header_score(list(records[0]), options.named_columns) > 1]
+    if len(telling) > 1:
+        raise Refusal(f"the lists {telling[:10]} could each hold the data. Pass --sheet NAME.")
+    return lists[telling[0]] if telling else next(iter(lists.values())) if len(lists) == 1 else [document]
+
+
+def _lists(document: dict[str, Any], prefix: str) -> Iterator[tuple[str, list[Any]]]:
+    for name, value in document.items():
+        if isinstance(value, dict):
+            yield from _lists(value, f"{prefix}{name}.")
+        elif isinstance(value, list) and value and isinstance(value[0], dict):
+            yield prefix + name, value

@@ -1,5 +1,7 @@
 """Limits on size and nesting. They lie well above real use, and are checked before memory is spent."""
 
+from xml.parsers import expat
+
 import numpy as np
 
 from tracerisk.compute.kernels import Array, kernel
@@ -17,6 +19,8 @@ COLUMNS = 2_000
 SHEET_CELLS = 50_000_000
 FILES = 1_000_000
 NESTING = 64
+ARCHIVE_DEPTH = 3
+"""Publishers pack a year of monthly archives. Only bombs go much deeper."""
 
 
 def check(amount: int, limit: int, what: str, remedy: str = "Split the data, or save it as Parquet.") -> None:
@@ -31,6 +35,28 @@ def check_unpacked(unpacked: int, packed: int) -> None:
             f"it unpacks to over {COMPRESSION_RATIO} times its size, which is past the limit and typical of a "
             "compression bomb. If you trust it, unpack it yourself first."
         )
+
+
+def check_xml(text: bytes) -> None:
+    """Before a tree is built of it."""
+    depth = 0
+
+    def step(change: int) -> None:
+        nonlocal depth
+        depth += change
+        check(depth, NESTING, "levels of nesting", "Export it again.")
+
+    def entity(*_: object) -> None:
+        raise Refusal("it declares XML entities, which tracks never need and bombs are made of. Export it again.")
+
+    parser = expat.ParserCreate(namespace_separator=" ")
+    parser.StartElementHandler = lambda *_: step(1)
+    parser.EndElementHandler = lambda _: step(-1)
+    parser.EntityDeclHandler = entity
+    try:
+        parser.Parse(text, True)
+    except expat.ExpatError as error:
+        raise Refusal(f"it is not valid XML, or is incomplete ({error}). Export it again.") from error
 
 
 def check_json_nesting(data: bytes) -> None:

@@ -6,19 +6,28 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from urllib.parse import unquote
 
 import polars as pl
 
 from tracerisk.errors import Refusal, is_lack_of_memory
-from tracerisk.io.formats.delimited import NOT_UTF8, read_delimited, read_plt
+from tracerisk.io.formats import folders
+from tracerisk.io.formats.arrow import read_feather, read_parquet
+from tracerisk.io.formats.delimited import (
+    GEOLIFE,
+    HEAD_BYTES,
+    NOT_UTF8,
+    START_BYTES,
+    dialect_of,
+    read_delimited,
+    read_plt,
+)
 from tracerisk.io.formats.files import File, list_files
 from tracerisk.io.formats.frames import read_frame
-from tracerisk.io.formats.geopackage import read_geopackage
+from tracerisk.io.formats.gis import read_geopackage, read_kml, read_shapefile
 from tracerisk.io.formats.gpx import read_gpx
 from tracerisk.io.formats.jsons import read_json
-from tracerisk.io.formats.parquet import read_parquet
-from tracerisk.io.formats.table import FILE_PERSON, Table
+from tracerisk.io.formats.table import Table
+from tracerisk.io.formats.unreadable import SIGN_BYTES, refuse_known_format
 from tracerisk.io.formats.workbook import read_workbook
 from tracerisk.io.options import Readable, ReadOptions
 
@@ -27,12 +36,17 @@ FORMATS: dict[str, Callable[[File, ReadOptions], Table]] = {
     **dict.fromkeys((".parquet", ".pq", ".parq", ".geoparquet"), read_parquet),
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), read_workbook),
     **dict.fromkeys((".json", ".jsonl", ".ndjson", ".geojson", ".geojsonl"), read_json),
+    **dict.fromkeys((".feather", ".arrow", ".ipc"), read_feather),
+    ".shp": read_shapefile,
+    ".kml": read_kml,
     ".gpx": read_gpx,
     ".gpkg": read_geopackage,
     ".plt": read_plt,
 }
-COMPANIONS = ("readme", "license", "licence", "labels", "notes", "settings")
-"""Text files that come with data sets and hold no records."""
+
+
+class UnreadableInput(Refusal):
+    """A refusal that arose in reading, so that the options which it names are those for reading."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -86,7 +100,7 @@ def blamed_on(source: Readable) -> Iterator[None]:
     try:
         yield
     except Refusal as error:
-        raise Refusal(f"{name}: {error.with_options}") from error
+        raise UnreadableInput(f"{name}: {error.with_options}") from error
     except UnicodeError as error:
         raise Refusal(f"{name}: {NOT_UTF8}") from error
     except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
@@ -113,7 +127,12 @@ def joined_tables(files: list[Table]) -> dict[object, Table]:
     for table in files:
         alike[table.kind].append(table)
     return {
-        kind: replace(own[0], rows=pl.concat([table.rows for table in own]), size=sum(table.size for table in own))
+        kind: replace(
+            own[0],
+            rows=pl.concat([table.rows for table in own]),
+            size=sum(table.size for table in own),
+            unread_vertices=sum(table.unread_vertices for table in own),
+        )
         for kind, own in alike.items()
     }
 
@@ -128,23 +147,60 @@ def file_tables(source: Readable, options: ReadOptions, member: str | None = Non
     if member and (chosen := [file for file in files if file.unpacked_name.name.lower() == member]):
         files = chosen[:1]
         collection = False
-    if not collection:
-        if files[0].empty:
-            raise Refusal("it is empty. Export it again.")
-        return [FORMATS.get(files[0].suffix, read_delimited)(files[0], options)]
-    files = [f for f in files if f.suffix in FORMATS and f.unpacked_name.stem.lower() not in COMPANIONS and not f.empty]
+    if collection:
+        return _collection_tables(files, options)
+    if files[0].empty:
+        raise Refusal("it is empty. Export it again.")
+    return [_reader_of(files[0])(files[0], options)]
+
+
+def _reader_of(file: File) -> Callable[[File, ReadOptions], Table]:
+    return FORMATS.get(file.suffix, read_delimited)
+
+
+def _collection_tables(files: list[File], options: ReadOptions) -> list[Table]:
+    chosen = folders.data_files(files, options.files)
+    is_named = bool(chosen and options.files)
+    files = [file for file in (chosen or folders.data_files(files, None) * options.shared) if not file.empty]
     if not files:
-        raise Refusal(f"it holds no files to read. They must end in one of {', '.join(FORMATS)}.")
+        raise Refusal(f"it holds no files to read. Check --files, or end their names in one of {', '.join(FORMATS)}.")
+    if not is_named and (unknown := [file for file in files if file.suffix not in FORMATS]):
+        if len(unknown) == len(files):
+            with blamed_on(unknown[0].inner):
+                refuse_known_format(unknown[0], unknown[0].start(SIGN_BYTES))
+        folders.refuse_unread(unknown, [file for file in files if file.suffix in FORMATS])
     tables = []
-    for file, person in zip(files, _people(files), strict=True):
+    batches: list[folders.Batch] = []
+    for file, columns in zip(files, folders.columns_from_paths(files), strict=True):
         with blamed_on(file.inner):
-            table = FORMATS[file.suffix](file, options)
-            extra = {name: value for name, value in _partitions(file).items() if name not in table.schema}
-            extra |= {FILE_PERSON: person} if person else {}
-            rows = table.rows.with_columns(pl.lit(value).alias(name) for name, value in extra.items())
-            if table.names:
-                tables.append(Table(rows, table.crs, size=table.size))
-    return tables
+            if batch := _batch_for(file, columns, batches, options):
+                batch.add(file, columns)
+            elif (table := _reader_of(file)(file, options)).names:
+                tables.append(folders.with_columns(replace(table, member=str(file.inner)), columns))
+    return tables + [batch.table() for batch in batches]
+
+
+def _batch_for(
+    file: File, columns: dict[str, str | None], batches: list[folders.Batch], options: ReadOptions
+) -> folders.Batch | None:
+    """One of the batches that is laid out as the file, or a new one. None if the file has to be read by itself."""
+    reader = _reader_of(file)
+    if reader not in (read_delimited, read_plt) or options.encoding or not file.in_place:
+        return None
+    start = file.start(START_BYTES) if reader is read_delimited else b""
+    alike = (batch for batch in reversed(batches) if (batch.dialect is GEOLIFE) == (reader is read_plt))
+    batch = next((batch for batch in alike if batch.takes(start, columns)), None)
+    if batch and batch.length < folders.BATCH_BYTES:
+        return batch
+    if batch is None and reader is read_delimited:
+        refuse_known_format(file, start)
+        if b"\0" in start:
+            return None
+    dialect = batch.dialect if batch else GEOLIFE if reader is read_plt else dialect_of(file.start(HEAD_BYTES), options)
+    if not dialect.fits(start):
+        return None
+    batches.append(folders.Batch(dialect))
+    return batches[-1]
 
 
 def open_table(source: Readable, options: ReadOptions, member: str | None = None) -> Table:
@@ -153,28 +209,3 @@ def open_table(source: Readable, options: ReadOptions, member: str | None = None
     if len(tables) != 1:
         raise Refusal("its files do not all have the same columns. Name one file.")
     return tables[0]
-
-
-def _partitions(file: File) -> dict[str, str]:
-    """Columns that are written into folder names, as in `user=7/part-0.parquet`."""
-    return {
-        unquote(part.split("=")[0]): unquote(part.split("=", 1)[1]) for part in file.inner.parent.parts if "=" in part
-    }
-
-
-def _people(files: list[File]) -> list[str | None]:
-    """Whom each file stands for if it has no id column: its subfolder, or else itself."""
-    paths = [file.unpacked_name.with_suffix("").parts for file in files]
-    # A folder that wraps everything is no person, unless it is the only folder.
-    while all(len(parts) > 2 and parts[0] == paths[0][0] for parts in paths):
-        paths = [parts[1:] for parts in paths]
-    if files[0].archive and all(len(parts) > 1 and parts[0] == paths[0][0] for parts in paths):
-        paths = [parts[1:] for parts in paths]
-    people: list[str | None] = []
-    for file, parts in zip(files, paths, strict=True):
-        whole = (file.path / file.inner if file.archive else file.path).absolute()
-        if file.suffix == ".plt" and whole.parent.name.lower() == "trajectory":
-            people.append(whole.parent.parent.name)
-        else:
-            people.append(None if _partitions(file) or file.inner.name.startswith("part-") else parts[0])
-    return people

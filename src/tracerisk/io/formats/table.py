@@ -16,32 +16,46 @@ SURPLUS = "\0surplus"
 """A column for the cells of a row beyond its header, which mean that the row's cells have slipped."""
 FILE_PERSON = "\0person"
 """A column for the person whom a file or its folder stands for."""
+UNTIMED = "\0untimed"
+"""A column that marks the vertices of a line to which the row's time does not apply."""
 PRECISION, WEIGHT = "\0precision_m", "\0weight"
 """Columns for what `Traces` holds under those names, in records that were made from posts."""
 HEADER_ROWS = 100
 """How far down the header may be."""
+HEAD_ROWS = 1_000
+"""Columns are chosen by the values of so many first rows."""
+TOTAL = r"(?i)^(grand total|totals?|sum):?$"
+"""The first text in a row of totals."""
+MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "nat", "-", "\\n", "<na>", "point empty")
+"""How programs write a blank. In an id column these are ids like any other."""
 
 
 @dataclass(frozen=True)
 class Table:
     rows: pl.LazyFrame
-    crs: str | None = None
+    crs: Mapping[str, str] = field(default_factory=dict)
+    """The coordinate system that the file states, for each column that comes from its geometry."""
     one_person: bool = False
     """The format holds one person's data and has no id."""
     size: int = 0
     """Roughly how many rows there are, for the formats that can be large and are not read yet."""
     as_text: Mapping[str, Sequence[object]] = field(default_factory=dict)
     """The distinct values of each column of a pandas frame that had to be turned into text."""
+    member: str | None = None
+    """In a folder or an archive: its first file."""
+    unread_vertices: int = 0
+    """Of lines that were read by their two ends."""
 
     @property
     def kind(self) -> object:
         """Equal for tables that can be read as one."""
-        return tuple(self.schema.items()), self.crs
+        return tuple(self.schema.items()), tuple(self.crs.items())
 
     @cached_property
     def schema(self) -> pl.Schema:
         schema = self.rows.collect_schema()
-        limits.check(len(schema), limits.COLUMNS, "columns", "Keep only the columns that will be shared.")
+        columns = sum(not name.startswith("\0") for name in schema)
+        limits.check(columns, limits.COLUMNS, "columns", "Keep only the columns that will be shared.")
         return schema
 
     @property
@@ -50,7 +64,7 @@ class Table:
 
     @cached_property
     def head(self) -> pl.DataFrame:
-        return self.rows.head(1_000).collect()
+        return self.rows.head(HEAD_ROWS).collect()
 
     def with_head(self, head: pl.DataFrame) -> "Table":
         """A part of a table, to be read the way that the whole one's head suggests."""
@@ -80,7 +94,23 @@ class Table:
         return pl.nth(self.schema.names().index(name))
 
     def sample(self, name: str) -> pl.Series:
-        return self.head.select(self.text(name)).to_series().drop_nulls()
+        """The head's values as text, without blanks. Nested values give none."""
+        if name not in self._samples:
+            is_plain = not self.schema[name].is_nested()
+            texts = self.head.select(self.text(name) if is_plain else pl.lit(None, pl.String)).to_series()
+            self._samples[name] = texts.filter(~texts.str.to_lowercase().is_in(MISSING))
+        return self._samples[name]
+
+    def mostly(self, name: str, pattern: str) -> bool:
+        return mostly(self.sample(name), pattern)
+
+    @cached_property
+    def _samples(self) -> dict[str, pl.Series]:
+        return {}
+
+
+def mostly(sample: pl.Series, pattern: str) -> bool:
+    return 2 * sample.str.contains(pattern).sum() > len(sample)
 
 
 def _objects_as_text(values: pl.Series) -> pl.Series:

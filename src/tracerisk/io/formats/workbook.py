@@ -9,7 +9,7 @@ import polars as pl
 from tracerisk.errors import Refusal
 from tracerisk.io.formats import limits
 from tracerisk.io.formats.files import File, damage_refused, open_archive
-from tracerisk.io.formats.table import HEADER_ROWS, Table, column_names, find_header
+from tracerisk.io.formats.table import HEAD_ROWS, HEADER_ROWS, Table, column_names, find_header
 from tracerisk.io.options import ReadOptions
 
 
@@ -38,7 +38,17 @@ def read_workbook(file: File, options: ReadOptions) -> Table:
     header = column_names(tops[best][at], score, options)
     cells = sheets[best].slice(at + bool(header))
     cells.columns = header or [str(number) for number in range(1, cells.width + 1)]
+    if any(column.str.contains(r"^\d{16}").any() for column in cells):
+        typed = book.load_sheet(best, header_row=None, skip_rows=at + bool(header), n_rows=HEAD_ROWS).to_polars()
+        numeric = [column for column, own in zip(cells, typed, strict=False) if own.dtype.is_numeric()]
+        cells = cells.with_columns(map(_as_shown, numeric))
     return Table(pl.LazyFrame(cells))
+
+
+def _as_shown(numbers: pl.Series) -> pl.Series:
+    """A numeric cell holds 15 digits. Longer numbers get an exponent, which shows that they were rounded."""
+    long = numbers.filter(numbers.str.contains(r"^\d{16,}$")).unique()
+    return numbers.replace(long, [f"{float(number):.15E}" for number in long]) if len(long) else numbers
 
 
 def _check_size(data: bytes) -> None:

@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 from tracerisk.errors import Refusal
 
@@ -19,7 +20,12 @@ ZONES_H = {
     "edt": -4, "est": -5, "cdt": -5, "mdt": -6, "mst": -7, "pdt": -7, "pst": -8,
 }  # fmt: skip
 """Without CST, IST and BST, each of which names several zones."""
-IDLE = re.compile(r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*|st|nd|rd|th|of|at|de|um|uhr|t|h")
+IDLE = re.compile(r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*|st|nd|rd|th|of|at|de|um|uhr|t|h|[年月日년월일]")
+MOST_OFFSET_S = 14 * 3_600
+LONGEST = 100
+"""Characters of a date with its weekday and the name of its zone."""
+UNNAMED = "?"
+"""In `zone_letters`: the zone has letters in daily use that its database does not know, as BRT in Brazil."""
 
 
 @dataclass(frozen=True)
@@ -31,24 +37,39 @@ class Spelling:
     dotted: bool = False
 
 
-def read_spelling(text: str) -> Spelling:
-    """`text` has a bar where its clock time stood. No orders fit what is not a date."""
+def zone_letters(timezone: str | None) -> dict[str, int]:
+    """Offsets by abbreviation. The user's zone settles what its own letters mean."""
+    letters = {name: hours * 3_600 for name, hours in ZONES_H.items()}
+    if timezone is None:
+        return letters
+    seasons = [datetime(year, month, 1, tzinfo=ZoneInfo(timezone)) for year in (2005, 2025) for month in (1, 7)]
+    own = {str(one.tzname()).lower(): int((one.utcoffset() or timedelta()).total_seconds()) for one in seasons}
+    return letters | (own if any(name.isalpha() for name in own) else {UNNAMED: 0})
+
+
+def read_spelling(text: str, letters: Mapping[str, int]) -> Spelling:
+    """`text` has a bar where its clock time stood. No orders fit what is not a date, or is one with text left over."""
+    if len(text) > LONGEST:
+        return Spelling({})
     text = "".join(c for c in unicodedata.normalize("NFKD", text.lower()) if not unicodedata.combining(c))
-    text = re.sub(r"\[.*\]|\(.*\)", " ", re.sub(r"\b([ap])\. ?m\b\.?", r"\1m", text.replace("\u2212", "-")))
+    text = re.sub(r"\b([ap])\. ?m\b\.?", r"\1m", unicodedata.normalize("NFC", text).replace("\u2212", "-"))
     before, _, after = text.partition("|")
     offset_s = None
     if found := re.search(r"(?<![\d])([+-])(\d\d?)(?::?(\d\d))?(?![\d/.-])", after):
         offset_s = (int(found[2]) * 3_600 + int(found[3] or 0) * 60) * (-1 if found[1] == "-" else 1)
-        after = after.replace(found[0], " ", 1)
+        if abs(offset_s) > MOST_OFFSET_S:
+            return Spelling({})
+        # The zone's name after an offset adds nothing to it.
+        after = re.sub(r"\[.*\]|\([a-z ]*time\)|\b[a-z]{2,4}t\b", " ", after.replace(found[0], " ", 1))
     month = half_day = None
-    for word in re.findall("[a-z]+", f"{before} {after}"):
+    for word in re.findall(r"[a-z]+|[^\da-z\s,./:_'()\[\]-]", f"{before} {after}"):
         if word in ("am", "pm"):
             half_day = word
-        elif word in ZONES_H:
-            offset_s = ZONES_H[word] * 3_600 if offset_s is None else offset_s
+        elif word in letters and word != UNNAMED:
+            offset_s = letters[word] if offset_s is None else offset_s
         elif named := [n for n, starts in enumerate(MONTHS, 1) if word.startswith(tuple(starts.split()))]:
             month = named[0]
-        elif not IDLE.fullmatch(word):
+        elif not IDLE.fullmatch(word) and not (UNNAMED in letters and re.fullmatch("[a-z]{2,4}t", word)):
             return Spelling({})
     days = {}
     for order, (year, month_number, day) in _readings(f"{before} {after}", month).items():
@@ -76,15 +97,15 @@ def _readings(text: str, month: int | None) -> dict[str, tuple[str, str, str]]:
     return {"dmy": (c, b, a), "mdy": (c, a, b), **({"ymd": (a, b, c)} if len(c) <= 2 else {})}
 
 
-def settle_order(texts: Sequence[str], spellings: Sequence[Spelling]) -> str:
-    """The one order of day and month that fits the whole column."""
+def settle_order(texts: Sequence[str], spellings: Sequence[Spelling]) -> str | None:
+    """The one order of day and month that fits the whole column. None if no date depends on it."""
     open_ = [
         (text.replace("|", "").strip(" T,"), s)
         for text, s in zip(texts, spellings, strict=True)
         if s.days and "any" not in s.days
     ]
     if not open_:
-        return "dmy"
+        return None
     # A short year comes first only where it is written as in ISO 8601, or where nothing else fits.
     fitting = [order for order in ("dmy", "mdy", "ymd") if all(order in s.days for _, s in open_)]
     if len(fitting) > 1 and not any("-" in text[:3] for text, _ in open_):

@@ -10,6 +10,8 @@ DIRECT = {
     "advertising or device ids": r"(?i)^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$|^([0-9a-f]{2}[:-]){5}[0-9a-f]{2}$",
     "plain hashes": r"(?i)^([0-9a-f]{32}|[0-9a-f]{40}|[0-9a-f]{56}|[0-9a-f]{64}|[0-9a-f]{128})$|^[a-z0-9+/]{43}=$",
 }
+LEAST_ZEROS = 5
+"""True ids end in so many zeros, all told, once in 100,000 files."""
 
 
 def identity(ids: pl.Series) -> pl.Series:
@@ -25,5 +27,12 @@ def direct_identifiers(ids: pl.Series) -> dict[str, int]:
 
 def refuse_rounded(ids: pl.Series) -> None:
     """Long numbers that went through a spreadsheet or a float have lost the digits that told people apart."""
-    if len(rounded := ids.filter(ids.str.contains(r"^\d[.,]\d{1,17}([eE]\+|e)1[1-9]$"))):
-        raise Refusal(f"ids such as {rounded[0]} were rounded, which merges people. Export the id column as text.")
+    rounded = ids.filter(ids.str.contains(r"^\d[.,]\d{1,17}([eE]\+|e)(1[1-9]|2\d)$"))
+    # A spreadsheet keeps 15 digits, and may write zeros for the rest.
+    if ids.str.contains(r"^[1-9]\d{14}0+$").all() and (ids.str.len_chars() - 15).sum() >= LEAST_ZEROS:
+        rounded = ids
+    if len(rounded):
+        raise Refusal(
+            f"ids such as {rounded[0]} were rounded and have lost digits, which merges people. "
+            "Export the id column as text."
+        )
