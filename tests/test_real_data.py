@@ -1,13 +1,11 @@
 """Checks on real data, which run only where that data is present."""
 
-import os
-import subprocess
-import sys
-from pathlib import Path
+import runpy
+from types import SimpleNamespace
 
 import polars as pl
 import pytest
-from helpers import assessed, subject_of
+from helpers import assessed, run, subject_of
 
 import tracerisk
 from tracerisk.compute.stats import calibration_error
@@ -38,11 +36,18 @@ def test_a_published_file_reads_without_options(shared):
     assert (found.rows_used, found.people, found.columns["person"]) == (1_871, 191, "User_ID")
 
 
-def test_every_input_case_holds(shared):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    check = [sys.executable, shared / "tools" / "check_inputs.py"]
-    result = subprocess.run(check, env={**os.environ, "PATH": path}, capture_output=True, text=True, check=False)
-    assert result.returncode == 0, result.stdout
+@pytest.mark.parametrize("folder", ["input-cases", "input-cases/published"])
+def test_every_input_case_holds(shared, folder, monkeypatch):
+    """The cases' own checker, with the command run in this process to spare its start-up."""
+
+    def in_process(command, cwd, **_):
+        monkeypatch.chdir(cwd)
+        result = run(*command[1:])
+        return SimpleNamespace(returncode=result.exit_code, stdout=result.stdout, stderr=result.stderr)
+
+    check = runpy.run_path(shared / "tools" / "check_inputs.py")["main"]
+    check.__globals__["subprocess"] = SimpleNamespace(run=in_process)
+    assert not check(shared / folder)
 
 
 @pytest.mark.parametrize(

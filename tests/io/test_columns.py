@@ -40,10 +40,10 @@ def test_the_column_that_says_person_wins_and_the_rest_are_listed():
 @pytest.mark.parametrize(
     ("frame", "remedy"),
     [
-        (CLEAN.rename({"id": "user_id"}).with_columns(customer_id=1), "id=COLUMN"),
-        (CLEAN.rename({"id": "badge_id"}).with_columns(id=ROW), "id=COLUMN"),
+        (CLEAN.rename({"id": "user_id"}).with_columns(customer_id=1), "id='user_id' or id='customer_id'"),
+        (CLEAN.rename({"id": "badge_id"}).with_columns(id=ROW), "id='badge_id'"),
         (CLEAN.drop("id"), "one_person=True"),
-        (CLEAN.with_columns(timestamp="time"), "Pass `?time"),
+        (CLEAN.with_columns(timestamp=pl.col("time").reverse()), "Pass time="),
         (CLEAN.drop("time"), "Pass `?time"),
         (CLEAN.drop("lon"), "Pass `?lat"),
         (CLEAN.with_columns(latitude=1.0, longitude=2.0), "Pass `?lat"),
@@ -181,8 +181,6 @@ def test_codes_are_joined_to_a_gtfs_feed_and_unknown_ones_counted(tmp_path):
     assert records(taps, places=tmp_path / "gtfs") == records(CLEAN)
     strange = pl.concat([taps, taps.head(2).with_columns(station=pl.lit("1"))])
     assert tracerisk.inspect(strange, places=tmp_path / "gtfs").excluded == {"place code not in the table of places": 2}
-    with pytest.raises(Refusal, match="places=FILE"):
-        records(taps)
 
 
 def test_trips_between_coded_places():

@@ -2,7 +2,7 @@ import gzip
 import json
 import shutil
 import zipfile
-from datetime import timedelta
+from datetime import timedelta, timezone
 from types import SimpleNamespace
 
 import pandas as pd
@@ -225,3 +225,129 @@ def test_one_far_cell_does_not_fill_memory(tmp_path):
         book.get_worksheet_by_name("Data").write("XFD1048576", 1)
     with pytest.raises(Refusal, match="cells in one sheet"):
         records(tmp_path / "a.xlsx")
+
+
+def test_feather_shapefile_and_arrow_s_fixed_offsets(tmp_path):
+    geopandas = pytest.importorskip("geopandas")
+    frame = ZONED.to_pandas()
+    offset = frame.assign(time=frame.time.dt.tz_convert(timezone(timedelta(hours=5.5))))
+    offset.to_parquet(tmp_path / "a.parquet")
+    offset.to_feather(tmp_path / "a.feather")
+    geometry = geopandas.points_from_xy(frame.lon, frame.lat)
+    shapes = geopandas.GeoDataFrame(pd.DataFrame(ROWS), geometry=geometry, crs=4326).to_crs(32618)
+    shapes.to_parquet(tmp_path / "both.parquet")
+    (tmp_path / "shape").mkdir()
+    shapes.drop(columns=["lat", "lon"]).to_file(tmp_path / "shape" / "a.shp")
+    shutil.make_archive(tmp_path / "shape", "zip", tmp_path / "shape")
+    for name in ("a.parquet", "a.feather", "both.parquet", "shape/a.shp", "shape", "shape.zip"):
+        assert records(tmp_path / name) == records(ZONED), name
+    (tmp_path / "shape" / "a.dbf").unlink()
+    with pytest.raises(Refusal, match=r"lacks its \.dbf"):
+        records(tmp_path / "shape" / "a.shp")
+
+
+def test_kml_placemarks_and_tracks(tmp_path):
+    pytest.importorskip("pyogrio")
+    point = "<Placemark><TimeStamp><when>{time}</when></TimeStamp><Point><coordinates>{lon},{lat}</coordinates></Point>"
+    placemarks = "".join(point.format(**row) + "</Placemark>" for row in ROWS[:10])
+    track = "".join("<when>{time}</when><gx:coord>{lon} {lat} 0</gx:coord>".format(**row) for row in ROWS[10:])
+    body = f"<Folder>{placemarks}</Folder><Placemark><gx:Track>{track}</gx:Track></Placemark>"
+    kml = f'<kml xmlns="http://www.opengis.net/kml/2.2" xmlns:gx="g"><Document>{body}</Document></kml>'
+    assert records(saved(tmp_path, kml, "a.kml"), ids=False) == records(ZONED, ids=False)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "what"),
+    [
+        ("a.bin", b"\x0e\x10\0\0\0\0\0\0.FIT", "Garmin FIT.*gpsbabel"),
+        ("a.db", b"SQLite format 3\0", "SQLite.*CSV"),
+        ("a.txt", b"$GPGGA,123519,4807.038,N\n", "NMEA"),
+        ("a.rds", b"\x1f\x8b", "R data"),
+    ],
+)
+def test_other_formats_are_named_with_a_way_to_convert_them(tmp_path, name, content, what):
+    with pytest.raises(Refusal, match=what):
+        records(saved(tmp_path, content, name))
+
+
+def test_geojson_lines_lose_nothing_uncounted(tmp_path):
+    def line(**properties):
+        geometry = {"type": "LineString", "coordinates": [[9, 50], [9, 50.1], [9, 50.2]]}
+        return {"type": "Feature", "properties": {"user": "a", **properties}, "geometry": geometry}
+
+    times = [row["time"] for row in ROWS]
+    lines = [line(coordTimes=times[:3]), line(coordTimes=times[3:5]), line(time=times[5])]
+    found = tracerisk.inspect(saved(tmp_path, json.dumps({"features": lines}), "a.geojson"))
+    assert (found.rows_read, found.excluded) == (9, {"blank time": 3})
+    alone = tracerisk.inspect(saved(tmp_path, json.dumps({"features": lines[2:]}), "a.geojson"))
+    assert "1 vertices" in alone.flags[0]
+
+
+def test_an_archive_s_members_are_read_or_named(tmp_path):
+    saved(tmp_path, CLEAN.head(10), "inner/b.csv")
+    saved(tmp_path, CLEAN.tail(-10), "outer/a.csv")
+    shutil.make_archive(tmp_path / "outer" / "b", "zip", tmp_path / "inner")
+    assert records(shutil.make_archive(tmp_path / "year", "zip", tmp_path / "outer")) == records(CLEAN)
+    saved(tmp_path, b"7z", "outer/c.7z")
+    with pytest.raises(Refusal, match=r"'c\.7z' may hold records.*files='\*\.csv'"):
+        records(tmp_path / "outer")
+    assert records(tmp_path / "outer", files="*.csv") == records(CLEAN)
+    saved(tmp_path, "name,lat,lon\nA,1,2\n", "inner/stations.csv")
+    with pytest.raises(Refusal, match=r"stations\.csv: no column.*files='b\.csv'"):
+        records(tmp_path / "inner")
+
+
+def test_periods_and_google_s_own_folders_are_no_people(tmp_path):
+    def month(rows):
+        visits = ({"placeVisit": {"location": e7(row), "duration": {"startTimestamp": row["time"]}}} for row in rows)
+        return json.dumps({"timelineObjects": list(visits)})
+
+    fixes = json.dumps({"locations": [{**e7(row), "timestamp": row["time"]} for row in ROWS]})
+    for person in ("ann", "bo"):
+        export = f"study/{person}/Takeout/Standortverlauf"
+        saved(tmp_path, fixes, f"{export}/Records.json")
+        saved(tmp_path, month(ROWS[:9]), f"{export}/Semantic Location History/2023/2023_MAY.json")
+        saved(tmp_path, month(ROWS[9:]), f"{export}/Semantic Location History/2024/2024_MARCH.json")
+    assert tracerisk.inspect(tmp_path / "study").people == 2
+    for folder in ("study/bo", "study/bo/Takeout", export, f"{export}/Semantic Location History"):
+        assert tracerisk.inspect(tmp_path / folder).people == 1
+    for day in (1, 2):
+        saved(tmp_path, gpx(ROWS[day::2]), f"days/route_2024-03-0{day}.gpx")
+    with pytest.raises(Refusal, match=r"one_person=True.*id='file'"):
+        records(tmp_path / "days")
+    assert [tracerisk.inspect(tmp_path / "days", **own).people for own in ({"one_person": True}, {"id": "file"})] == [
+        1,
+        2,
+    ]
+
+
+def test_many_files_share_a_layout_only_where_they_have_it(tmp_path):
+    for number, (_, part) in enumerate(CLEAN.group_by("id")):
+        text = part.drop("id").write_csv(include_header=False, separator=";" if number == 1 else ",")
+        saved(tmp_path, text.rstrip(), f"many/{part['id'][0]}.txt")
+    assert records(tmp_path / "many", time="1", lat="2", lon="3") == records(CLEAN)
+    saved(tmp_path, CLEAN.head(9), "named/a.csv")
+    saved(tmp_path, CLEAN.tail(-9).select("id", "time", "lon", "lat"), "named/b.csv")
+    assert records(tmp_path / "named") == records(CLEAN)
+
+
+def test_hive_s_default_partition_is_a_blank_id(tmp_path):
+    ZONED.with_columns(id=pl.when(pl.col("id") != "u0").then("id")).write_parquet(tmp_path / "a", partition_by="id")
+    for file in tmp_path.rglob("*.parquet"):
+        pl.read_parquet(file).drop("id", strict=False).write_parquet(file)
+    assert tracerisk.inspect(tmp_path / "a").excluded == {"blank id": 8}
+
+
+def test_exactly_2000_columns_and_padding_with_nul_are_allowed(tmp_path):
+    wide = CLEAN.with_columns(pl.lit(1).alias(f"c{number}") for number in range(1_996))
+    assert records(saved(tmp_path, wide)) == records(CLEAN)
+    assert records(saved(tmp_path, CLEAN.write_csv().replace(",", "\0\0,"))) == records(CLEAN)
+
+
+def test_ids_in_numeric_cells_have_lost_digits(tmp_path):
+    long = CLEAN.with_columns(id=1234567890123456 + pl.int_range(pl.len()) % 3)
+    long.write_excel(tmp_path / "a.xlsx")
+    long.cast({"id": str}).write_excel(tmp_path / "b.xlsx")
+    with pytest.raises(Refusal, match="rounded"):
+        records(tmp_path / "a.xlsx")
+    assert tracerisk.inspect(tmp_path / "b.xlsx").people == 3

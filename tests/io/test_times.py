@@ -150,6 +150,6 @@ def test_a_wall_clock_file_meets_a_zoned_one_at_local_time_and_that_is_said(chec
 
 
 def test_absurd_dates_are_kept_and_flagged():
-    found = tracerisk.inspect(pl.concat([CLEAN, CLEAN.head(1).with_columns(time=datetime(1970, 1, 1))]))
+    found = tracerisk.inspect(pl.concat([CLEAN, CLEAN.head(1).with_columns(time=datetime(2004, 8, 2))]))
     assert found.rows_used == 25
     assert "1 records are dated years away" in found.flags[0]

@@ -85,23 +85,32 @@ class Places:
         category = self.labels.select(category=pl.concat_str(names, separator=", ", ignore_nulls=True))
         return self.points.hstack(category)
 
-    def share_known(self, codes: pl.Series) -> dict[str, float]:
-        """Per column that could hold codes: the share of these that it has."""
+    def share_known(self, codes: pl.Series, given: str | None) -> dict[str, float]:
+        """Per column that could hold codes: the share of these that it has. Row numbers count only if `given`."""
+        names = [name for name in self.labels.columns if not ROW_NUMBERS & set(words(name))] or self.labels.columns
+        keys = [name for name in names if 2 * self.labels[name].drop_nulls().n_unique() > self.labels[name].count()]
+        return {
+            name: self._share(codes, name) for name in ([given] if given and given in self.labels else keys or names)
+        }
+
+    def _share(self, codes: pl.Series, column: str) -> float:
         distinct = codes.unique()
-        keys = [one for one in self.labels if 2 * one.drop_nulls().n_unique() > one.count()] or list(self.labels)
-        return {one.name: int(distinct.is_in(one.implode()).sum()) / max(len(distinct), 1) for one in keys}
+        return int(distinct.is_in(self.labels[column].implode()).sum()) / max(len(distinct), 1)
 
     def code_column(self, codes: pl.Series, name: str, given: str | None) -> str:
         """The column that the codes refer to. `name` is that of their own column."""
-        if given is not None:
-            if given not in self.labels:
-                listed = ", ".join(self.labels.columns)
-                raise Refusal(f"the table of places has no column {given!r}. Pass --place-code one of: {listed}.")
-            return given
-        shares = self.share_known(codes)
+        if given is not None and given not in self.labels:
+            listed = ", ".join(self.labels.columns)
+            raise Refusal(f"the table of places has no column {given!r}. Pass --place-code one of: {listed}.")
+        shares = self.share_known(codes, given)
         most = max(shares.values())
+        numbering = [column for column in self.labels.columns if NEARLY_AS_MANY * self._share(codes, column) > most]
+        if numbering and not given:
+            raise Refusal(
+                f"the codes in {name!r} match the table of places best in {numbering[0]!r}, which may only number its "
+                f"rows. Pass --place-code {numbering[0]!r} if those are the codes, and otherwise check --places."
+            )
         rivals = [column for column, share in shares.items() if share >= NEARLY_AS_MANY * most]
-        rivals = [column for column in rivals if not ROW_NUMBERS & set(words(column))] or rivals
         alike = [column for column in rivals if len(words(column)) > 1 and set(words(column)) <= set(words(name))]
         rivals = sorted(alike or rivals, key=lambda column: (-shares[column], self._counts_rows(column)))
         best = rivals[0]

@@ -7,11 +7,13 @@ import polars as pl
 
 from tracerisk.errors import Doubts, Refusal
 from tracerisk.io.columns.choosing import listing
-from tracerisk.io.columns.ends import EndFinder
+from tracerisk.io.columns.head import Head
 from tracerisk.io.columns.ids import IdColumn
 from tracerisk.io.columns.layout import Layout
 from tracerisk.io.columns.names import words
 from tracerisk.io.columns.person import find_person
+from tracerisk.io.columns.place_choice import PlaceChoice
+from tracerisk.io.columns.time_choice import TimeChoice
 from tracerisk.io.faults import REASONS, USABLE, RowCounts
 from tracerisk.io.formats.table import Table
 from tracerisk.io.options import Readable, ReadOptions
@@ -47,7 +49,7 @@ def are_posts(tables: list[Table], options: ReadOptions) -> bool:
 
 def _geotag(table: Table, options: ReadOptions) -> tuple[Position, Position | None]:
     with suppress(Refusal):
-        start, end = EndFinder(table, options).positions()
+        start, end = PlaceChoice(Head(table, options)).positions()
         if start.kind != "bare code":
             return start, end
     return _NO_GEOTAG, None
@@ -95,6 +97,6 @@ def _layout(table: Table, options: ReadOptions) -> Layout:
     with doubts.noted():
         person = find_person(table, options)
     with doubts.noted():
-        time, _ = EndFinder(table, options).times(None, None, is_trip=False)
+        time, _ = TimeChoice(Head(table, options)).times(None, None, is_trip=False)
     doubts.refuse_any()
     return Layout(person, time.names, _geotag(table, options)[0], one_person=not person, kept={"words": text})

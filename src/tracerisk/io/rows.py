@@ -8,12 +8,11 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from tracerisk.errors import Doubts, Refusal
-from tracerisk.io.columns.ends import EndFinder
 from tracerisk.io.columns.further import FurtherColumns, unused_columns
 from tracerisk.io.columns.layout import Layout, find_layout
 from tracerisk.io.columns.names import words
 from tracerisk.io.faults import ENDS, reason_of
-from tracerisk.io.formats.table import HEAD_ROWS, MISSING, PRECISION, SURPLUS, TOTAL, UNTIMED, WEIGHT, Table
+from tracerisk.io.formats.table import MISSING, PRECISION, SURPLUS, TOTAL, UNTIMED, WEIGHT, Table
 from tracerisk.io.options import ReadOptions
 from tracerisk.io.places import Places, points_of
 from tracerisk.io.values.numeric_times import DAY, SECOND
@@ -65,7 +64,7 @@ def standard_rows(
     layouts = []
     for table in tables:
         with _blamed_on_member(table, tables):
-            layout = find(table) if find else _layout_of(table, options, places)
+            layout = find(table) if find else find_layout(table, options, places)
             layouts.append(further.added_to(layout, table) if further else layout)
     _refuse_mixed(layouts)
     ids = pl.Categorical(pl.Categories.random())
@@ -114,29 +113,6 @@ def _blamed_on_member(table: Table, tables: list[Table]) -> Iterator[None]:
             f"{table.member}: {refusal.with_options} If it holds no records, name the files that do, as with "
             f"--files {pattern!r}."
         ) from refusal
-
-
-def _layout_of(table: Table, options: ReadOptions, places: Places | None) -> Layout:
-    """A refusal also tells what else the values will need, as far as the head shows that."""
-    doubts = Doubts()
-    with doubts.noted():
-        return find_layout(table, options, places)
-    finder = EndFinder(table, options, places)
-    head = table.head
-    try:
-        start, end = finder.positions()
-    except Refusal:
-        start = end = None
-    if start:
-        with doubts.noted():
-            points_of(head.select(**position_fields(table, start, {})), table, start, options, places)
-    with doubts.noted():
-        time, _ = finder.times(start, end, is_trip=finder.may_be_trips)
-        fields = head.select(time_field(table, time.names, options).struct.unnest())
-        if len(head) < HEAD_ROWS:  # otherwise a later row may settle the order of day and month
-            _with_times(fields, options)
-    doubts.refuse_any()
-    raise AssertionError("find_layout has refused")
 
 
 def _refuse_mixed(layouts: list[Layout]) -> None:

@@ -4,11 +4,14 @@ from dataclasses import dataclass, field
 
 from tracerisk.errors import Doubts
 from tracerisk.io.columns.choosing import open_columns
-from tracerisk.io.columns.ends import EndFinder
+from tracerisk.io.columns.ends import in_order
+from tracerisk.io.columns.head import Head
 from tracerisk.io.columns.names import ID, words
 from tracerisk.io.columns.person import BY_FILE, find_person
+from tracerisk.io.columns.place_choice import PlaceChoice
 from tracerisk.io.columns.qualifiers import half_days, hemispheres
 from tracerisk.io.columns.taps import Taps, find_taps
+from tracerisk.io.columns.time_choice import TimeChoice
 from tracerisk.io.formats.table import FILE_PERSON, Table
 from tracerisk.io.options import ReadOptions
 from tracerisk.io.places import Places
@@ -106,18 +109,26 @@ class Layout:
 
 def find_layout(table: Table, options: ReadOptions, places: Places | None) -> Layout:
     """Refuses with all that is in doubt."""
-    finder = EndFinder(table, options, places)
+    head = Head(table, options, places)
+    place_choice = PlaceChoice(head)
     doubts = Doubts()
-    ends = None
+    start = end = time = end_time = None
     with doubts.noted():
-        ends = finder.find()
-    positions = [one for one in (ends.position, ends.end_position) if one] if ends else []
-    taken = {*(ends.time + ends.end_time if ends else []), *(name for one in positions for name in one.columns)}
-    is_trip = finder.may_be_trips
+        start, end = place_choice.positions()
+    is_trip = place_choice.may_be_trips
+    with doubts.noted():
+        time, end_time = TimeChoice(head).times(start, end, is_trip=is_trip)
+    positions = [one for one in (start, end) if one]
+    taken = {name for one in positions for name in one.columns}
+    taken |= {name for one in (time, end_time) if one for name in one.names}
     with doubts.noted():
         person = find_person(table, options, is_trip=is_trip, taken=taken)
+    if start and time:
+        with doubts.noted():
+            ends = in_order(head, start, end, time, end_time)
+    if doubts.messages:
+        head.note_faults(start, time, doubts)
     doubts.refuse_any()
-    assert ends is not None
     free = [name for name in open_columns(table, options) if name not in taken and name not in person]
     qualifiers = half_days(table, [ends.time, ends.end_time], free)
     for position in positions:

@@ -39,7 +39,7 @@ def find_taps(
         if len(kinds) <= MOST_KINDS and kinds.str.contains(ENTRY).any():
             steps = _steps(table, options, person, time, position, name)
             if len(steps) >= LEAST_STEPS and kinds.str.contains(EXIT).any():
-                if _are_journeys(steps):
+                if _are_journeys(steps, at_stations="code" in position.kind):
                     return Taps(name, EXIT)
             elif "code" in position.kind or not kinds.str.contains(r"(?i)^(in|on)$").any():
                 return Taps(name, EXIT)
@@ -63,8 +63,8 @@ def _steps(
     return steps.select("is_exit", was_exit="last_is_exit", moved=pl.col("where") != pl.col("last_where"))
 
 
-def _are_journeys(steps: pl.DataFrame) -> bool:
+def _are_journeys(steps: pl.DataFrame, *, at_stations: bool) -> bool:
     """An ignition stays on for many fixes, and a geofence is left where it was entered."""
     rides = steps.filter(pl.col("is_exit") & ~pl.col("was_exit"))
     take_turns = 2 * (steps["is_exit"] != steps["was_exit"]).sum() > len(steps)
-    return take_turns and 2 * rides["moved"].sum() > len(rides)
+    return take_turns and (at_stations or 2 * rides["moved"].sum() > len(rides))

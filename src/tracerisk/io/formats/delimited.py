@@ -16,8 +16,6 @@ from tracerisk.io.options import ReadOptions
 
 SEPARATORS = ",;\t| "
 NOT_UTF8 = "it is not UTF-8 text. Save it as CSV UTF-8, or pass --encoding, such as --encoding cp1252 or utf-16."
-PATH = "\0path"
-"""A column for the file that a row came from."""
 HEAD_BYTES = 2 * limits.LINE_BYTES
 """The header is searched for in so many."""
 START_BYTES = 4_096
@@ -42,7 +40,7 @@ class Dialect:
     def fits(self, start: bytes) -> bool:
         return bool(self.start and self.start.match(start)) and not _needs_mending(start, self.separator)
 
-    def scan(self, content: Path | bytes | list[Path], *, with_path: bool = False) -> pl.LazyFrame:
+    def scan(self, content: Path | bytes) -> pl.LazyFrame:
         return pl.scan_csv(
             content,
             has_header=False,
@@ -55,7 +53,6 @@ class Dialect:
             extra_columns="ignore",
             raise_if_empty=False,
             glob=False,
-            include_file_paths=PATH if with_path else None,
         )
 
 
@@ -67,20 +64,24 @@ def read_plt(file: File, options: ReadOptions) -> Table:
 
 
 def read_delimited(file: File, options: ReadOptions) -> Table:
-    content = file.read().decode(options.encoding).encode() if options.encoding else file.content()
-    head = _head(content)
+    content = in_utf8(file, options)
+    head = head_of(content)
     refuse_known_format(file, head)
     if b"\0" in head:
-        content = _PADDING.sub(b"", _whole(content))
-        head = _head(content)
+        content = _PADDING.sub(b"", whole(content))
+        head = head_of(content)
         if b"\0" in head:
             raise Refusal(f"it has NUL bytes within its cells, so {NOT_UTF8}")
     dialect = dialect_of(head, options)
     if _needs_mending(head, dialect.separator):
         # A quote opens a cell only at its very start.
-        content = re.sub(f'(?<={re.escape(dialect.separator)}) +(?="[^"])'.encode(), b"", _whole(content))
+        content = re.sub(f'(?<={re.escape(dialect.separator)}) +(?="[^"])'.encode(), b"", whole(content))
     length = len(content) if isinstance(content, bytes) else content.stat().st_size
     return Table(dialect.scan(content), size=round(length / dialect.line_bytes))
+
+
+def in_utf8(file: File, options: ReadOptions) -> Path | bytes:
+    return file.read().decode(options.encoding).encode() if options.encoding else file.content()
 
 
 def dialect_of(head: bytes, options: ReadOptions) -> Dialect:
@@ -114,15 +115,15 @@ def _needs_mending(head: bytes, separator: str) -> bool:
     return b"\0" in head or (b' "' in head and bool(re.search(f'{re.escape(separator)} +"'.encode(), head)))
 
 
-def _whole(content: Path | bytes) -> bytes:
+def whole(content: Path | bytes) -> bytes:
     return content if isinstance(content, bytes) else content.read_bytes()
 
 
-def _head(content: Path | bytes) -> bytes:
+def head_of(content: Path | bytes, length: int = HEAD_BYTES) -> bytes:
     if isinstance(content, bytes):
-        return content[:HEAD_BYTES]
+        return content[:length]
     with content.open("rb") as stream:
-        return stream.read(HEAD_BYTES)
+        return stream.read(length)
 
 
 def _layout(lines: list[str], options: ReadOptions) -> tuple[str, int, int, list[str]]:

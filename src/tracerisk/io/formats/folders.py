@@ -1,7 +1,7 @@
 """The files of a folder, a pattern or an archive: which to read, and whom each stands for."""
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from fnmatch import fnmatch
 from urllib.parse import unquote
 
@@ -9,7 +9,6 @@ import polars as pl
 
 from tracerisk.errors import Refusal
 from tracerisk.io.columns.names import word_set
-from tracerisk.io.formats.delimited import PATH, Dialect
 from tracerisk.io.formats.files import File
 from tracerisk.io.formats.table import FILE_PERSON, Table
 
@@ -24,8 +23,6 @@ NOT_DATA = word_set(
 )
 """Endings of documents, code and pictures, and of a Shapefile's further parts."""
 HIVE_BLANK = "__HIVE_DEFAULT_PARTITION__"
-BATCH_BYTES = 64_000_000
-"""About a million rows, which is what a worker of a cluster reads at a time."""
 _GOOGLE_MONTH = re.compile(r"(19|20)\d\d_[^\W\d_]+")
 _GOOGLE_WHOLE = re.compile(r"(?i)records|timeline|location.history")
 
@@ -45,11 +42,12 @@ def data_files(files: list[File], pattern: str | None) -> list[File]:
 
 def columns_from_paths(files: list[File]) -> list[dict[str, str | None]]:
     """Per file: the columns in its folders' names, as in `user=7/part-0.parquet`, or else whom it stands for."""
+    is_alone = len(files) == 1 and files[0].suffix != ".plt"  # it is read as if it had been named
     columns: list[dict[str, str | None]] = []
     for file, person in zip(files, _people(files), strict=True):
         pairs = [map(unquote, part.split("=", 1)) for part in file.inner.parts[:-1] if "=" in part]
         own: dict[str, str | None] = {name: None if value == HIVE_BLANK else value for name, value in pairs}
-        columns.append(own if own or file.inner.name.startswith("part-") else {FILE_PERSON: person})
+        columns.append(own if own or is_alone or file.inner.name.startswith("part-") else {FILE_PERSON: person})
     return columns
 
 
@@ -87,36 +85,6 @@ def _without_export(folders: list[str]) -> list[str]:
 def with_columns(table: Table, columns: dict[str, str | None]) -> Table:
     added = (pl.lit(value, pl.String).alias(name) for name, value in columns.items() if name not in table.schema)
     return replace(table, rows=table.rows.with_columns(added))
-
-
-@dataclass
-class Batch:
-    """Text files on disk that share a dialect and are scanned as one, which is far quicker than one by one."""
-
-    dialect: Dialect
-    files: list[File] = field(default_factory=list)
-    columns: list[dict[str, str | None]] = field(default_factory=list)
-    length: int = 0
-
-    def takes(self, start: bytes, columns: dict[str, str | None]) -> bool:
-        return self.dialect.fits(start) and (not self.columns or columns.keys() == self.columns[0].keys())
-
-    def add(self, file: File, columns: dict[str, str | None]) -> None:
-        self.files.append(file)
-        self.columns.append(columns)
-        self.length += file.path.stat().st_size
-
-    def table(self) -> Table:
-        paths = [file.path.absolute() for file in self.files]
-        names = [name for name in self.columns[0] if name not in self.dialect.names]
-        texts = [str(path) for path in paths]
-        added = [
-            pl.col(PATH).replace_strict(texts, [own[name] for own in self.columns], return_dtype=pl.String).alias(name)
-            for name in names
-        ]
-        rows = self.dialect.scan(paths, with_path=True).with_columns(added).drop(PATH)
-        size = round(self.length / self.dialect.line_bytes)
-        return Table(rows, one_person=self.files[0].suffix == ".plt", size=size, member=str(self.files[0].inner))
 
 
 def refuse_unread(files: list[File], readable: list[File]) -> None:

@@ -59,8 +59,9 @@ def read_kml(file: File, options: ReadOptions) -> Table:
     if root.tag.rpartition("}")[2] != "kml":
         raise Refusal("it is damaged or no KML. Export it again.")
     # A new document of the placemarks alone, so that no link in the file reaches GDAL.
-    kml = ElementTree.Element("kml")
+    kml = ElementTree.Element("kml", xmlns="http://www.opengis.net/kml/2.2")
     document = ElementTree.SubElement(kml, "Document")
+    ElementTree.SubElement(document, "name").text = "placemarks"
     for element in root.iter():
         element.tag = element.tag.rpartition("}")[2]
     for placemark in root.iter("Placemark"):
@@ -97,7 +98,9 @@ def _read(
     try:
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             for layer in chosen([layer for layer, geometry in pyogrio.list_layers(content) if geometry]):
-                about, _, shapes, fields = pyogrio.raw.read(content, layer, encoding, datetime_as_string=True)
+                about, _, shapes, fields = pyogrio.raw.read(
+                    content, layer=layer, encoding=encoding, datetime_as_string=True
+                )
                 columns = {field: values.tolist() for field, values in zip(about["fields"], fields, strict=True)}
                 frames.append(pl.DataFrame(columns | {"geometry": pl.Series(shapes.tolist(), dtype=pl.Binary)}))
                 crs = {"geometry": about["crs"]} if about["crs"] else {}

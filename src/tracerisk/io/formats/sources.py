@@ -12,12 +12,9 @@ import polars as pl
 from tracerisk.errors import Refusal, is_lack_of_memory
 from tracerisk.io.formats import folders
 from tracerisk.io.formats.arrow import read_feather, read_parquet
+from tracerisk.io.formats.batches import Batches
 from tracerisk.io.formats.delimited import (
-    GEOLIFE,
-    HEAD_BYTES,
     NOT_UTF8,
-    START_BYTES,
-    dialect_of,
     read_delimited,
     read_plt,
 )
@@ -170,37 +167,15 @@ def _collection_tables(files: list[File], options: ReadOptions) -> list[Table]:
                 refuse_known_format(unknown[0], unknown[0].start(SIGN_BYTES))
         folders.refuse_unread(unknown, [file for file in files if file.suffix in FORMATS])
     tables = []
-    batches: list[folders.Batch] = []
+    batches = Batches(options)
     for file, columns in zip(files, folders.columns_from_paths(files), strict=True):
+        reader = _reader_of(file)
         with blamed_on(file.inner):
-            if batch := _batch_for(file, columns, batches, options):
-                batch.add(file, columns)
-            elif (table := _reader_of(file)(file, options)).names:
+            if reader in (read_delimited, read_plt) and batches.add(file, columns):
+                continue
+            if (table := reader(file, options)).names:
                 tables.append(folders.with_columns(replace(table, member=str(file.inner)), columns))
-    return tables + [batch.table() for batch in batches]
-
-
-def _batch_for(
-    file: File, columns: dict[str, str | None], batches: list[folders.Batch], options: ReadOptions
-) -> folders.Batch | None:
-    """One of the batches that is laid out as the file, or a new one. None if the file has to be read by itself."""
-    reader = _reader_of(file)
-    if reader not in (read_delimited, read_plt) or options.encoding or not file.in_place:
-        return None
-    start = file.start(START_BYTES) if reader is read_delimited else b""
-    alike = (batch for batch in reversed(batches) if (batch.dialect is GEOLIFE) == (reader is read_plt))
-    batch = next((batch for batch in alike if batch.takes(start, columns)), None)
-    if batch and batch.length < folders.BATCH_BYTES:
-        return batch
-    if batch is None and reader is read_delimited:
-        refuse_known_format(file, start)
-        if b"\0" in start:
-            return None
-    dialect = batch.dialect if batch else GEOLIFE if reader is read_plt else dialect_of(file.start(HEAD_BYTES), options)
-    if not dialect.fits(start):
-        return None
-    batches.append(folders.Batch(dialect))
-    return batches[-1]
+    return tables + batches.tables()
 
 
 def open_table(source: Readable, options: ReadOptions, member: str | None = None) -> Table:

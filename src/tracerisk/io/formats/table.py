@@ -136,7 +136,8 @@ def column_names(header: list[str], score: int, options: ReadOptions) -> list[st
     if any(name.isdigit() for name in options.named_columns):
         return None
     raise Refusal(
-        "it has no header row. Add one, or give the columns by number, such as --id 1 --time 2 --lat 3 --lon 4."
+        "it has no header row. Add one, or give the columns by number, such as --id 1 --time 2 --lat 3 --lon 4, "
+        "and for trips --end-lat and --end-lon."
     )
 
 

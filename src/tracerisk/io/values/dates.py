@@ -57,7 +57,7 @@ def read_spelling(text: str, letters: Mapping[str, int]) -> Spelling:
     offset_s = None
     if found := re.search(r"(?<![\d])([+-])(\d\d?)(?::?(\d\d))?(?![\d/.-])", after):
         offset_s = (int(found[2]) * 3_600 + int(found[3] or 0) * 60) * (-1 if found[1] == "-" else 1)
-        if abs(offset_s) > MOST_OFFSET_S:
+        if abs(offset_s) > MOST_OFFSET_S or offset_s % 900:  # the end of a span, as in 14:05-14:20
             return Spelling({})
         # The zone's name after an offset adds nothing to it.
         after = re.sub(r"\[.*\]|\([a-z ]*time\)|\b[a-z]{2,4}t\b", " ", after.replace(found[0], " ", 1))

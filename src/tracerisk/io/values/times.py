@@ -35,7 +35,7 @@ MOST_SPELLINGS = 500_000
 
 _COMMON = re.compile(
     r"(\d{4}-\d\d-\d\d|\d\d?(?P<mark>[/.-])\d\d?[/.-]\d{4})(?P<gap>[T ])\d\d?:\d\d(?P<seconds>:\d\d)?"
-    r"(?P<fraction>\.\d+)?((?P<utc>Z| UTC)|(?P<offset>[+-]\d\d(:?\d\d)?))?"
+    r"(?P<fraction>\.\d+)?((?P<utc>Z| UTC)|(?P<offset>[+-](0\d|1[0-4])(:?(00|30|45))?))?"
 )
 _COMPACT = (
     r"^((?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01]))"
