@@ -48,3 +48,12 @@ def header(*names):
 
 def row(*cells):
     print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+RELEASES = {
+    "gowalla-nyc": ("checkins/gowalla-nyc.csv.gz", {"timezone": "America/New_York"}),
+    "foursquare-nyc": ("checkins/foursquare-nyc.csv.gz", {"timezone": "America/New_York"}),
+    "santiago-train": ("trips/santiago-train.csv.gz", {"timezone": "America/Santiago"}),
+    "guadalajara-bikes": ("trips/guadalajara-bikes.csv.gz", {"cell_m": 500}),
+}
+"""Each data set's file, and the options of the scorer for it."""

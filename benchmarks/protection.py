@@ -61,7 +61,9 @@ def speed(options):
             "--noise 200m --rotate 1w",
             "--grid 1km --time 1d --min-crowd 10 --max-records 50",
             "--hide-anchors 250m",
+            "--aggregate --exact",
             "--aggregate",
+            "--synthetic",
         ):
             seconds, memory = run_command("protect", file, *words.split(), "--out", Path(folder, "out.csv"))
             row(f"`{words}`", f"{seconds:.0f}", f"{memory:.1f}")

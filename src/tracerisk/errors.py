@@ -19,7 +19,17 @@ _QUOTED_OR_OPTION = re.compile(
     r"(?: (?P<value>'[^']*'|\d[\w.]*\w|\d|[A-Z]{3}[\w:+]*|(?:local|trip|person|dmy|mdy|cp1252|h3:\d+)\b))?"
     r"(?P<others>(?: or (?:mdy|ymd|utf-16))*)"
 )
-_SWITCHES = ("aggregate", "new_ids_only", "one_person", "release_holds_prices", "several_ids")
+_SWITCHES = (
+    "aggregate",
+    "exact",
+    "synthetic",
+    "as_trips",
+    "drop_outside",
+    "new_ids_only",
+    "one_person",
+    "release_holds_prices",
+    "several_ids",
+)
 _COLUMNS = ("id", "time", "time_column", "lat", "lon")
 """A column's number is text in Python."""
 

@@ -92,8 +92,9 @@ def test_demo_writes_a_report_marked_as_simulated(tmp_path, monkeypatch):
 def test_a_refusal_is_one_message_and_touches_nothing(files, words, cause):
     before = {path: path.read_bytes() for path in files.iterdir()}
     result = run(*words.split())
-    assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (2, "", 1)
-    assert cause in result.stderr
+    said = [line for line in result.stderr.splitlines() if not line.startswith("Read ")]
+    assert (result.exit_code, result.stdout, len(said)) == (2, "", 1)
+    assert cause in said[0]
     assert {path: path.read_bytes() for path in files.iterdir()} == before
 
 

@@ -7,23 +7,14 @@ from helpers import hires, regulars
 import tracerisk
 from tracerisk.assessment import advice
 from tracerisk.compute.stats import Rate
-from tracerisk.io.reader import read
-from tracerisk.protection.changed_records import ChangedRecords
-from tracerisk.protection.mechanisms import apply_recipe
 from tracerisk.protection.recipe import Recipe
-from tracerisk.protection.secret import Secret
-from tracerisk.protection.utility import utility_of
-
-SECRET = Secret(b"a fixed key")
 
 
 def test_utility_is_whole_without_protection_and_falls_with_it(checkins):
-    data = read(checkins)
+    data = tracerisk.read(checkins)
     recipes = (Recipe(), Recipe("500m", "1h"), Recipe("5km", "1w"), Recipe("5km", "1w", max_records=2))
-    scores = [
-        utility_of(data.local, apply_recipe(ChangedRecords.of(data), recipe, SECRET), recipe).score
-        for recipe in recipes
-    ]
+    scores = [recipe.apply(data, new_ids_only=True).utility.score for recipe in recipes]
+    assert Recipe(max_records=1).apply(data).utility.score < 0.03
     assert scores[0] > 0.99
     assert scores == sorted(set(scores), reverse=True)
 

@@ -1,53 +1,152 @@
-"""Private counts. OpenDP's noise takes no seed, so each bound states how rarely it fails by chance."""
+"""Exact counts, and the geography and periods of all counts."""
+
+import json
 
 import numpy as np
 import polars as pl
 import pytest
-from helpers import after_monday, regulars
-from opendp import measurements
+from helpers import after_monday, hires, regulars, run, saved
+from hypothesis import given
+from hypothesis import strategies as st
 
 import tracerisk
-from tracerisk.protection.aggregates import DELTA, thresholded
+from tracerisk import Recipe, Refusal
+from tracerisk.data.geo import distance_m
+from tracerisk.io.reader import read
+from tracerisk.protection.counts.geography import Squares
+from tracerisk.protection.counts.ladder import LEFT_OUT, climb, split
+from tracerisk.protection.tabulation import Tabulation
+
+EXACT = {"aggregate": True, "exact": True, "min_crowd": 5}
+TRIPS = hires(3_000, 300, days=60)
+VISITS = regulars(300, 30, days=10)
 
 
-def at_one_place(people, each, lat=48.0):
-    n = np.arange(people * each)
-    return pl.DataFrame(
-        {"user": f"{lat} " + pl.Series(n // each).cast(str), "time": after_monday(n), "lat": lat, "lon": 11.0}
-    )
+def is_crowd(person, crowd):
+    counts = np.unique(person, return_counts=True)[1]
+    return len(counts) >= crowd and counts.max() <= max(len(person) * max(1 / 3, 1 / crowd), 1)
 
 
-def test_a_person_counts_once_and_no_lone_cell_is_listed():
-    counts = tracerisk.protect(pl.concat([at_one_place(2_000, 3), at_one_place(1, 5_000, lat=10.0)]), aggregate=True)
-    assert counts["kind"].to_list() == ["flow", "visit"]
-    assert (counts["lat"] > 47).all()
-    # The noise has scale 10, so this fails about once in 200 million runs.
-    assert (counts["people"] - 2_000).abs().max() < 200
+@given(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 15)), min_size=1, max_size=200), st.integers(2, 5))
+def test_every_row_is_a_crowd_that_nobody_dominates_and_so_is_every_part(records, crowd):
+    person, place = np.array(sorted(records)).T.copy()
+    rungs = [lambda own, shift=shift: [place[own] >> shift] for shift in (2, 3, 4)]
+    row = climb(person, rungs, crowd)
+    kept = row != LEFT_OUT
+    part = split(row[kept], person[kept], [lambda own: [place[kept][own]]], crowd)
+    for numbers in (row[kept], part):
+        assert all(is_crowd(person[kept][numbers == own], crowd) for own in set(numbers))
+    assert len(set(zip(part, row[kept], strict=True))) == len(set(part))
 
 
-@pytest.mark.parametrize("whole", [True, False])
-def test_one_person_under_many_ids_is_not_listed(whole):
-    home = at_one_place(1, 3).drop("user").join(pl.DataFrame({"user": np.arange(2_000).astype(str)}), how="cross")
-    raw = home if whole else pl.concat([home, regulars(2_000, 1)], how="diagonal")
-    with pytest.raises(tracerisk.Refusal, match="enough people"):
-        tracerisk.protect(raw, aggregate=True, grid="200m")
+@given(st.floats(-84, 84), st.floats(-180, 180), st.integers(0, 13))
+def test_a_point_lies_in_its_square(lat, lon, level):
+    squares = Squares()
+    area = squares.areas(squares.atoms(np.array([lat]), np.array([lon])), level)
+    [(*centre, side_m)] = squares.describe(area, np.array([level])).rows()
+    assert distance_m(lat, lon, *centre) < 0.85 * side_m
 
 
-def test_lone_cells_are_released_no_more_often_than_delta_allows():
-    # The rate is 0.0018, and 0.013 with OpenDP's own threshold. The bound is 14 standard deviations above the first.
-    released = thresholded(dict.fromkeys(range(30_000), 1), most=1, epsilon=2.0, delta=0.006)
-    assert len(released) / 30_000 < 0.006
+@pytest.mark.parametrize("raw", [TRIPS, VISITS])
+def test_rows_hold_the_true_records_of_their_cell_and_hours(raw):
+    tabulation = Tabulation.of(read(raw), Recipe(**EXACT), None)
+    counts, activity = tabulation.exact(), tabulation.activity
+    rows, row = counts.visits, counts.visit_row
+    kept = row != LEFT_OUT
+    assert kept.mean() > 0.9
+    assert np.array_equal(Squares().areas(tabulation.atoms[kept], rows.levels[0][row[kept]]), rows.areas[0][row[kept]])
+    first = np.intersect1d(np.flatnonzero(kept), activity.start)
+    assert np.all((activity.hour[first] - rows.hour[row[first]]) % 24 < rows.hours[row[first]])
+    for numbers, person in ((row, activity.person), (counts.flow_row, activity.person[activity.start])):
+        assert all(is_crowd(person[numbers == own], 5) for own in range(numbers.max() + 1))
+    assert tabulation.counts_of(counts).filter(kind="visit")["records"].sum() == kept.sum()
 
 
-@pytest.mark.parametrize(("most", "epsilon"), [(1, 2.0), (1, 10.0), (5, 0.5), (5, 10.0), (10_000, 0.0005)])
-def test_the_threshold_in_use_meets_the_guarantee(most, epsilon, monkeypatch):
-    used, make = [], measurements.make_laplace_threshold
-    monkeypatch.setattr(
-        "opendp.prelude.m.make_laplace_threshold", lambda *space, **own: used.append(own) or make(*space, **own)
-    )
-    thresholded({}, most, epsilon)
-    scale, threshold = used[-1]["scale"], used[-1]["threshold"]
-    # Discrete Laplace noise reaches k or more with this chance. A count of one is released from `threshold` on.
-    one_cell = np.exp(-(threshold - 1) / scale) / (1 + np.exp(-1 / scale))
-    assert most / scale <= epsilon
-    assert -np.expm1(most * np.log1p(-one_cell)) <= DELTA / 2
+@pytest.mark.parametrize("raw", [TRIPS, VISITS, regulars(40, 400, days=3)])
+def test_visits_less_flows_are_never_a_small_group(raw):
+    tabulation = Tabulation.of(read(raw), Recipe(**EXACT), None)
+    counts, activity = tabulation.exact(), tabulation.activity
+    visit_level = np.append(counts.visits.levels[0], 99)[counts.visit_row]
+    for ends, levels in zip((activity.start, activity.end), counts.flows.levels, strict=True):
+        flow_level = np.full(len(visit_level), 99)
+        flow_level[ends] = np.append(levels, 99)[counts.flow_row]
+        if activity.are_trips:  # starts and ends are subtracted together
+            for own, own_levels in zip((activity.start, activity.end), counts.flows.levels, strict=True):
+                flow_level[own] = np.append(own_levels, 99)[counts.flow_row]
+        for level in range(14):
+            area = Squares().areas(tabulation.atoms, level)
+            left = (visit_level <= level) & (flow_level > level)
+            people = pl.DataFrame({"area": area[left], "person": activity.person[left]}).unique()["area"].value_counts()
+            nested = np.setdiff1d(area[flow_level <= level], area[(flow_level <= level) & (visit_level > level)])
+            assert (people.filter(pl.col("area").is_in(nested.tolist()))["count"] >= 5).all()
+
+
+def test_one_heavy_user_and_one_lone_person_leave_no_mark():
+    heavy = VISITS.head(1).drop("time").join(pl.DataFrame({"time": after_monday(np.arange(5_000))}), how="cross")
+    lone = pl.DataFrame({"user": "lone", "time": after_monday(np.arange(99)), "lat": 10.0, "lon": 10.0})
+    counts = tracerisk.protect(pl.concat([VISITS, heavy, lone], how="diagonal"), **EXACT)
+    assert counts["records"].max() < 300
+    assert counts["lat"].min() > 52
+    assert counts.equals(tracerisk.protect(pl.concat([lone, heavy, VISITS.reverse()], how="diagonal"), **EXACT))
+
+
+def test_typical_days_by_month_and_as_trips():
+    counts = tracerisk.protect(TRIPS, **EXACT, typical_days="month").filter(kind="flow")
+    start = pl.col("start_time")
+    true = TRIPS.group_by(time=start.dt.truncate("1mo"), days=start.dt.weekday() > 5).len().sort("time", "days")
+    ours = counts.group_by("time", "days").agg(pl.sum("records")).sort("time", "days")
+    assert ours["records"].to_numpy() == pytest.approx(true["len"].to_numpy(), abs=6)
+    trips = tracerisk.protect(TRIPS, **EXACT, typical_days="month", as_trips=True)
+    assert len(trips) == counts["records"].sum()
+    assert set(trips["start_time"].dt.weekday()) == {3, 6}
+    assert tracerisk.inspect(trips).trips_stand_alone
+
+
+def zones_file(folder, shift=0.0, side=0.05):
+    def feature(row, column):
+        corners = ((0, 0), (1, 0), (1, 1), (0, 1), (0, 0))
+        ring = [[13.2 + shift + 0.05 * column + side * x, 52.3 + 0.05 * row + side * y] for x, y in corners]
+        names = {"zone_id": f"z{row}{column}", "district": f"d{row // 4}{column // 4}"}
+        return {"type": "Feature", "properties": names, "geometry": {"type": "Polygon", "coordinates": [ring]}}
+
+    features = [feature(row, column) for row in range(8) for column in range(8)]
+    return saved(folder, json.dumps({"type": "FeatureCollection", "features": features}), "zones.geojson")
+
+
+def test_counts_in_nested_zones_carry_their_codes_and_outlines(tmp_path):
+    pytest.importorskip("shapely")
+    settings = ("--aggregate", "--exact", "--zones", zones_file(tmp_path), "--levels", "district")
+    assert run("protect", saved(tmp_path, VISITS), *settings, "--out", tmp_path / "c.geojson").exit_code == 0
+    features = json.loads((tmp_path / "c.geojson").read_text())["features"]
+    visits = [one for one in features if one["properties"]["kind"] == "visit"]
+    assert {one["properties"]["zone"][0] for one in visits} == {"z", "d"}
+    busiest = VISITS.filter(pl.col("lat").is_between(52.5, 52.55), pl.col("lon").is_between(13.4, 13.45))
+    own = [one for one in visits if one["properties"]["zone"] == "z44"]
+    assert sum(one["properties"]["records"] for one in own) == pytest.approx(len(busiest), rel=0.05)
+    assert [13.4, 52.5] in np.round(own[0]["geometry"]["coordinates"][0], 6).tolist()
+    with pytest.raises(Refusal, match="counts in zones"):
+        tracerisk.protect(VISITS, recipe=tmp_path / "c.recipe.json")
+
+
+def test_counts_at_stations_are_theirs():
+    docks = TRIPS.select(lat="start_lat", lon="start_lon").unique().sort("lat").with_row_index("dock_id")
+    flows = tracerisk.protect(TRIPS, **EXACT, places=docks).filter(kind="flow", zone="0", end_zone="1")
+    assert flows["records"].sum() == len(TRIPS.filter(start_lat=docks["lat"][0], end_lat=docks["lat"][1]))
+
+
+@pytest.mark.parametrize(
+    ("zones", "settings", "cause"),
+    [
+        ({"shift": 9}, {}, "All 9,000 records lie outside"),
+        ({"shift": 0.2}, {}, "drop_outside=True"),
+        ({"side": 0.08}, {}, "overlap"),
+        ({}, {"levels": "nothing"}, "no column 'nothing'"),
+        ({}, {"place_code": "district", "levels": "zone_id"}, "lies in several"),
+        ({}, {"min_crowd": 400}, "not enough people"),
+    ],
+)
+def test_bad_zones_and_small_data_give_a_message_and_no_output(tmp_path, zones, settings, cause):
+    pytest.importorskip("shapely")
+    with pytest.raises(Refusal, match=cause):
+        tracerisk.protect(VISITS, **EXACT | settings, zones=zones_file(tmp_path, **zones), out=tmp_path / "c.csv")
+    assert [path.name for path in tmp_path.iterdir()] == ["zones.geojson"]

@@ -29,11 +29,18 @@ EXAMPLES = {
     "price_step": 0.5,
     "min_crowd": 2,
     "rotate": "1d",
+    "trim": "300m",
+    "thin": "6h",
+    "shift_dates": "3w",
+    "typical_days": "month",
 }
 COARSE = {"grid": "20km", "time": "1d"}
 SHAPES = ("check-ins", "tracks", "trips", "stays")
 each_mechanism = pytest.mark.parametrize("setting", [kind.setting for kind in MECHANISMS])
-each_shape = pytest.mark.parametrize("shape", SHAPES)
+each_case = pytest.mark.parametrize(
+    ("setting", "shape"),
+    [(kind.setting, shape) for kind in MECHANISMS for shape in SHAPES if kind.setting != "trim" or shape == "tracks"],
+)
 
 
 @cache
@@ -63,8 +70,7 @@ def why_not(frame, protected, recipe):
     return misfit(original(frame, recipe), recipe, *protected.released(), prices)
 
 
-@each_mechanism
-@each_shape
+@each_case
 def test_records_stay_with_their_person_and_trips_stay_whole(setting, shape):
     protected = run(frame_of(shape), recipe_with(setting))
     assert protected.after.records
@@ -86,22 +92,20 @@ def test_only_the_secret_decides_what_is_random(setting):
     assert np.array_equal(one, other) != next(kind.random for kind in MECHANISMS if kind.setting == setting)
 
 
-@each_mechanism
-@each_shape
+@each_case
 def test_the_attacker_is_told_of_every_change(setting, shape):
     recipe = recipe_with(setting)
     protected, knowledge = run(frame_of(shape), recipe), knowledge_of_recipe(recipe, None)
     known = knowledge.coarsened(protected.before)
-    assert np.array_equal(known.time_s, protected.after.time_s)
-    assert np.array_equal(known.until_s, protected.after.until_s)
+    assert np.allclose(knowledge.folded(known).time_s, knowledge.folded(protected.after).time_s, rtol=0, atol=1e-3)
+    assert np.allclose(knowledge.folded(known).until_s, knowledge.folded(protected.after).until_s, rtol=0, atol=1e-3)
     assert np.array_equal(known.lat, protected.after.lat) != bool(knowledge.noise_m)
     assert knowledge.drops_records == bool(protected.removed)
     assert bool(knowledge.periods) == (protected.period is not None)
     assert (knowledge == ProtectionKnowledge()) == (setting == "price_step")
 
 
-@each_mechanism
-@each_shape
+@each_case
 def test_a_release_fits_its_recipe_and_none_with_a_mechanism_more_or_less(setting, shape):
     frame, recipe = frame_of(shape), recipe_with(setting)
     without = replace(recipe, **{setting: None})
@@ -116,7 +120,7 @@ def test_a_release_fits_its_recipe_and_none_with_a_mechanism_more_or_less(settin
 @settings(max_examples=30)
 @given(st.sampled_from(SHAPES), st.sets(st.sampled_from(list(EXAMPLES))), st.binary(min_size=1, max_size=2))
 def test_any_recipe_fits_its_own_release(shape, chosen, key):
-    recipe = Recipe(**{setting: EXAMPLES[setting] for setting in chosen})
+    recipe = Recipe(**{setting: EXAMPLES[setting] for setting in chosen if setting != "trim" or shape == "tracks"})
     protected = run(frame_of(shape), recipe, key)
     assert not protected.after.records or why_not(frame_of(shape), protected, recipe) is None
 

@@ -152,7 +152,7 @@ def test_a_promise_about_people_needs_people(promise, column, each, tmp_path, ca
     nights = np.arange(1_600)
     raw = pl.DataFrame({column: nights // each, "time": after_monday(nights * 86_400), "lat": 52.51, "lon": 13.41})
     reading = {"id": column} if column == "tripId" else {}
-    with pytest.raises(tracerisk.Refusal, match='unit="trip"'):
+    with pytest.raises(tracerisk.Refusal, match=r'unit="trip"|number the rows'):
         tracerisk.protect(raw, **promise, **reading)
     tracerisk.protect(raw, **promise, **reading, unit="trip", out=tmp_path / "p.csv")
     assert json.loads((tmp_path / "p.recipe.json").read_text())["unit"] == "trip"

@@ -56,7 +56,7 @@ def advise(
     pages = files_in(out, FILES)
     products = _products_in(out)
     check_writable([*pages, *products, *tables_at(id_map)], (release, *options.inputs))
-    data = read_whole(release, options, ADVISE)
+    data = read_whole(release, replace(options, unit=unit), ADVISE)
     data.need_coordinates("Advice")
     check_unit(data, unit, options.names_person, "Advice")
     if data.traces.people < LEAST_PEOPLE:
@@ -71,7 +71,7 @@ def advise(
     if advice.recommended and confirmed:
         recipe = Recipe(**advice.recommended.settings)
         table, ids = protected_table(data, confirmed, recipe, Secret())
-        protected = ProtectedData(table, recipe, ids, data.id_column)
+        protected = ProtectedData(table, recipe, advice.recommended.costs, ids, data.id_column)
         if out:
             recipe_file, table_file = products
             written = {recipe_file: recipe.to_json()} | files_for(protected, table_file, None)

@@ -1,5 +1,7 @@
 """Read the original behind a protected release, and check that the files belong together."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from tracerisk.api.inputs import on_one_clock
@@ -32,7 +34,7 @@ def protected_subject(
     if recipe and recipe.aggregate:
         raise Refusal("That recipe makes counts, and an audit takes records. Pass the recipe of this release.")
     further = FurtherColumns(keep=recipe.kept_columns, keep_price=bool(recipe.price_step)) if recipe else None
-    raw = read_whole(original, options, PROTECT, further)
+    raw = read_whole(original, replace(options, unit=recipe.unit if recipe else None), PROTECT, further)
     prices = _prices(release)
     release, _ = on_one_clock({"release": release, "original": raw}, stays="original")
     owner = _owners(release, raw, id_map, options, strict=recipe is not None)

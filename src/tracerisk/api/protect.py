@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from pathlib import Path
 from typing import Unpack
 
 import polars as pl
@@ -14,7 +15,7 @@ from tracerisk.io.output.drafts import write_files
 from tracerisk.io.output.tables import tables_at
 from tracerisk.io.output.targets import check_writable
 from tracerisk.io.saved_layout import read_options
-from tracerisk.protection.applying import NO_IDS_OR_SECRET, checked, files_for, protect_source
+from tracerisk.protection.applying import NO_IDS_OR_SECRET, checked, files_for, is_map, protect_source
 from tracerisk.protection.recipe import Recipe
 from tracerisk.protection.recipe_files import as_recipe, recipe_target
 
@@ -32,7 +33,17 @@ def protect(
     price_step: float | None = None,
     keep: str | list[str] | None = None,
     aggregate: bool = False,
+    exact: bool = False,
+    synthetic: bool = False,
     epsilon: float | None = None,
+    typical_days: str | None = None,
+    trim: str | None = None,
+    thin: str | None = None,
+    shift_dates: str | None = None,
+    zones: Readable | None = None,
+    levels: str | list[str] | None = None,
+    drop_outside: bool = False,
+    as_trips: bool = False,
     unit: str | None = None,
     new_ids_only: bool = False,
     secret_file: Target | None = None,
@@ -44,6 +55,9 @@ def protect(
     **reading: Unpack[ReadingButTime],
 ) -> pl.DataFrame:
     """A protected copy of the release under fresh pseudonyms or, with `aggregate`, private counts.
+
+    `exact` makes those true counts of crowds, and `synthetic` gives private synthetic data. `zones` are polygons to
+    count in, and `levels` their columns that name ever larger areas.
 
     With no setting, `recipe` is applied: a file or a `Recipe`. Otherwise the settings are written to that file, by
     default beside `out`.
@@ -63,6 +77,15 @@ def protect(
         keep=",".join(names_in(keep or ())) or None,
         aggregate=aggregate,
         epsilon=epsilon,
+        exact=exact,
+        synthetic=synthetic,
+        typical_days=typical_days,
+        trim=trim,
+        thin=thin,
+        shift_dates=shift_dates,
+        levels=",".join(names_in(levels or ())) or None,
+        drop_outside=drop_outside,
+        as_trips=as_trips,
     )
     if isinstance(recipe, Recipe) and given.settings:
         raise Refusal("A Recipe holds all the settings. Put these into it, or leave out --recipe.")
@@ -70,17 +93,19 @@ def protect(
     applies_file = recipe_file is not None and not given.settings and not new_ids_only
     if recipe and (applies_file or isinstance(recipe, Recipe)):
         given = as_recipe(recipe)
-    settings = checked(replace(given, unit=unit or given.unit), may_be_empty=applies_file or new_ids_only)
-    if settings.aggregate and id_map:
+    given = replace(given, unit=unit or given.unit, zones=given.zones or zones is not None)
+    settings = checked(given, may_be_empty=applies_file or new_ids_only)
+    if settings.form != "records" and id_map:
         raise Refusal(NO_IDS_OR_SECRET)
     options = read_options(**reading, time=time_column)
-    tables = tables_at(out, id_map)
-    inputs = (release, secret_file, *options.inputs, recipe_file if applies_file else None)
+    is_counts = settings.aggregate and not settings.as_trips
+    tables = [Path(out)] if out and is_map(out) and is_counts else tables_at(out, id_map)
+    inputs = (release, secret_file, zones, *options.inputs, recipe_file if applies_file else None)
     check_writable(tables, inputs)
     recipe_files = recipe_target(settings, None if applies_file else recipe_file, out)
     check_writable([*tables, *recipe_files], inputs)
     try:
-        protected = protect_source(release, settings, options, secret_file)
+        protected = protect_source(release, settings, options, secret_file, zones)
     except UnreadableInput as refusal:  # here, --time is a length
         raise Refusal(re.sub(r"(?<![\w'])--time\b(?!-)", "--time-column", refusal.with_options)) from refusal
     write_files(files_for(protected, out, id_map) | dict.fromkeys(recipe_files, settings.to_json()), private=True)

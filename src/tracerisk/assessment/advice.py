@@ -12,15 +12,14 @@ from tracerisk.assessment.sampling import Sampling
 from tracerisk.assessment.scenarios import SCENARIOS
 from tracerisk.assessment.subject import ByRecipe, Subject
 from tracerisk.assessment.verdict import Limit
-from tracerisk.data.traces import Traces
 from tracerisk.io.release import LocalRelease
-from tracerisk.messages import progress, progress_section
-from tracerisk.protection.aggregates import aggregate, usage_of, with_defaults
+from tracerisk.messages import progress_section
+from tracerisk.protection.activity import Activity
 from tracerisk.protection.changed_records import ChangedRecords
 from tracerisk.protection.mechanisms import apply_recipe
 from tracerisk.protection.recipe import Recipe, RecipeSettings
 from tracerisk.protection.secret import Secret
-from tracerisk.protection.utility import Usage, Utility, compare_usage, utility_of
+from tracerisk.protection.utility import Utility, Yardstick
 
 LEAST_USEFUL = 0.25
 """Below this, most of what an analyst would count is wrong, and counts serve better."""
@@ -103,8 +102,7 @@ class Advice:
 class _RecipeTester:
     raw: Subject
     records: ChangedRecords
-    local: Traces
-    """The original's records, in local time."""
+    yardstick: Yardstick
     max_risk: float
     seed: int
 
@@ -119,7 +117,7 @@ class _RecipeTester:
 
     def _option(self, recipe: Recipe, protected: ChangedRecords, sampling: Sampling, tries: int, whole: bool) -> Option:
         """Testing ends with the first finding that is over the target."""
-        costs = utility_of(self.local, protected, recipe)
+        costs = self.yardstick.of_records(protected, recipe)
         if not protected.after.records:
             return Option(recipe.settings, 1.0, 1.0, costs.score, None, "", {}, False, costs, "it leaves no records")
         subject = ByRecipe(self.raw, self.records, recipe, *protected.released())
@@ -167,7 +165,7 @@ def advise_on(
     search, confirm = (
         replace(sampling, among=half, draws=sampling.draws.about(n)) for n, half in enumerate((in_search, ~in_search))
     )
-    tester = _RecipeTester(subject, ChangedRecords.of(data), raw, max_risk, seed)
+    tester = _RecipeTester(subject, ChangedRecords.of(data), Yardstick(Activity.of(raw)), max_risk, seed)
 
     options = []
     for recipe in CANDIDATES:
@@ -193,8 +191,7 @@ def advise_on(
         replace(one, on_frontier=not any(o.risk < one.risk and o.utility >= one.utility for o in options))
         for one in options
     ]
-    aggregates = [_aggregate_option(raw, replace(recipe, unit=unit)) for recipe in AGGREGATES]
-    aggregates.sort(key=lambda option: -option.utility)
+    aggregates: list[AggregateOption] = []
     recommended = next((one for one in options if one.confirmed), None)
     best = recommended or aggregates[0]
     output = "protected.csv" if recommended else "counts.csv"
@@ -210,10 +207,3 @@ def advise_on(
         unit="trips" if unit == "trip" else "people",
     )
     return advice, chosen
-
-
-def _aggregate_option(raw: Traces, recipe: Recipe) -> AggregateOption:
-    recipe = with_defaults(recipe)
-    progress(f"Trying {recipe.options}")
-    costs = compare_usage(Usage.of(raw, raw.owner), usage_of(aggregate(raw, recipe)).spread_out(recipe), None)
-    return AggregateOption(recipe.settings, costs.score, costs)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tracerisk.assembly import build_traces
+from tracerisk.assembly import build_traces, in_time_order
 from tracerisk.compute.kernels import Array
 from tracerisk.data.grids import Cell
 from tracerisk.data.shards import Shards
@@ -19,6 +19,8 @@ SLOT_S = 300.0
 """A noisy track is averaged over so long. Bins of this length or more hide the order that stays are found by."""
 CELLS_PER_BIN = (2, 64)
 """The least and the most that a binned track is thinned to. Between them, two per waypoint."""
+POOLED_SLOT_S, CELLS_PER_POOLED_SLOT = 1_800.0, 8
+"""A track on typical days is thinned to so many cells per half hour, which keeps the places of a few routines."""
 LEAST_STITCHING_CELL_M = 100.0
 """Two fixes at one address differ by less."""
 
@@ -36,7 +38,7 @@ class AttackedRelease:
 
     @property
     def has_order(self) -> bool:
-        return self.knowledge.bin_s < SLOT_S
+        return self.knowledge.bin_s < SLOT_S and not self.knowledge.pool_dates
 
     @property
     def can_be_restored(self) -> bool:
@@ -50,6 +52,11 @@ class AttackedRelease:
         if self.owner is None:
             return self.records
         return Shards.of(self._thinned(self.records.whole(), 0.0)).held()
+
+    @cached_property
+    def folded(self) -> Shards:
+        """On one day or week, where a shift of each person's dates makes no difference."""
+        return Shards.of(in_time_order(self.knowledge.folded(self.records.whole()))).held()
 
     @cached_property
     def restored(self) -> Shards:
@@ -86,6 +93,9 @@ class AttackedRelease:
         records = replace(records, row=None)
         if self.dense and not self.has_order:
             most = int(np.clip(2 * self.knowledge.bin_s / self.waypoint_s, *CELLS_PER_BIN))
+            if self.knowledge.pool_dates:  # many days lie on top of each other, each fix at a time of its own
+                records = replace(records, time_s=records.time_s // POOLED_SLOT_S * POOLED_SLOT_S, end_s=None)
+                most = CELLS_PER_POOLED_SLOT
             cells = busiest_cells(records, Cell(max(STAY_RADIUS_M, 2 * noise_m)), most)
             return averaged(cells, noise_m) if noise_m else cells
         if self.dense and noise_m:

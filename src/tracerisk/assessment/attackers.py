@@ -18,6 +18,7 @@ from tracerisk.linkage.copies import NEARLY_ALL, Copies, Errors
 from tracerisk.linkage.informed import Informed, Tactic
 from tracerisk.linkage.registry import make_attack
 from tracerisk.linkage.training.regimes import Regime, Source
+from tracerisk.protection.knowledge import Step
 
 NewAttack = Callable[[], Attack[Any, Any]]
 
@@ -72,7 +73,7 @@ class Attackers:
         """A later record's bin can start before its period does. Where times were moved, the periods are unknown."""
         knowledge = self.published.knowledge
         is_shifted = knowledge.coarsen_times and not knowledge.bin_s
-        if self.cohorts is None or is_shifted or knowledge.delay_s:
+        if self.cohorts is None or is_shifted or knowledge.delay_s or knowledge.pool_dates:
             return None
         return replace(self.cohorts, later_start_s=self.cohorts.later_start_s - LONGEST_BIN * knowledge.bin_s)
 
@@ -99,7 +100,7 @@ class Attackers:
             return None
         if any(self._sighting):
             # A sighting is too rough to put in one cell or bin, so it is only moved as the bin's middle would be.
-            return lambda known: known.shifted(-knowledge.bin_s / 2)
+            return lambda known: (knowledge.pool_dates or _unchanged)(known).shifted(-knowledge.bin_s / 2)
         return knowledge.coarsened
 
     def _blurred_regime(self) -> Regime | None:
@@ -107,12 +108,14 @@ class Attackers:
         knowledge = self.published.knowledge
         noise_m, delay_s = self._sighting
         if self.regime is None or self.regime.source is not Source.COPIES:
-            return self.regime and replace(self.regime, coarse=bool(knowledge.cell_m or knowledge.bin_s))
+            return self.regime and replace(
+                self.regime, coarse=bool(knowledge.cell_m or knowledge.bin_s or knowledge.pool_dates)
+            )
         cell_m = knowledge.cell_m if noise_m else 0.0
         noise_m = float(np.linalg.norm([noise_m, LAPLACE_DEVIATION * knowledge.noise_m, SQUARE_DEVIATION * cell_m]))
         delay_s += knowledge.delay_s + (knowledge.bin_s / 4 if delay_s else 0.0)  # the mean distance from its middle
         if self.published.dense and self.published.owner is not None:
-            noise_m, delay_s = max(noise_m, THINNING_M), max(delay_s, THINNING_S)
+            noise_m, delay_s = max(noise_m, THINNING_M), max(delay_s, THINNING_S, knowledge.gap_s / 2)
         source = Source.COPIES if self.released_share > 1 - LEAST_MISSING else Source.SOME_COPIES
         return Regime(source, (noise_m, noise_m), (delay_s, delay_s), self.released_share)
 
@@ -125,6 +128,13 @@ class Attackers:
         for (errors, tactic), share, periods in product(self._copy_models(), shares, self._periods()):
             released = min(share * errors.released / NEARLY_ALL, NEARLY_ALL)
             yield Informed(Copies(replace(errors, released=released)), replace(tactic, periods=periods))
+        if knowledge.shift_days:
+            yield from self._matching_clocks(shares)
+        if knowledge.gap_s and self.published.dense:
+            # A known fix is likely gone, but one within the gap is there, and not far away.
+            noise_m, delay_s = self._sighting
+            errors = Errors(max(noise_m, THINNING_M), knowledge.noise_m, delay_s + knowledge.gap_s / 2, knowledge.bin_s)
+            yield Informed(Copies(errors), Tactic(adapt=knowledge.coarsened))
         if knowledge.periods:
             errors, tactic = list(self._copy_models())[-1]
             if not errors.gaussian_m and not errors.laplace_m:
@@ -133,12 +143,20 @@ class Attackers:
                         Copies(replace(errors, released=PIECE_HAS_IT), habits=True), replace(tactic, restored=form)
                     )
 
+    def _matching_clocks(self, shares: list[float]) -> Iterator[Informed]:
+        """A shift of dates leaves the time of day, which is matched as whole times are otherwise."""
+        knowledge = self.published.knowledge
+        for (errors, tactic), share in product(self._copy_models(), shares):
+            errors = replace(errors, delay_s=self._sighting[1], released=min(share, errors.released))
+            adapt = partial(_in_turn, tactic.adapt or _unchanged, knowledge.folded)
+            yield Informed(Copies(errors), Tactic(lambda: self.published.folded, adapt))
+
     def _copy_models(self) -> Iterator[tuple[Errors, Tactic]]:
         """Known places are put into their cells or, where they or the release's are noisy, also left as they are."""
         knowledge = self.published.knowledge
         noise_m, delay_s = self._sighting
         errors = Errors(noise_m, knowledge.noise_m, delay_s + knowledge.delay_s, knowledge.bin_s if delay_s else 0.0)
-        times = None if delay_s else knowledge.coarsen_times
+        times = knowledge.pool_dates if delay_s else knowledge.coarsen_times
         tactic = Tactic(adapt=times, restored=self._forms()[0] if delay_s else None)
         is_noisy = bool(noise_m or knowledge.noise_m)
         if is_noisy or not knowledge.coarsen_places:
@@ -155,3 +173,11 @@ class Attackers:
         adapt = knowledge.coarsened if self.published.owner is not None else None
         for name, cell, form in product(BY_HABIT, cells, self._forms()):
             yield Informed(make_attack(name, self.seed, Resolution(cell)), Tactic(form, adapt))
+
+
+def _unchanged(traces: Traces) -> Traces:
+    return traces
+
+
+def _in_turn(first: Step, second: Step, traces: Traces) -> Traces:
+    return second(first(traces))

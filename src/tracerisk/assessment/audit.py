@@ -169,7 +169,7 @@ def run_audit(data: Release, subject: Subject, context: Context, settings: Audit
         format=FORMAT,
         input=cast(AuditedInput, described),
         run=run,
-        singling_out=assess_singling_out(on_release, settings.population, data.summary),
+        singling_out=assess_singling_out(on_release, settings.population, data.summary.trips, subject.has_coordinates),
         linkage=linkage,
         inference=inference,
         notes=[],

@@ -54,9 +54,9 @@ def assess_singling_out(
     if sampling.release.people < 2:
         return [NotAssessed(name, "there is only one person") for name in ("unicity", "worst-case")]
     progress("Singling out")
-    cells, curves = (CELLS, CURVES) if summary.layout.has_coordinates else (CELLS[:1], CODE_CURVES)
+    cells, curves = (CELLS, CURVES) if has_coordinates else (CELLS[:1], CODE_CURVES)
     findings = [_unicity(sampling, population, cells, curves), _worst_case(sampling)]
-    return [*findings, _trips(sampling.release, cells, curves[0])] if summary.trips else findings
+    return [*findings, _trips(sampling.release, cells, curves[0])] if trips else findings
 
 
 @dataclass(frozen=True)

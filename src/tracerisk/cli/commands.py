@@ -33,6 +33,7 @@ from tracerisk.cli.options import (
     TableFile,
     Transit,
     Unit,
+    ZonesOption,
     share,
 )
 from tracerisk.cli.shell import OVER_LIMIT, command, progress_shown, say
@@ -382,7 +383,28 @@ def protect(
     price_step: Annotated[float | None, Option(metavar="STEP", help="Keep price multipliers, rounded to this.")] = None,
     keep: Annotated[str | None, Option(metavar="COLUMNS", help="Further columns to keep, with commas.")] = None,
     aggregate: Annotated[bool, Option("--aggregate", help="Private counts instead of records.")] = False,
-    epsilon: Annotated[float | None, Option(help="The privacy budget of --aggregate; 1 by default.")] = None,
+    exact: Annotated[bool, Option("--exact", help="With --aggregate: true counts of crowds of --min-crowd.")] = False,
+    synthetic: Annotated[bool, Option("--synthetic", help="Private synthetic data instead of records.")] = False,
+    epsilon: Annotated[
+        float | None, Option(help="The budget of private counts or synthetic data; 1 by default.")
+    ] = None,
+    typical_days: Annotated[
+        str | None,
+        Option(metavar="all|month", help="Keep only weekday or weekend of each date, and perhaps its month."),
+    ] = None,
+    trim: Annotated[
+        str | None, Option(metavar="DISTANCE", help="Drop a track's fixes this near a journey's ends.")
+    ] = None,
+    thin: Annotated[str | None, Option(metavar="LENGTH", help="Keep one record per person and 5min, say.")] = None,
+    shift_dates: Annotated[
+        str | None, Option(metavar="LENGTH", help="Move each person's dates by up to 30d, or by whole weeks: 8w.")
+    ] = None,
+    zones: ZonesOption = None,
+    levels: Annotated[
+        str | None, Option(metavar="COLUMNS", help="Of --zones or --places: ever larger areas, with commas.")
+    ] = None,
+    drop_outside: Annotated[bool, Option("--drop-outside", help="Leave out what lies outside every zone.")] = False,
+    as_trips: Annotated[bool, Option("--as-trips", help="Write the flows as a table of trips without ids.")] = False,
     unit: Unit = None,
     new_ids_only: Annotated[bool, Option("--new-ids-only", help="Replace the ids, and protect nothing else.")] = False,
     secret_file: Annotated[
@@ -395,7 +417,7 @@ def protect(
     seed: Annotated[int, Option(help="Has no effect: noise and pseudonyms never come from it.")] = 0,
     **reading: Any,
 ) -> None:
-    """Write a protected copy of a release, or private counts."""
+    """Write a protected copy of a release, counts, or synthetic data."""
     with progress_shown():
         table = tracerisk.protect(
             release,
@@ -409,7 +431,17 @@ def protect(
             price_step=price_step,
             keep=keep,
             aggregate=aggregate,
+            exact=exact,
+            synthetic=synthetic,
             epsilon=epsilon,
+            typical_days=typical_days,
+            trim=trim,
+            thin=thin,
+            shift_dates=shift_dates,
+            zones=zones,
+            levels=levels,
+            drop_outside=drop_outside,
+            as_trips=as_trips,
             unit=unit,
             new_ids_only=new_ids_only,
             secret_file=secret_file,
@@ -419,10 +451,7 @@ def protect(
             out=out,
             **reading,
         )
-    say(
-        f"{len(table):,} rows are in {out}."
-        + ("" if "kind" in table and "people" in table else " Audit them before you share them.")
-    )
+    say(f"{len(table):,} rows are in {out}." + " Audit them before you share them.")
 
 
 @app.command()

@@ -39,3 +39,4 @@ BackgroundArgument = Annotated[str, Argument(help="What the attacker already kno
 SchedulerOption = Annotated[
     str | None, Option(metavar="ADDRESS", help="A Dask scheduler to work on, or local to start one here.")
 ]
+ZonesOption = Annotated[str | None, Option(metavar="FILE", help="Polygons to count in, from GeoJSON or a Shapefile.")]

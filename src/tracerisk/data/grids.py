@@ -46,17 +46,21 @@ class Cell:
             return lat, lon
         [keys] = self.keys(lat, lon)
         cell, first = factorize(keys)
+        lat, lon = self.centres_of(keys[first])
+        return lat[cell], lon[cell]
+
+    def centres_of(self, keys: Array) -> tuple[Array, Array]:
         if self.metres:
-            lat, lon = square_centres(keys[first], self.metres)
+            lat, lon = square_centres(keys, self.metres)
         else:
             import polars_h3
 
-            cells = pl.DataFrame({"cell": keys[first]})
+            cells = pl.DataFrame({"cell": keys})
             lat, lon = (
                 cells.select(axis("cell")).to_series().to_numpy()
                 for axis in (polars_h3.cell_to_lat, polars_h3.cell_to_lng)
             )
-        return lat.round(7)[cell], lon.round(7)[cell]
+        return lat.round(7), lon.round(7)
 
     def keys(self, lat: Array, lon: Array) -> list[Array]:
         """Columns of 8-byte values that are all equal just for points in the same cell."""
@@ -141,13 +145,18 @@ class TimeBin:
 
     def starts_s(self, traces: Traces) -> Array:
         """When each record's bin starts: on the wall clock if bins are `local`, and otherwise on the traces' own."""
-        [key] = self.keys(traces)
+        return self.starts_at(traces.local_s if self.local else traces.time_s)
+
+    def starts_at(self, time_s: Array) -> Array:
+        [key] = self._keys_at(time_s)
         if self.months:
             return (key * self.months).astype("M8[M]").astype("M8[s]").astype(np.float64)
         return key * (self.seconds or 0) + float(_FIRST_MONDAY_S)
 
     def keys(self, traces: Traces) -> list[Array]:
-        time_s = traces.local_s if self.local else traces.time_s
+        return self._keys_at(traces.local_s if self.local else traces.time_s)
+
+    def _keys_at(self, time_s: Array) -> list[Array]:
         if self.months:
             return [np.floor(time_s).astype("M8[s]").astype("M8[M]").astype(np.int64) // self.months]
         if self.seconds:

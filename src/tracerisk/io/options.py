@@ -88,6 +88,8 @@ class ReadOptions:
     layout: Target | None = None
     """The file that some of the above were loaded from."""
     background_layout: Target | None = None
+    unit: str | None = None
+    """What an id stands for, if the user said so for a protection."""
     shared: bool = False
     """The options were given for several files, so each applies only where it fits."""
 
@@ -107,7 +109,7 @@ class ReadOptions:
 
     @property
     def any_given(self) -> bool:
-        return any(value is not None and value is not False for value in vars(self).values())
+        return any(value is not None and value is not False for name, value in vars(self).items() if name != "unit")
 
     @property
     def inputs(self) -> tuple[Readable | None, ...]:

@@ -47,7 +47,7 @@ def check_plausible(release: Release, options: ReadOptions) -> None:
     if words(layout.time[0]) not in given and words(layout.time[-1]) not in given:
         with doubts.noted():
             _check_years(traces, "+".join(layout.time))
-    is_named = options.id == BY_FILE or any(words(name) in given for name in layout.person)
+    is_named = options.unit or options.id == BY_FILE or any(words(name) in given for name in layout.person)
     if layout.person and not is_named:
         with doubts.noted():
             _check_person(release, traces)
@@ -116,8 +116,13 @@ def _number_the_rows(traces: Traces, ids: pl.Series) -> bool:
     return bool(max(np.mean(steps_s > 0), np.mean(steps_s < 0)) >= NEARLY_ALL)
 
 
+def _starts(traces: Traces) -> Traces:
+    """Without trips' ends, whose times can be missing."""
+    return traces if traces.arrival is None else traces.keep(~traces.arrival)
+
+
 def _stand_still(traces: Traces) -> bool:
-    starts = traces if traces.arrival is None else traces.keep(~traces.arrival)
+    starts = _starts(traces)
     if starts.records - starts.people < LEAST_EVIDENCE:
         return False
     _, spots = factorize(starts.owner, starts.lat, starts.lon)
@@ -125,6 +130,7 @@ def _stand_still(traces: Traces) -> bool:
 
 
 def _fly(traces: Traces) -> bool:
+    traces = _starts(traces)
     step = np.flatnonzero(np.diff(traces.owner) == 0)[:SAMPLE_RECORDS]
     gaps_s = traces.time_s[step + 1] - traces.time_s[step]
     metres = distance_m(traces.lat[step], traces.lon[step], traces.lat[step + 1], traces.lon[step + 1])

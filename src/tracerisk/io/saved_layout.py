@@ -16,7 +16,9 @@ from tracerisk.io.release import ReadSummary
 FORMAT = 1
 KEY = "tracerisk_layout"
 """Its value is the format."""
-_SAVED = [field.name for field in fields(ReadOptions) if field.name not in ("layout", "background_layout", "shared")]
+_SAVED = [
+    field.name for field in fields(ReadOptions) if field.name not in ("layout", "background_layout", "unit", "shared")
+]
 _ALTERNATIVES = (("lat", "lon", "place"), ("end_lat", "end_lon", "end_place"), ("id", "one_person"))
 """An option that is given replaces all that the layout says about the same thing."""
 

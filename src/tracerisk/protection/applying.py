@@ -1,8 +1,9 @@
 """A recipe is applied to a file or a frame."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from tracerisk.data.duplicates import duplicate_ids
@@ -17,16 +18,30 @@ from tracerisk.io.output.tables import table_bytes
 from tracerisk.io.reader import read_whole
 from tracerisk.io.release import LocalRelease
 from tracerisk.messages import notice
-from tracerisk.protection import aggregates
+from tracerisk.protection.activity import Activity
 from tracerisk.protection.changed_records import ChangedRecords
+from tracerisk.protection.counts.outputs import as_geojson, as_trips
+from tracerisk.protection.counts.periods import Periods
+from tracerisk.protection.counts.zones import Zones
 from tracerisk.protection.kept_columns import check_kept_columns
 from tracerisk.protection.mechanisms import apply_recipe, knowledge_of_recipe
-from tracerisk.protection.recipe import Recipe
+from tracerisk.protection.private.budget import DELTA, EPSILONS, Budget
+from tracerisk.protection.private.model import Model
+from tracerisk.protection.private.output import NOT_KEPT, activity_of, synthetic_table
+from tracerisk.protection.private.synthetic import synthesize
+from tracerisk.protection.recipe import FORM_OPTIONS, Recipe
 from tracerisk.protection.secret import Secret
-from tracerisk.protection.table import as_times, protected_table
+from tracerisk.protection.table import protected_table
+from tracerisk.protection.tabulation import Tabulation, zones_for
 from tracerisk.protection.unit import TRIPS_ONLY, check_unit
+from tracerisk.protection.utility import Usage, Utility, Yardstick
 
-NO_IDS_OR_SECRET = "Aggregates have no ids, and OpenDP draws its own noise. Leave out --id-map and --secret-file."
+NO_IDS_OR_SECRET = (
+    "Counts and synthetic data have no real ids, and any noise is OpenDP's own. Leave out --id-map and --secret-file."
+)
+EPSILON = 1.0
+CROWD = 20
+"""The defaults. With them, a city's counts err about as much as sampling alone does."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,40 +52,60 @@ class ProtectedData:
     """What is to be shared."""
     recipe: Recipe
     """With its defaults filled in."""
-    _text_ids: pl.DataFrame | None
-    _id_column: IdColumn
+    utility: Utility
+    """It comes from the raw data, so it is for the holder alone."""
+    _text_ids: pl.DataFrame | None = None
+    _id_column: IdColumn = field(default_factory=IdColumn)
+    _zones: Zones | None = None
 
     @property
     def id_map(self) -> pl.DataFrame | None:
-        """`old_id, new_id`, or None for counts. It undoes the pseudonyms, so never share it."""
+        """`old_id, new_id`, or None for counts and synthetic data. It undoes the pseudonyms, so never share it."""
         return None if self._text_ids is None else self._id_column.restore(self._text_ids, "old_id")
 
     def __repr__(self) -> str:
         return f"<ProtectedData: {len(self.table):,} rows, by {self.recipe.label}>"
 
 
+def is_map(target: Target | None) -> bool:
+    return str(target).lower().endswith(".geojson")
+
+
 def files_for(protected: ProtectedData, out: Target | None, id_map: Target | None) -> dict[Path, bytes]:
+    if out and is_map(out):
+        return {Path(out): as_geojson(protected.table, protected._zones.outlines() if protected._zones else {})}
     tables = ((protected.table, out), (protected._text_ids, id_map))
     return {Path(target): table_bytes(table, target) for table, target in tables if target and table is not None}
 
 
-def protect_source(source: Readable, recipe: Recipe, options: ReadOptions, secret_file: Target | None) -> ProtectedData:
+def protect_source(
+    source: Readable, recipe: Recipe, options: ReadOptions, secret_file: Target | None, zones: Readable | None
+) -> ProtectedData:
     """The recipe must be `checked`."""
     secret = Secret()
     if secret_file:
-        if recipe.aggregate:
+        if recipe.form != "records":
             raise Refusal(NO_IDS_OR_SECRET)
         with blamed_on(secret_file):
             secret = Secret.from_file(Path(secret_file).read_bytes())
     further = FurtherColumns(keep=recipe.kept_columns, keep_price=bool(recipe.price_step))
-    data = read_whole(source, options, PROTECT, further)
-    if recipe.moves_places or recipe.hide_anchors or recipe.aggregate:
+    data = read_whole(source, replace(options, unit=recipe.unit), PROTECT, further)
+    options = options_for(source, options)
+    if recipe.moves_places or recipe.hide_anchors or recipe.trim or recipe.form != "records":
         data.need_coordinates("This protection")
-    if recipe.aggregate or recipe.min_crowd:
-        id_was_named = options_for(source, options).names_person
-        check_unit(data, recipe.unit, id_was_named, "--aggregate" if recipe.aggregate else "--min-crowd")
-    table, ids = (_counts(data, recipe), None) if recipe.aggregate else _records(data, recipe, secret)
-    return ProtectedData(table, recipe, ids, data.id_column)
+    if recipe.form != "records" or recipe.min_crowd:
+        promise = "--min-crowd" if recipe.form == "records" else FORM_OPTIONS[recipe.form]
+        check_unit(data, recipe.unit, options.names_person, promise)
+    if recipe.form == "records":
+        protected = _records(data, recipe, secret)
+    else:
+        tabulation = Tabulation.of(data, recipe, zones_for(data, recipe, zones, options))
+        protected = tabulated(tabulation, data)
+        notice(promise_of(recipe))
+    if recipe.unit == "trip":
+        notice(TRIPS_ONLY)
+    notice(f"For you, and not for release: {protected.utility}")
+    return protected
 
 
 def checked(recipe: Recipe, may_be_empty: bool) -> Recipe:
@@ -86,10 +121,20 @@ def checked(recipe: Recipe, may_be_empty: bool) -> Recipe:
             f"--rotate {recipe.rotate} is finer than --time {recipe.time}, so ids could not change that often. "
             f"Pass --rotate {recipe.time}, or a finer --time."
         )
-    return aggregates.with_defaults(recipe) if recipe.aggregate else recipe
+    if recipe.form == "records":
+        return recipe
+    Periods.of(recipe.time, recipe.typical_days)  # refuses bins that counts cannot have
+    if recipe.exact:
+        if recipe.min_crowd == 1:
+            raise Refusal("Exact counts of single people protect nobody. Pass --min-crowd 20, or at least 2.")
+        return replace(recipe, min_crowd=recipe.min_crowd or CROWD)
+    recipe = replace(recipe, epsilon=recipe.epsilon or EPSILON)
+    if not EPSILONS[0] <= (recipe.epsilon or 0) <= EPSILONS[1]:
+        raise Refusal(f"--epsilon must be between {EPSILONS[0]:g} and {EPSILONS[1]:g}, not {recipe.epsilon:g}.")
+    return recipe
 
 
-def _records(data: LocalRelease, recipe: Recipe, secret: Secret) -> tuple[pl.DataFrame, pl.DataFrame]:
+def _records(data: LocalRelease, recipe: Recipe, secret: Secret) -> ProtectedData:
     check_kept_columns(data, recipe, knowledge_of_recipe(recipe, data.timezone))
     protected = apply_recipe(ChangedRecords.of(data, find_duplicates=bool(recipe.min_crowd)), recipe, secret)
     if not protected.after.records:
@@ -103,26 +148,49 @@ def _records(data: LocalRelease, recipe: Recipe, secret: Secret) -> tuple[pl.Dat
         copies = f" {duplicates:,} ids repeat the records of another, and count with it." if duplicates else ""
         unit = "trips" if recipe.unit == "trip" else "people"
         notice(f"Each row is shared by {recipe.min_crowd:,} or more {unit}.{copies}")
-    if recipe.unit == "trip":
-        notice(TRIPS_ONLY)
     if recipe.noise:
         notice(
             f"For one record, two places {recipe.noise_m / 2:g} m apart are at most e times as likely as each other "
             f"(epsilon {2_000 / recipe.noise_m:.3g} per km). For n visits to one place, epsilon is n times that."
         )
-    return protected_table(data, protected, recipe, secret)
+    utility = Yardstick(Activity.of(data.local)).of_records(protected, recipe)
+    table, ids = protected_table(data, protected, recipe, secret)
+    return ProtectedData(table, recipe, utility, ids, data.id_column)
 
 
-def _counts(data: LocalRelease, recipe: Recipe) -> pl.DataFrame:
-    counts = aggregates.aggregate(data.traces, recipe)
-    if not len(counts):
-        raise Refusal("No cell has enough people to be listed privately. Use a coarser --grid and --time.")
-    notice(
-        f"The counts are differentially private per {recipe.unit or 'person'}: epsilon {recipe.epsilon:g}, "
-        f"delta {aggregates.DELTA:g}. Each run spends that again."
+def tabulated(tabulation: Tabulation, data: LocalRelease, yardstick: Yardstick | None = None) -> ProtectedData:
+    """Counts or synthetic data. Each call draws new noise, and so spends the budget again."""
+    recipe = tabulation.recipe
+    is_whole = len(tabulation.atoms) == data.traces.records
+    yardstick = yardstick or Yardstick(tabulation.activity if is_whole else Activity.of(data.local))
+    rng = np.random.default_rng()
+    source = tabulation.exact() if recipe.exact else tabulation.model(Budget(recipe.epsilon or EPSILON), rng)
+    if isinstance(source, Model) and recipe.synthetic:
+        people = synthesize(source, rng)
+        utility = yardstick.compared(Usage.of(activity_of(people, source.are_trips)))
+        return ProtectedData(synthetic_table(people, source, data, rng), recipe, utility)
+    table = tabulation.counts_of(source)
+    utility = yardstick.of_counts(table)
+    if not len(table):
+        raise Refusal(
+            f"There are not enough people: no area and time is shared by {recipe.min_crowd} of them. "
+            "Use a smaller --min-crowd or a coarser --time."
+        )
+    if recipe.as_trips and not len(table := as_trips(table)):
+        raise Refusal("No flow could be released, so there are no trips. Leave out --as-trips.")
+    zones = tabulation.geography if isinstance(tabulation.geography, Zones) else None
+    return ProtectedData(table, recipe, utility, _zones=zones)
+
+
+def promise_of(recipe: Recipe) -> str:
+    unit = recipe.unit or "person"
+    if recipe.exact:
+        return (
+            f"Each row is shared by {recipe.min_crowd} or more {'trips' if unit == 'trip' else 'people'}, and none "
+            "dominates it. Exact counts carry no guarantee, and two tables of the same records can be subtracted."
+        )
+    guarantee = (
+        f"The release is differentially private per {unit}: epsilon {recipe.epsilon:g}, delta {DELTA:g}. "
+        "Each run spends that again."
     )
-    counts = counts.with_columns(time_s=as_times(counts["time_s"].to_numpy(), data.traces.zoned))
-    if recipe.unit == "trip":
-        notice(TRIPS_ONLY)
-        counts = counts.with_columns(unit=pl.lit("trip"))
-    return counts.rename({"time_s": "time"})
+    return f"{guarantee} {NOT_KEPT}" if recipe.synthetic else guarantee

@@ -1,5 +1,7 @@
 """Whether a release, its original, a recipe and an id map belong together, judged by their content."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from tracerisk.assembly import in_time_order
@@ -33,9 +35,16 @@ def check_recipe(original: ChangedRecords, recipe: Recipe, release: Traces, owne
 def misfit(original: ChangedRecords, recipe: Recipe, release: Traces, owner: Array, prices: Array | None) -> str | None:
     rerun = apply_recipe(original, recipe, Secret(b"belonging"))
     usual, usual_owner = rerun.released()
-    expected = in_time_order(knowledge_of_recipe(recipe, original.timezone).coarsened(original.before))
-    sources = _sources(release, owner, expected)
-    usual_sources = _sources(usual, usual_owner, expected) if recipe.noise else sources
+    knowledge = knowledge_of_recipe(recipe, original.timezone)
+
+    def comparable(traces: Traces) -> Traces:
+        if knowledge.shift_days and (recipe.typical_days or recipe.time_bin.local):
+            return in_time_order(replace(traces.shifted(-traces.time_s), end_s=None))  # only the places still tell
+        return in_time_order(knowledge.folded(traces)) if knowledge.shift_days else traces
+
+    expected = comparable(in_time_order(knowledge.coarsened(original.before)))
+    sources = _sources(comparable(release), owner, expected)
+    usual_sources = _sources(comparable(usual), usual_owner, expected) if recipe.noise else sources
     to_check = ReleaseToCheck(original, release, owner, sources, usual_sources, prices)
     for mechanism in mechanisms_of(recipe):
         if reason := mechanism.check(to_check):

@@ -62,7 +62,8 @@ def knowledge_from_files(original: Traces, release: Traces, owner: Array, timezo
     pairs = study.pairs(np.median(study.pairs(1, FAR).metres) + SAME_M, np.median(study.pairs(FAR, 1).gap_s) + SAME_S)
     noise_m, delay_s = _usual(pairs.metres, SAME_M), _usual(pairs.gap_s, SAME_S)
     _check_people(study, noise_m + SAME_M, delay_s + SAME_S)
-    return replace(knowledge, noise_m=noise_m, delay_s=delay_s)
+    # Times that moved by many hours may have moved by whole days, which is worth a try.
+    return replace(knowledge, noise_m=noise_m, delay_s=delay_s, shift_days=int(delay_s > 3 * HOUR_S))
 
 
 def _usual(errors: Array, least: float) -> float:

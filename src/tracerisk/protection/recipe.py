@@ -1,13 +1,15 @@
 """The settings of a protection. A recipe holds no secret, and the attacker is taken to know it."""
 
 import json
+import re
 import shlex
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict, Unpack, cast
 
 from tracerisk.data.grids import Cell, TimeBin
+from tracerisk.data.traces import DAY_S
 from tracerisk.errors import Refusal
 from tracerisk.io.formats.sources import blamed_on
 from tracerisk.io.options import Readable, Reading, Target
@@ -19,6 +21,24 @@ if TYPE_CHECKING:
     from tracerisk.protection.applying import ProtectedData
 
 FORMAT = 1
+_GEOGRAPHY = {"zones", "levels", "drop_outside"}
+_COUNTS = {"aggregate", "grid", "time", "typical_days", "as_trips", *_GEOGRAPHY}
+ALLOWED = {
+    "records": {
+        *("grid", "time", "noise", "rotate", "min_crowd", "hide_anchors", "max_records", "price_step", "keep"),
+        *("typical_days", "trim", "thin", "shift_dates"),
+    },
+    "exact": {"exact", "min_crowd", *_COUNTS},
+    "private": {"epsilon", "max_records", *_COUNTS},
+    "synthetic": {"synthetic", "epsilon", "max_records", *_GEOGRAPHY},
+}
+"""The settings of each form of release."""
+FORM_OPTIONS = {
+    "records": "records",
+    "exact": "--aggregate --exact",
+    "private": "--aggregate",
+    "synthetic": "--synthetic",
+}
 RANGES = {"min_crowd": (1, 10**9), "max_records": (1, 10**9), "price_step": (1e-9, 1e9), "epsilon": (1e-9, 1e9)}
 
 
@@ -37,6 +57,16 @@ class RecipeSettings(TypedDict, total=False):
     aggregate: bool
     epsilon: float
     unit: str
+    exact: bool
+    synthetic: bool
+    typical_days: str
+    trim: str
+    thin: str
+    shift_dates: str
+    zones: bool
+    levels: str
+    drop_outside: bool
+    as_trips: bool
 
 
 @dataclass(frozen=True)
@@ -56,6 +86,17 @@ class Recipe:
     epsilon: float | None = None
     unit: str | None = None
     """`trip` or `person`, where the user had to say what an id is."""
+    exact: bool = False
+    synthetic: bool = False
+    typical_days: str | None = None
+    trim: str | None = None
+    thin: str | None = None
+    shift_dates: str | None = None
+    zones: bool = False
+    """Whether it counts in polygons. A recipe holds no paths, so those are given each time."""
+    levels: str | None = None
+    drop_outside: bool = False
+    as_trips: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.keep, str | None):
@@ -65,6 +106,15 @@ class Recipe:
         TimeBin.parse(self.rotate or "none")
         _metres(self.noise, "--noise")
         _metres(self.hide_anchors, "--hide-anchors")
+        _metres(self.trim, "--trim")
+        if self.thin and not TimeBin.parse(self.thin).seconds:
+            raise Refusal("--thin is a length of time, such as 30s or 5min.")
+        if self.shift_dates and not re.fullmatch(r"[1-9]\d{0,3} ?[dw]", str(self.shift_dates).lower()):
+            raise Refusal("--shift-dates is a number of days or weeks, such as 30d or 8w.")
+        if self.typical_days not in (None, "all", "month"):
+            raise Refusal(f"--typical-days must be all or month, not {self.typical_days!r}.")
+        if self.typical_days and (self.time_bin.length_s or 0) > DAY_S:
+            raise Refusal("--typical-days replaces the date, so --time can be at most 1d.")
         if self.time and TimeBin.parse(self.time) == TimeBin() and not self.aggregate:
             raise Refusal("Records need a time. Pass --time a length such as 1h, 1d or 1mo.")
         for name, (least, most) in RANGES.items():
@@ -76,13 +126,23 @@ class Recipe:
                 raise Refusal(f"{option} must be a whole number, not {value}.")
         if self.unit not in (None, "person", "trip"):
             raise Refusal(f"--unit must be person or trip, not {self.unit!r}.")
-        allowed = {"grid", "time", "max_records", "aggregate", "epsilon", "unit"}
-        if self.aggregate and (others := self.settings.keys() - allowed):
+        if others := self.settings.keys() - ALLOWED[self.form] - {"unit"}:
+            name = min(others)
+            forms = " or ".join(FORM_OPTIONS[form] for form in ALLOWED if name in ALLOWED[form])
             raise Refusal(
-                f"--{min(others).replace('_', '-')} is for records, and --aggregate gives none. Leave one out."
+                f"--{name.replace('_', '-')} is for {forms}, and not for {FORM_OPTIONS[self.form]}. Leave one out."
             )
-        if self.epsilon and not self.aggregate:
-            raise Refusal("--epsilon is the budget of --aggregate. Add that, or use --noise for records.")
+        if self.grid and self.zones:
+            raise Refusal("--grid and --zones each say what to count in. Leave one out.")
+        if self.exact and self.cell.h3 is not None:
+            raise Refusal("Exact counts need cells that nest. Pass --grid a length, such as 500m.")
+
+    @property
+    def form(self) -> str:
+        """`records`, `exact`, `private` or `synthetic`."""
+        if self.aggregate:
+            return "exact" if self.exact else "private"
+        return "synthetic" if self.synthetic else "records"
 
     @property
     def cell(self) -> Cell:
@@ -99,6 +159,20 @@ class Recipe:
     @property
     def hidden_m(self) -> float:
         return _metres(self.hide_anchors, "--hide-anchors")
+
+    @property
+    def trimmed_m(self) -> float:
+        return _metres(self.trim, "--trim")
+
+    @property
+    def thinned_s(self) -> float:
+        return TimeBin.parse(self.thin or "none").seconds or 0.0
+
+    @property
+    def shift(self) -> tuple[int, int]:
+        """The most steps by which dates move either way, and the days in a step."""
+        text = (self.shift_dates or "0d").lower()
+        return int(text[:-1]), 7 if text.endswith("w") else 1
 
     @property
     def settings(self) -> RecipeSettings:
@@ -147,12 +221,14 @@ class Recipe:
         *,
         new_ids_only: bool = False,
         secret_file: Target | None = None,
+        zones: Readable | None = None,
         **reading: Unpack[Reading],
     ) -> "ProtectedData":
         """Protect a file or a frame as `protect` does, and write nothing."""
         from tracerisk.protection.applying import checked, protect_source  # which imports this file
 
-        return protect_source(data, checked(self, new_ids_only), read_options(**reading), secret_file)
+        recipe = checked(replace(self, zones=self.zones or zones is not None), new_ids_only)
+        return protect_source(data, recipe, read_options(**reading), secret_file, zones)
 
     def to_json(self) -> bytes:
         return json.dumps({"format": FORMAT, **self.settings}, indent=2).encode() + b"\n"
@@ -172,6 +248,7 @@ class Recipe:
 
 def as_options(settings: Mapping[str, object]) -> str:
     """As written on the command line."""
+    settings = {**settings, "zones": settings.get("zones") and "ZONES"}
     flags = {f"--{name.replace('_', '-')}": value for name, value in settings.items() if value}
     return " ".join(flag if value is True else f"{flag} {shlex.quote(str(value))}" for flag, value in flags.items())
 

@@ -1,120 +1,231 @@
 """What a protection costs the people who will use the data."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from tracerisk.compute.draws import Draws, hashed
 from tracerisk.compute.index import factorize
 from tracerisk.compute.kernels import Array
-from tracerisk.data.geo import displace, distance_m
+from tracerisk.data.geo import METRES_PER_DEGREE, distance_m
 from tracerisk.data.grids import Cell
-from tracerisk.data.traces import DAY_S, HOUR_S, Traces
+from tracerisk.data.traces import HOUR_S, Traces
 from tracerisk.io.values.zones import with_local_time
+from tracerisk.protection.activity import Activity, moves_of, range_and_variety
 from tracerisk.protection.changed_records import ChangedRecords
+from tracerisk.protection.private.moves import systematic
 from tracerisk.protection.recipe import Recipe
 
 VISIT_CELL, FLOW_CELL = Cell(1_000.0), Cell(2_000.0)
 """Flows need larger cells than visits, as they are counted by pairs of cells."""
 BUSIEST = 50
 """About as many places as a planner's list has."""
-LENGTHS_M = np.array([250, 500, 1_000, 2_000, 4_000, 8_000, 16_000, 32_000])
+LENGTHS_M = 250 * 2 ** np.arange(8)
 """Doublings, from a walk to a regional trip."""
+SHIFTS_M = (313.0, 677.0)
+"""The errors are means over grids that are shifted by these, so that no release gains by matching one."""
+MOST_VISITS = 1_000_000
+"""Larger data is judged on a sample, which adds about 0.02 to the errors of counts."""
 
 
 @dataclass(frozen=True)
 class Utility:
-    """An error is the share that lands in a wrong bin. `score` is the mean of the five shares that are right."""
+    """An error is the share that lands in a wrong bin. These come from the raw data, and are not for release."""
 
     score: float
+    """The share that is right, times the share of the total that is."""
     records_kept: float
     displacement_m: float | None
     visits_error: float
+    """Per cell and hour."""
     flows_error: float
     trip_length_error: float
     busiest_places_error: float
+    places_error: float
+    """Per cell."""
+    error: float
+    """The mean of those five."""
+    total_error: float
+    halves_error: float
+    """The `error` between two halves of the original's people: what sampling alone costs."""
+    range_error: float | None = None
+    variety_error: float | None = None
+    """Of the people's radius of gyration and number of cells, if the release has ids."""
+
+    def __str__(self) -> str:
+        parts = {
+            "where": self.places_error,
+            "when": self.visits_error,
+            "flows": self.flows_error,
+            "lengths": self.trip_length_error,
+            "busiest": self.busiest_places_error,
+        }
+        others = {"total": self.total_error, "range": self.range_error, "variety": self.variety_error}
+        listed, besides = (
+            ", ".join(f"{k} {v:.2f}" for k, v in own.items() if v is not None) for own in (parts, others)
+        )
+        return (
+            f"Error {self.error:.2f} ({listed}), where two halves of the people differ by {self.halves_error:.2f}. "
+            f"Further errors: {besides}. Suppressed or missing: {1 - self.records_kept:.1%} of the records."
+        )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Usage:
-    """What an analyst counts: visits, and moves between them."""
+    """What an analyst counts: visits, and moves between them. It may be a sample of a `total`."""
 
     lat: Array
     lon: Array
-    local_s: Array
+    hour: Array
     moves: Array
     """Rows of origin and destination latitudes and longitudes."""
+    total: float
+    person: Array | None = None
 
     @classmethod
-    def of(cls, traces: Traces, piece: Array) -> "Usage":
-        start, end = moves_of(traces, piece)
-        return cls(
-            traces.lat,
-            traces.lon,
-            traces.local_s,
-            np.array([traces.lat[start], traces.lon[start], traces.lat[end], traces.lon[end]]),
-        )
+    def of(cls, activity: Activity, sampled: float | None = None) -> "Usage":
+        """By default, large data is thinned to the share of its people that `MOST_VISITS` allows."""
+        total = len(activity.person)
+        sampled = min(MOST_VISITS / max(total, 1), 1) if sampled is None else sampled
+        if sampled < 1 and (chosen := Draws(0).uniform(np.arange(activity.people)) < sampled).any():
+            activity = activity.keep(chosen[activity.person])
+        lat, lon, start, end = activity.lat, activity.lon, activity.start, activity.end
+        moves = np.array([lat[start], lon[start], lat[end], lon[end]])
+        return cls(lat, lon, activity.local_s / HOUR_S % 24, moves, total, activity.person)
 
-    def spread_out(self, recipe: Recipe) -> "Usage":
+    @classmethod
+    def of_counts(cls, counts: pl.DataFrame, like: "Usage") -> "Usage":
+        """As many as `like` has, each anywhere in its row's cell and hours."""
+        rng = Draws(0).generator()
+
+        def drawn(kind: str, count: int) -> dict[str, Array]:
+            rows = counts.filter(kind=kind).select(pl.selectors.numeric().cast(float))
+            rows = rows.with_columns(pl.col("hour").fill_null(0), pl.col("hours").fill_null(24))
+            chosen = systematic(rows["records"].to_numpy(), count, rng) if len(rows) else np.zeros(0, int)
+            return {column.name: column.to_numpy()[chosen] for column in rows}
+
+        visits = drawn("visit", len(like.lat))
+        flows = drawn("flow", like.moves.shape[1])
+        ends = [_scattered(flows[f"{end}lat"], flows[f"{end}lon"], flows[f"{end}cell_m"], rng) for end in ("", "end_")]
+        hour = visits["hour"] + rng.random(len(visits["hour"])) * visits["hours"]
+        lat, lon = _scattered(visits["lat"], visits["lon"], visits["cell_m"], rng)
+        return cls(lat, lon, hour, np.vstack(ends), float(counts.filter(kind="visit")["records"].sum()))
+
+    def spread_out(self, side_m: float, bin_s: float) -> "Usage":
         """An analyst takes a coarse record to lie anywhere in its cell and bin, not at the centre."""
         rng = Draws(0).generator()
-        side_m = recipe.cell.side_m
+        lat, lon = _scattered(self.lat, self.lon, side_m, rng)
+        moves = np.vstack([_scattered(self.moves[row], self.moves[row + 1], side_m, rng) for row in (0, 2)])
+        return replace(
+            self, lat=lat, lon=lon, hour=(self.hour + rng.random(len(lat)) * bin_s / HOUR_S) % 24, moves=moves
+        )
 
-        def scattered(lat: Array, lon: Array) -> tuple[Array, Array]:
-            shift = side_m * (rng.random(len(lat)) - 0.5 + 1j * (rng.random(len(lat)) - 0.5))
-            return displace(lat, lon, np.abs(shift), np.angle(shift)) if side_m else (lat, lon)
+    @cached_property
+    def bins(self) -> list[list[Array]]:
+        """Per grid, a key per visit for its cell and for its cell and hour, and per move for its cells and length."""
+        length = np.digitize(distance_m(*self.moves), LENGTHS_M)
+        grids = []
+        for shift in np.divide(SHIFTS_M, METRES_PER_DEGREE):
+            [cell] = VISIT_CELL.keys(self.lat + shift, self.lon + shift)
+            flow = hashed([*FLOW_CELL.keys(*self.moves[:2] + shift), *FLOW_CELL.keys(*self.moves[2:] + shift)])
+            grids.append([cell, hashed([cell, np.floor(self.hour)]), flow, length])
+        return grids
 
-        bin_s = recipe.time_bin.length_s if recipe.time else DAY_S * recipe.aggregate
-        moves = np.array([*scattered(*self.moves[:2]), *scattered(*self.moves[2:])])
-        return Usage(*scattered(self.lat, self.lon), self.local_s + rng.random(len(self.lat)) * (bin_s or 0), moves)
-
-
-def moves_of(traces: Traces, piece: Array) -> tuple[Array, Array]:
-    """The records at both ends of each trip or, without trips, of each step of up to a day under one id."""
-    if traces.trip is None or traces.arrival is None:
-        start = np.flatnonzero((piece[1:] == piece[:-1]) & (np.diff(traces.time_s) <= DAY_S))
-        return start, start + 1
-    trip, first = factorize(piece, traces.trip)
-    ends = np.full((2, len(first)), -1)
-    ends[traces.arrival.astype(np.int64), trip] = np.arange(traces.records)
-    start, end = ends[:, (ends >= 0).all(axis=0)]
-    return start, end
+    @cached_property
+    def habits(self) -> list[Array]:
+        """Per person, the doublings of their range and of their variety."""
+        assert self.person is not None
+        range_m, variety = range_and_variety(self.person, self.lat, self.lon, VISIT_CELL)
+        return [np.digitize(range_m[variety > 0], LENGTHS_M), np.digitize(variety[variety > 0], 2 ** np.arange(8))]
 
 
-def utility_of(raw: Traces, protected: ChangedRecords, recipe: Recipe) -> Utility:
-    before = protected.before
-    after = with_local_time(protected.after, protected.timezone)
-    piece = protected.piece
-    # The released rows keep no trace of the order within a time bin.
+def _scattered(lat: Array, lon: Array, side_m: Array | float, rng: np.random.Generator) -> tuple[Array, Array]:
+    north, east = (rng.random((2, len(lat))) - 0.5) * side_m / METRES_PER_DEGREE
+    return (lat + north).clip(-90, 90), lon + east / np.cos(np.radians(lat.clip(-89, 89)))
+
+
+@dataclass(frozen=True, eq=False)
+class Yardstick:
+    """The original, ready to compare releases with."""
+
+    activity: Activity
+
+    @cached_property
+    def usage(self) -> Usage:
+        return Usage.of(self.activity)
+
+    @cached_property
+    def halves_error(self) -> float:
+        activity = self.activity
+        draw = Draws(1).uniform(np.arange(activity.people))[activity.person]
+        share = min(MOST_VISITS / len(draw), 1) / 2
+        one, other = (Usage.of(activity.keep(half), 1) for half in (draw < share, draw > 1 - share))
+        return float(np.mean(_errors(one, other)))
+
+    def of_records(self, protected: ChangedRecords, recipe: Recipe) -> Utility:
+        total = protected.after.records
+        if self.usage.total > MOST_VISITS:  # the same people as in the original's sample
+            person = protected.after.spread(protected.after.person)
+            chosen = Draws(0).uniform(person) < MOST_VISITS / self.usage.total
+            protected = protected.keep(chosen, "") if chosen.any() else protected
+        before = protected.before
+        after = with_local_time(protected.after, protected.timezone)
+        moved_m = np.median(distance_m(before.lat, before.lon, after.lat, after.lon)) if total else None
+        seen = replace(Usage.of(_as_released(after, protected.piece), 1), total=total)
+        seen = seen.spread_out(recipe.cell.side_m, recipe.time_bin.length_s or 0)
+        return self.compared(seen, None if moved_m is None else float(moved_m.round()))
+
+    def of_counts(self, counts: pl.DataFrame) -> Utility:
+        return self.compared(Usage.of_counts(counts, self.usage))
+
+    def compared(self, seen: Usage, displacement_m: float | None = None) -> Utility:
+        true = self.usage
+        places, visits, flows, lengths, busiest = errors = _errors(true, seen)
+        error = float(np.mean(errors))
+        total_error = abs(seen.total / true.total - 1)
+        habits = [None, None] if seen.person is None else map(_wrong_share, true.habits, seen.habits)
+        values = (visits, flows, lengths, busiest, places, error, total_error, self.halves_error, *habits)
+        rounded: list[Any] = [None if value is None else round(float(value), 4) for value in values]
+        score = (1 - error) * max(1 - total_error, 0)
+        return Utility(round(score, 4), round(min(seen.total / true.total, 1), 4), displacement_m, *rounded)
+
+
+def _as_released(after: Traces, piece: Array) -> Activity:
+    """The released rows keep no trace of the order within a time bin."""
     order = np.lexsort((after.lon, after.lat, after.time_s, piece))
     in_order: dict[str, Any] = {name: values[order] for name, values in after.columns().items()}
-    usage = Usage.of(replace(after, **in_order), piece[order])
-    moved_m = (
-        float(np.median(distance_m(before.lat, before.lon, after.lat, after.lon)).round()) if after.records else None
-    )
-    return compare_usage(Usage.of(raw, raw.owner), usage.spread_out(recipe), moved_m)
+    after = replace(after, **in_order)
+    moves = moves_of(after, piece[order])
+    return Activity(piece[order].astype(np.int32), after.lat, after.lon, after.local_s, *moves, after.trip is not None)
 
 
-def compare_usage(true: Usage, seen: Usage, displacement_m: float | None) -> Utility:
-    def bins(usage: Usage) -> tuple[Array, Array, Array, Array]:
-        cell = VISIT_CELL.keys(usage.lat, usage.lon)[0]
-        moves = usage.moves
-        flow = hashed([*FLOW_CELL.keys(*moves[:2]), *FLOW_CELL.keys(*moves[2:])])
-        return hashed([cell, usage.local_s // HOUR_S % 24]), flow, np.digitize(distance_m(*moves), LENGTHS_M), cell
-
-    counts = []
-    for ours, theirs in zip(bins(true), bins(seen), strict=True):
-        which, first = factorize(np.concatenate([ours, theirs]))
-        counts.append([np.bincount(part, minlength=len(first)) for part in (which[: len(ours)], which[len(ours) :])])
-    errors = [
-        np.abs(a / a.sum() - b / b.sum()).sum() / 2 if a.any() and b.any() else float(a.any()) for a, b in counts[:3]
+def _errors(true: Usage, seen: Usage) -> list[float]:
+    """Places, places and hours, flows, lengths, and the busiest places."""
+    grids = [
+        [*map(_wrong_share, ours, theirs), _missed_busiest(ours[0], theirs[0])]
+        for ours, theirs in zip(true.bins, seen.bins, strict=True)
     ]
-    top_true, top_seen = (
-        set(np.argsort(-own, kind="stable")[: min(BUSIEST, np.count_nonzero(own))]) for own in counts[3]
+    errors: list[float] = np.mean(grids, axis=0).tolist()
+    return errors
+
+
+def _counts(true: Array, seen: Array) -> tuple[Array, Array]:
+    which, first = factorize(np.concatenate([true, seen]))
+    return np.bincount(which[: len(true)], minlength=len(first)), np.bincount(which[len(true) :], minlength=len(first))
+
+
+def _wrong_share(true: Array, seen: Array) -> float:
+    if not len(true) or not len(seen):
+        return float(len(true) > 0)
+    ours, theirs = _counts(true, seen)
+    return float(np.abs(ours / len(true) - theirs / len(seen)).sum() / 2)
+
+
+def _missed_busiest(true: Array, seen: Array) -> float:
+    ours, theirs = (
+        set(np.argsort(-own, kind="stable")[: min(BUSIEST, np.count_nonzero(own))]) for own in _counts(true, seen)
     )
-    errors.append(1 - len(top_true & top_seen) / len(top_true))
-    kept = min(len(seen.lat) / len(true.lat), 1)
-    return Utility(
-        round(float(kept + 4 - sum(errors)) / 5, 4), round(kept, 4), displacement_m, *np.round(errors, 4).tolist()
-    )
+    return 1 - len(ours & theirs) / max(len(ours), 1)

@@ -33,7 +33,7 @@ def _ending(target: str | PathLike[str]) -> tuple[str, bool]:
 
 def without_ending(target: Path) -> str:
     """`p.v1.csv.gz` gives `p.v1`."""
-    _, packed = _ending(target)
+    packed = target.name.lower().endswith(".gz")
     return Path(target.stem if packed else target.name).stem
 
 

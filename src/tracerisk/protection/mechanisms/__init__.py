@@ -10,11 +10,28 @@ from tracerisk.protection.mechanisms.min_crowd import MinCrowd
 from tracerisk.protection.mechanisms.noise import Noise
 from tracerisk.protection.mechanisms.price_step import PriceStep
 from tracerisk.protection.mechanisms.rotate import Rotate
+from tracerisk.protection.mechanisms.shift_dates import ShiftDates
+from tracerisk.protection.mechanisms.thin import Thin
 from tracerisk.protection.mechanisms.time_bins import TimeBins
+from tracerisk.protection.mechanisms.trim import Trim
+from tracerisk.protection.mechanisms.typical_days import TypicalDays
 from tracerisk.protection.recipe import Recipe
 from tracerisk.protection.secret import Secret
 
-MECHANISMS: tuple[type[Mechanism], ...] = (HideAnchors, MaxRecords, Noise, Grid, TimeBins, PriceStep, MinCrowd, Rotate)
+MECHANISMS: tuple[type[Mechanism], ...] = (
+    Trim,
+    HideAnchors,
+    Thin,
+    MaxRecords,
+    Noise,
+    Grid,
+    ShiftDates,
+    TimeBins,
+    TypicalDays,
+    PriceStep,
+    MinCrowd,
+    Rotate,
+)
 """In the order in which they apply. The least crowd comes after every change, so that it holds for what is released."""
 
 

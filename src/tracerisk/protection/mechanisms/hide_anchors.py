@@ -36,7 +36,7 @@ class HideAnchors(Mechanism):
         return records.keep(~hidden, "near a home or workplace")
 
     def inform(self, knowledge: ProtectionKnowledge) -> ProtectionKnowledge:
-        return replace(knowledge, drops_records=True, holes_m=(2 * self.recipe.hidden_m,))
+        return replace(knowledge, drops_records=True, holes_m=(*knowledge.holes_m, 2 * self.recipe.hidden_m))
 
     def check(self, to_check: ReleaseToCheck) -> str | None:
         if self.recipe.noise or self.recipe.grid:

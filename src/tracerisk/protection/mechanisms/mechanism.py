@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
+
 from tracerisk.compute.kernels import Array
 from tracerisk.data.traces import Traces
 from tracerisk.protection.changed_records import ChangedRecords
@@ -27,6 +29,11 @@ class ReleaseToCheck:
     """The same, for a new run of the recipe."""
     prices: Array | None = None
     """The release's, where they are known."""
+
+    def exceeds(self, most: Array) -> bool:
+        """Whether anyone has more records in the release. `most` is per trace of the original."""
+        traces = self.original.before
+        return bool(np.any(np.bincount(traces.find(self.owner), self.release.counts, traces.people) > most))
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from tracerisk.data.traces import Traces
 from tracerisk.io.values.zones import with_local_time
 from tracerisk.protection.changed_records import ChangedRecords
 from tracerisk.protection.knowledge import ProtectionKnowledge
+from tracerisk.protection.mechanisms.dates import trip_starts
 from tracerisk.protection.mechanisms.mechanism import Mechanism, ReleaseToCheck
 from tracerisk.protection.secret import Secret
 
@@ -43,9 +44,4 @@ class Rotate(Mechanism):
         """A trip stays with its start."""
         time_bin = TimeBin.parse(self.recipe.rotate or "none")
         [period] = time_bin.keys(with_local_time(traces, timezone)) or [np.zeros(traces.records, np.int64)]
-        if traces.trip is None or traces.arrival is None:
-            return [period]
-        trip, leading = factorize(traces.trip)
-        departures = np.flatnonzero(~traces.arrival)
-        leading[trip[departures]] = departures
-        return [period[leading][trip]]
+        return [period[trip_starts(traces)]]

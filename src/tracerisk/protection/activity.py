@@ -1,0 +1,79 @@
+"""Visits and moves: what counts are made of, and what an analyst would count."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from tracerisk.compute.index import factorize
+from tracerisk.compute.kernels import Array
+from tracerisk.data.geo import to_space
+from tracerisk.data.grids import Cell
+from tracerisk.data.traces import DAY_S, HOUR_S, Traces
+
+
+@dataclass(frozen=True, eq=False)
+class Activity:
+    """Each person's visits stand together, and so do their moves."""
+
+    person: Array
+    lat: Array
+    lon: Array
+    local_s: Array
+    start: Array
+    end: Array
+    """Per move: the visits at its two ends."""
+    are_trips: bool
+
+    @classmethod
+    def of(cls, traces: Traces, person: Array | None = None) -> "Activity":
+        """The traces must have local time. `person` gives a number per trace, equal for ids that are one person."""
+        if person is not None and len(np.unique(person)) < traces.people:
+            order = np.argsort(person, kind="stable")
+            traces = traces.select(order)
+            owner = traces.spread(np.unique(person, return_inverse=True)[1][order])
+        else:
+            owner = traces.owner
+        start, end = moves_of(traces, traces.owner)
+        return cls(owner.astype(np.int32), traces.lat, traces.lon, traces.local_s, start, end, traces.trip is not None)
+
+    @property
+    def people(self) -> int:
+        return int(self.person[-1]) + 1 if len(self.person) else 0
+
+    @cached_property
+    def hour(self) -> Array:
+        hour: Array = (self.local_s // HOUR_S % 24).astype(np.int8)
+        return hour
+
+    def keep(self, visits: Array) -> "Activity":
+        """A move needs both of its ends."""
+        if visits.all():
+            return self
+        number = np.cumsum(visits) - 1
+        whole = visits[self.start] & visits[self.end]
+        columns = (self.person[visits], self.lat[visits], self.lon[visits], self.local_s[visits])
+        return Activity(*columns, number[self.start[whole]], number[self.end[whole]], self.are_trips)
+
+
+def moves_of(traces: Traces, piece: Array) -> tuple[Array, Array]:
+    """The records at both ends of each trip or, without trips, of each step of up to a day under one id."""
+    if traces.trip is None or traces.arrival is None:
+        start = np.flatnonzero((piece[1:] == piece[:-1]) & (np.diff(traces.time_s) <= DAY_S))
+        return start, start + 1
+    trip, first = factorize(piece, traces.trip)
+    ends = np.full((2, len(first)), -1)
+    ends[traces.arrival.astype(np.int64), trip] = np.arange(traces.records)
+    start, end = ends[:, (ends >= 0).all(axis=0)]
+    return start, end
+
+
+def range_and_variety(person: Array, lat: Array, lon: Array, cell: Cell) -> tuple[Array, Array]:
+    """Per person: the radius of gyration in metres, and the number of cells visited."""
+    counts = np.maximum(np.bincount(person), 1)
+    variance = np.zeros(len(counts))
+    for axis in to_space(lat, lon):
+        axis = axis - (np.bincount(person, axis) / counts)[person]
+        variance += np.bincount(person, axis**2) / counts
+    _, first = factorize(person.astype(np.int64), *cell.keys(lat, lon))
+    return np.sqrt(variance), np.bincount(person[first], minlength=len(counts))

@@ -1,0 +1,1 @@
+"""Tables of counts: their geography, their periods, and exact counts."""

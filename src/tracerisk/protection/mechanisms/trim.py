@@ -1,0 +1,53 @@
+"""`--trim`: drop the fixes around the start and the end of each journey, and so every stay."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tracerisk.compute.kernels import Array
+from tracerisk.data.geo import displace, distance_m
+from tracerisk.data.stays import to_visits
+from tracerisk.data.traces import Traces
+from tracerisk.errors import Refusal
+from tracerisk.protection.changed_records import ChangedRecords
+from tracerisk.protection.knowledge import ProtectionKnowledge
+from tracerisk.protection.mechanisms.mechanism import Mechanism, ReleaseToCheck
+from tracerisk.protection.secret import Secret
+
+
+class Trim(Mechanism):
+    """The hole is twice as wide as asked and off centre. One person's holes lean one way, lest they average out."""
+
+    setting = "trim"
+    random = True
+
+    def apply(self, records: ChangedRecords, secret: Secret) -> ChangedRecords:
+        traces = records.before
+        radius_m = self.recipe.trimmed_m
+        metres = traces.spread(radius_m * np.sqrt(secret.uniform("trim distance", traces.people)))
+        bearing = traces.spread(2 * np.pi * secret.uniform("trim bearing", traces.people))
+        # Moving every fix is as moving every hole the other way.
+        moved = displace(traces.lat, traces.lon, metres, bearing)
+        return records.keep(_nearest_end_m(traces, *moved) > 2 * radius_m, "near the end of a journey")
+
+    def inform(self, knowledge: ProtectionKnowledge) -> ProtectionKnowledge:
+        return replace(knowledge, drops_records=True, holes_m=(*knowledge.holes_m, 2 * self.recipe.trimmed_m))
+
+    def check(self, to_check: ReleaseToCheck) -> str | None:
+        traces = to_check.original.before
+        on_the_way = traces.total(_nearest_end_m(traces, traces.lat, traces.lon) > self.recipe.trimmed_m)
+        return "it has fixes at the ends of journeys" if to_check.exceeds(on_the_way) else None
+
+
+def _nearest_end_m(traces: Traces, lat: Array, lon: Array) -> Array:
+    """Per fix: how far its point is from the stay or the break in recording before it, or from the one after."""
+    ends = to_visits(traces, np.inf)
+    if ends.records == traces.records:
+        raise Refusal("--trim is for dense tracks. Here every record is a visit, and none would be left. Leave it out.")
+    span_s = np.ptp(traces.time_s) + 1
+    after = np.searchsorted(ends.owner * span_s + ends.time_s, traces.owner * span_s + traces.time_s, side="right")
+    first, last = traces.spread(ends.offsets[:-1]), traces.spread(ends.offsets[1:] - 1)
+    before_m, after_m = (
+        distance_m(lat, lon, ends.lat[at], ends.lon[at]) for at in np.clip([after - 1, after], first, last)
+    )
+    return np.minimum(before_m, after_m)

@@ -1,0 +1,102 @@
+"""How many people there are, and how much and how widely they move."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tracerisk.compute.kernels import Array
+from tracerisk.data.geo import distance_m
+from tracerisk.data.grids import Cell
+from tracerisk.data.traces import DAY_S
+from tracerisk.protection.activity import Activity, range_and_variety
+from tracerisk.protection.private.budget import Budget
+from tracerisk.protection.private.shrinkage import nonnegative, shares
+
+ACTIVITY_SHARE, TOTAL_SHARE, RANGE_SHARE, VARIETY_SHARE, RHYTHM_SHARE, SPEED_SHARE = (
+    0.025,
+    0.04,
+    0.015,
+    0.015,
+    0.01,
+    0.005,
+)
+DOUBLINGS = 20
+"""Of a person's visits, up to a million."""
+LEAST_RANGE_M = 125.0
+RANGE_DOUBLINGS = 12
+VARIETY_CELL = Cell(1_000.0)
+VARIETY_DOUBLINGS = 12
+SPEEDS_M_PER_S = 0.25 * 2.0 ** np.arange(9)
+"""The edges of the bins, from a stroll with stops to a fast train."""
+BESIDE_SIGMAS, ALONE_SIGMAS = 3.0, 4.0
+TOTAL_NOISE = 0.05
+"""Of the total. People's visits are capped as high as this much noise allows."""
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    people: float
+    visits: float
+    activity: Array
+    range: Array
+    variety: Array
+    """Shares of the people per doubling: of visits, of the radius of gyration, and of distinct cells."""
+    moves_per_visit: float
+    visits_per_day: float
+    """On a day on which a person has any."""
+    speed: Array
+    """Shares of the trips per bin."""
+
+
+def measure_population(budget: Budget, activity: Activity) -> Population:
+    person = activity.person
+    everyone = np.flatnonzero(np.bincount(person))
+
+    def spread(name: str, share: float, values: Array, size: int) -> Array:
+        doubling = np.log2(np.maximum(values[everyone], 1)).astype(np.int64).clip(max=size - 1)
+        noisy = budget.histogram(name, share, everyone.astype(np.int32), doubling, size)
+        # The true bins lie together, so one that stands alone has to stand out more.
+        sigmas = noisy.counts / noisy.sigma
+        beside = np.convolve(sigmas > BESIDE_SIGMAS, [1, 0, 1], "same") > 0
+        counts: Array = np.where(beside | (sigmas > ALONE_SIGMAS), noisy.counts.clip(0), 0)
+        return counts
+
+    by_activity = spread("activity", ACTIVITY_SHARE, np.bincount(person), DOUBLINGS)
+    people = float(by_activity.sum())
+    range_m, variety = range_and_variety(person, activity.lat, activity.lon, VARIETY_CELL)
+    by_range = spread("range", RANGE_SHARE, 2 * range_m / LEAST_RANGE_M, RANGE_DOUBLINGS)
+    by_variety = spread("variety", VARIETY_SHARE, variety, VARIETY_DOUBLINGS)
+
+    rough = float(by_activity @ (1.4 * 2.0 ** np.arange(DOUBLINGS)))
+    most = 2.0 ** (np.flatnonzero(by_activity).max(initial=0) + 3)
+    cap = float(np.clip(TOTAL_NOISE * rough / budget.sigma(TOTAL_SHARE), max(rough / max(people, 1), 1), max(most, 1)))
+    visits = budget.histogram("total", TOTAL_SHARE, person, np.zeros(len(person), np.int64), 1, cap).counts[0]
+
+    day = activity.local_s // DAY_S
+    opens_day = np.append(True, (day[1:] != day[:-1]) | (person[1:] != person[:-1]))
+    kind = opens_day.astype(np.int64)
+    kind[activity.start] += 2
+    rhythm = shares(budget.histogram("rhythm", RHYTHM_SHARE, person, kind, 4, cap / 4).counts)
+    return Population(
+        people=people,
+        visits=max(float(visits), people),
+        activity=shares(by_activity),
+        range=shares(by_range),
+        variety=shares(by_variety),
+        moves_per_visit=0.5 if activity.are_trips else float(rhythm[2:].sum()),
+        visits_per_day=float(1 / max(rhythm[1::2].sum(), people / max(visits, people, 1), 1e-4)),
+        speed=_speeds(budget, activity),
+    )
+
+
+def _speeds(budget: Budget, activity: Activity) -> Array:
+    start, end = (activity.start, activity.end) if activity.are_trips else np.zeros((2, 0), np.int64)
+    metres = distance_m(activity.lat[start], activity.lon[start], activity.lat[end], activity.lon[end])
+    speed = metres / np.maximum(activity.local_s[end] - activity.local_s[start], 1)
+    moving = metres > 0
+    bins = np.digitize(speed[moving], SPEEDS_M_PER_S)
+    return shares(
+        nonnegative(
+            budget.histogram("speeds", SPEED_SHARE, activity.person[start][moving], bins, len(SPEEDS_M_PER_S) + 1)
+        )
+    )
