@@ -7,8 +7,8 @@ import polars as pl
 from common import RELEASES, arguments, header, row
 
 import tracerisk
+from tracerisk.data.activity import Activity
 from tracerisk.io.reader import read
-from tracerisk.protection.activity import Activity
 from tracerisk.protection.counts.geography import Squares
 
 FORMS = {

@@ -8,11 +8,11 @@ from helpers import hires, records, regulars, saved
 
 import tracerisk
 from tracerisk import Refusal
+from tracerisk.data.activity import moves_of
 from tracerisk.io.options import ReadOptions
 from tracerisk.io.places import Places
 from tracerisk.io.reader import read
 from tracerisk.io.trips import read_transit
-from tracerisk.protection.activity import moves_of
 
 TRIPS = hires(60, 6, days=300).with_columns(rider="r" + pl.col("rider"))
 STOPS = pl.concat([TRIPS.select(lat=f"{end}_lat", lon=f"{end}_lon") for end in ("start", "end")]).unique().sort("lat")

@@ -12,9 +12,9 @@ from tracerisk.assessment.sampling import Sampling
 from tracerisk.assessment.scenarios import SCENARIOS
 from tracerisk.assessment.subject import ByRecipe, Subject
 from tracerisk.assessment.verdict import Limit
+from tracerisk.data.activity import Activity
 from tracerisk.io.release import LocalRelease
 from tracerisk.messages import progress_section
-from tracerisk.protection.activity import Activity
 from tracerisk.protection.changed_records import ChangedRecords
 from tracerisk.protection.mechanisms import apply_recipe
 from tracerisk.protection.recipe import Recipe, RecipeSettings

@@ -23,7 +23,6 @@ from tracerisk.compute.kernels import Array
 from tracerisk.compute.stats import Rate
 from tracerisk.data.grids import Cell, TimeBin
 from tracerisk.data.shards import Shards
-from tracerisk.io.release import ReadSummary
 from tracerisk.messages import progress
 from tracerisk.uniqueness.attacks import Knowledge
 from tracerisk.uniqueness.crowd import extrapolate, unique_in_subset
@@ -49,7 +48,7 @@ WORST_CASE_STEPS = 2e10
 
 
 def assess_singling_out(
-    sampling: Sampling, population: int | None, summary: ReadSummary
+    sampling: Sampling, population: int | None, trips: bool, has_coordinates: bool = True
 ) -> list[Finding | NotAssessed]:
     if sampling.release.people < 2:
         return [NotAssessed(name, "there is only one person") for name in ("unicity", "worst-case")]

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from tracerisk.data.activity import Activity
 from tracerisk.data.duplicates import duplicate_ids
 from tracerisk.data.grids import TimeBin
 from tracerisk.errors import Refusal
@@ -18,7 +19,6 @@ from tracerisk.io.output.tables import table_bytes
 from tracerisk.io.reader import read_whole
 from tracerisk.io.release import LocalRelease
 from tracerisk.messages import notice
-from tracerisk.protection.activity import Activity
 from tracerisk.protection.changed_records import ChangedRecords
 from tracerisk.protection.counts.outputs import as_geojson, as_trips
 from tracerisk.protection.counts.periods import Periods

@@ -9,6 +9,7 @@ import polars as pl
 from tracerisk.assembly import content_hashes
 from tracerisk.compute.index import factorize
 from tracerisk.compute.kernels import Array
+from tracerisk.data.activity import Activity
 from tracerisk.data.duplicates import has_precise_time, record_hashes, same_person
 from tracerisk.data.traces import Traces
 from tracerisk.errors import Refusal
@@ -18,7 +19,6 @@ from tracerisk.io.places import Places
 from tracerisk.io.release import LocalRelease
 from tracerisk.io.values.zones import with_local_time
 from tracerisk.messages import notice
-from tracerisk.protection.activity import Activity
 from tracerisk.protection.changed_records import ChangedRecords
 from tracerisk.protection.counts.exact import ExactCounter, ExactCounts
 from tracerisk.protection.counts.geography import OUTSIDE, OneGrid, Squares

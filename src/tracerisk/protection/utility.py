@@ -10,11 +10,11 @@ import polars as pl
 from tracerisk.compute.draws import Draws, hashed
 from tracerisk.compute.index import factorize
 from tracerisk.compute.kernels import Array
+from tracerisk.data.activity import Activity, moves_of, range_and_variety
 from tracerisk.data.geo import METRES_PER_DEGREE, distance_m
 from tracerisk.data.grids import Cell
 from tracerisk.data.traces import HOUR_S, Traces
 from tracerisk.io.values.zones import with_local_time
-from tracerisk.protection.activity import Activity, moves_of, range_and_variety
 from tracerisk.protection.changed_records import ChangedRecords
 from tracerisk.protection.private.moves import systematic
 from tracerisk.protection.recipe import Recipe

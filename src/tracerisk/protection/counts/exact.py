@@ -9,7 +9,7 @@ import polars as pl
 
 from tracerisk.compute.index import factorize
 from tracerisk.compute.kernels import Array, kernel
-from tracerisk.protection.activity import Activity
+from tracerisk.data.activity import Activity
 from tracerisk.protection.counts.geography import Geography
 from tracerisk.protection.counts.ladder import LEFT_OUT, Rung, climb, people_in, split
 from tracerisk.protection.counts.periods import Periods

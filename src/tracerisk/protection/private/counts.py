@@ -23,8 +23,8 @@ SPLIT_NEAR_FLOW = 1.0
 LEAST_FLOW_CELL_M = 125.0
 MOST_VALUES = 30_000_000
 """Cells times periods times hours, which are held in memory at once."""
-MISFIT = {"visit": 0.2, "flow": 0.35}
-LUMPS = {"visit": 4.0, "flow": 4.0}
+MISFIT = {"visit": 0.3, "flow": 0.35}
+LUMPS = {"visit": 6.0, "flow": 4.0}
 """Beside the noise, a count errs by such a share of itself, and as if its records came so many at a time.
 
 With these, the margins cover 95% of the true counts on average in `benchmarks/releases.py`.

@@ -14,7 +14,7 @@ from tracerisk.protection.private.shrinkage import shares
 from tracerisk.protection.private.tree import Tree
 
 ROOT_SHARE = 0.025
-ROUND_SHARES = (0.015, 0.03, 0.055, 0.075, 0.105, 0.135, 0.17)
+ROUND_SHARES = (0.015, 0.03, 0.055, 0.075, 0.105, 0.135, 0.16)
 """Each round counts in all leaves, and then splits the busy ones. Late rounds are the finest, and so get the most."""
 FIRST_CELL_M = 32_000.0
 LEAST_CELL_M = 125.0

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from tracerisk.compute.kernels import Array
+from tracerisk.data.activity import Activity
 from tracerisk.data.geo import distance_m
 from tracerisk.data.traces import DAY_S
 from tracerisk.data.typical_days import is_weekend
 from tracerisk.errors import Refusal
-from tracerisk.protection.activity import Activity
 from tracerisk.protection.counts.geography import Squares
 from tracerisk.protection.counts.periods import Periods
 from tracerisk.protection.counts.zones import Zones
@@ -20,7 +20,7 @@ from tracerisk.protection.private.moves import LENGTHS_M, SAMPLE, Moves, fit_mov
 from tracerisk.protection.private.population import Population, measure_population
 from tracerisk.protection.private.shrinkage import nonnegative, shares, towards
 
-HOUR_SHARE, REGION_TIME_SHARE, LENGTH_SHARE, FLOW_SHARE = 0.02, 0.05, 0.035, 0.14
+HOUR_SHARE, REGION_TIME_SHARE, LENGTH_SHARE, FLOW_SHARE = 0.02, 0.05, 0.035, 0.13
 LEAST_SIGMAS = 25.0
 """With fewer people than so many of the whole budget's sigma, hardly a cell stands out: 125 at an epsilon of 1."""
 MOST_REGIONS = 160

@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 
 from tracerisk.compute.kernels import Array
+from tracerisk.data.activity import Activity
 from tracerisk.data.traces import DAY_S
 from tracerisk.errors import optional
 from tracerisk.io.release import LocalRelease
 from tracerisk.io.values.zones import utc_offsets_s
-from tracerisk.protection.activity import Activity
 from tracerisk.protection.counts.zones import Zones
 from tracerisk.protection.private.model import Model
 from tracerisk.protection.private.synthetic import SyntheticPeople

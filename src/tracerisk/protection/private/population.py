@@ -5,16 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from tracerisk.compute.kernels import Array
+from tracerisk.data.activity import Activity, range_and_variety
 from tracerisk.data.geo import distance_m
 from tracerisk.data.grids import Cell
 from tracerisk.data.traces import DAY_S
-from tracerisk.protection.activity import Activity, range_and_variety
 from tracerisk.protection.private.budget import Budget
 from tracerisk.protection.private.shrinkage import nonnegative, shares
 
 ACTIVITY_SHARE, TOTAL_SHARE, RANGE_SHARE, VARIETY_SHARE, RHYTHM_SHARE, SPEED_SHARE = (
     0.025,
-    0.04,
+    0.06,
     0.015,
     0.015,
     0.01,
@@ -29,7 +29,7 @@ VARIETY_DOUBLINGS = 12
 SPEEDS_M_PER_S = 0.25 * 2.0 ** np.arange(9)
 """The edges of the bins, from a stroll with stops to a fast train."""
 BESIDE_SIGMAS, ALONE_SIGMAS = 3.0, 4.0
-TOTAL_NOISE = 0.05
+TOTAL_NOISE = 0.055
 """Of the total. People's visits are capped as high as this much noise allows."""
 
 
