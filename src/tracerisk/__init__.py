@@ -18,10 +18,12 @@ if TYPE_CHECKING:
     from tracerisk.api.read import read as read
     from tracerisk.api.unique import unique as unique
     from tracerisk.assessment.findings import Claimed as Claimed
+    from tracerisk.assessment.findings import Disclosure as Disclosure
     from tracerisk.assessment.findings import Finding as Finding
     from tracerisk.assessment.findings import Homes as Homes
     from tracerisk.assessment.findings import HomeWorkPairs as HomeWorkPairs
     from tracerisk.assessment.findings import Linkage as Linkage
+    from tracerisk.assessment.findings import Membership as Membership
     from tracerisk.assessment.findings import NotAssessed as NotAssessed
     from tracerisk.assessment.findings import SensitiveVisits as SensitiveVisits
     from tracerisk.assessment.findings import TripUniqueness as TripUniqueness
@@ -34,7 +36,9 @@ if TYPE_CHECKING:
     from tracerisk.io.inspection import Inspection as Inspection
     from tracerisk.io.reader import Dataset as Dataset
     from tracerisk.protection.applying import ProtectedData as ProtectedData
+    from tracerisk.protection.counts.rule import Rule as Rule
     from tracerisk.protection.recipe import Recipe as Recipe
+    from tracerisk.protection.utility import Utility as Utility
     from tracerisk.report.advice import AdviceReport as AdviceReport
     from tracerisk.report.benchmark import Benchmark as Benchmark
     from tracerisk.report.report import Report as Report
@@ -59,6 +63,8 @@ _MODULE_OF = {
     "Homes": "assessment.findings",
     "HomeWorkPairs": "assessment.findings",
     "Linkage": "assessment.findings",
+    "Membership": "assessment.findings",
+    "Disclosure": "assessment.findings",
     "NotAssessed": "assessment.findings",
     "SensitiveVisits": "assessment.findings",
     "TripUniqueness": "assessment.findings",
@@ -72,6 +78,8 @@ _MODULE_OF = {
     "Inspection": "io.inspection",
     "ProtectedData": "protection.applying",
     "Recipe": "protection.recipe",
+    "Rule": "protection.counts.rule",
+    "Utility": "protection.utility",
     "AdviceReport": "report.advice",
     "Benchmark": "report.benchmark",
     "Report": "report.report",

@@ -18,14 +18,13 @@ from tracerisk.io.output.tables import tables_at
 from tracerisk.io.output.targets import check_writable, content_of, refuse_to_replace
 from tracerisk.io.reader import read_whole
 from tracerisk.io.saved_layout import read_options
-from tracerisk.protection.applying import ProtectedData, files_for
+from tracerisk.protection.applying import files_for
 from tracerisk.protection.recipe import Recipe, as_options
-from tracerisk.protection.secret import Secret
-from tracerisk.protection.table import protected_table
 from tracerisk.protection.unit import check_unit
 from tracerisk.report.advice import FILES, AdviceReport
 
-PRODUCTS = ("recipe.json", "protected.csv")
+RECIPES = {"protected.csv": "recipe.json", "counts.csv": "counts.recipe.json", "synthetic.csv": "synthetic.recipe.json"}
+"""The releases that can be written, each with its recipe."""
 LEAST_PEOPLE = 2
 """One for each half."""
 
@@ -42,11 +41,11 @@ def advise(
     out: Target | None = None,
     **reading: Unpack[Reading],
 ) -> AdviceReport:
-    """Find the most useful protection whose risk stays under `max_risk`, with 95% confidence, in every scenario.
+    """Find the most useful records, counts and synthetic data whose risk stays under `max_risk`.
 
-    With `out`, write `report.html` and `advice.json` there and, if there is a recommendation, `recipe.json` and
-    `protected.csv`. An earlier run's copies of those two are removed if there is none. `unit` says whether an id is a
-    `person` or a `trip`, where the file leaves doubt. The result has the `recipe` and the `table` as objects too.
+    With `out`, write `report.html` and `advice.json` there and, for each form that meets the target, `protected.csv`,
+    `counts.csv` or `synthetic.csv` with its recipe. An earlier run's copies of the others are removed. `unit` says
+    whether an id is a `person` or a `trip`, where the file leaves doubt. The result has the tables as objects too.
     """
     options = options_for(release, read_options(**reading))
     check_range("--known", known, 1, 500)
@@ -63,20 +62,16 @@ def advise(
         raise Refusal(
             f"Advice takes {LEAST_PEOPLE} people or more: some to choose a protection on, and others to test it on."
         )
-    advice, confirmed = advise_on(data, known, sample, max_risk, unit, seed)
+    advice, releases = advise_on(data, known, sample, max_risk, unit, seed)
     if advice.command:
         advice = replace(advice, command=f"{advice.command} {_reading_options(options)}".rstrip())
-    protected = None
+    protected = releases.get("protected.csv")
     written: dict[Path, bytes] = {}
-    if advice.recommended and confirmed:
-        recipe = Recipe(**advice.recommended.settings)
-        table, ids = protected_table(data, confirmed, recipe, Secret())
-        protected = ProtectedData(table, recipe, advice.recommended.costs, ids, data.id_column)
+    for name, own in releases.items():
         if out:
-            recipe_file, table_file = products
-            written = {recipe_file: recipe.to_json()} | files_for(protected, table_file, None)
+            written |= {Path(out, RECIPES[name]): own.recipe.to_json()} | files_for(own, Path(out, name), None)
     digests = {path.name: _digest(content) for path, content in written.items()}
-    report = AdviceReport.of(replace(advice, files=digests), protected)
+    report = AdviceReport.of(replace(advice, files=digests), releases)
     reports = dict(zip(pages, report.contents(), strict=True)) if out else {}
     id_maps = files_for(protected, None, id_map) if protected else {}
     stale = [path for path in _products_in(out) if path not in written]  # checked again, as the search took long
@@ -89,7 +84,7 @@ def advise(
 def _reading_options(options: ReadOptions) -> str:
     """The command has to read the release as this run did, and a report holds no paths."""
     renamed = {"time": None, "time_column": options.time, "places": options.places is not None and "PLACES"}
-    return as_options(vars(options) | renamed | {"layout": None, "background_layout": None})
+    return as_options(vars(options) | renamed | {"unit": None, "layout": None, "background_layout": None})
 
 
 def _products_in(out: Target | None) -> list[Path]:
@@ -100,7 +95,7 @@ def _products_in(out: Target | None) -> list[Path]:
         digests = dict(json.loads(content_of(Path(out, "advice.json")) or b"{}").get("files", {}))
     except (ValueError, TypeError, AttributeError):
         digests = {}
-    products = [Path(out, name) for name in PRODUCTS]
+    products = [Path(out, name) for name in (*RECIPES, *RECIPES.values())]
     for path in products:
         if (content := content_of(path)) is not None and _digest(content) != digests.get(path.name):
             refuse_to_replace(path)

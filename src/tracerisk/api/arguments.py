@@ -22,6 +22,13 @@ def names_in(listed: str | Sequence[str]) -> list[str]:
     return [name.strip() for name in listed.split(",") if name.strip()] if isinstance(listed, str) else list(listed)
 
 
+def whole_number(option: str, value: int | str) -> int:
+    try:
+        return int(value)
+    except ValueError:
+        raise Refusal(f"{option} must be a whole number or all, not {value!r}.") from None
+
+
 def check_range(option: str, value: float, least: int, most: int) -> None:
     if not least <= value <= most:
         raise Refusal(f"{option} must be between {least:,} and {most:,}, not {value}.")

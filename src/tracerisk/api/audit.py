@@ -5,11 +5,13 @@ from dataclasses import replace
 from typing import Any, Unpack
 
 from tracerisk import defaults
-from tracerisk.api.arguments import check_max_risk, check_range, check_share, files_in, names_in
+from tracerisk.api.arguments import check_max_risk, check_range, check_share, files_in, names_in, whole_number
+from tracerisk.api.audit_forms import FormFiles
 from tracerisk.api.inputs import PostReading, on_one_clock, read_both, read_release
 from tracerisk.api.originals import protected_subject
 from tracerisk.api.trip_inputs import labelled, trip_sources
-from tracerisk.assessment.audit import Audit, AuditSettings, Context, run_audit
+from tracerisk.assessment.audit import MOST_KNOWN, Audit, AuditSettings, Context, form_audit, run_audit
+from tracerisk.assessment.forms import FormAssessor
 from tracerisk.assessment.subject import Subject
 from tracerisk.compute.cluster import Scheduler, cluster_at
 from tracerisk.errors import Refusal
@@ -27,6 +29,7 @@ from tracerisk.io.trips import trip_table
 from tracerisk.linkage.attack import Resolution
 from tracerisk.linkage.registry import make_attack
 from tracerisk.messages import collected_notices, progress
+from tracerisk.protection.counts.rule import EXAMPLES, Rule
 from tracerisk.protection.recipe import Recipe
 from tracerisk.protection.recipe_files import as_recipe
 from tracerisk.report.report import FILES, Report
@@ -36,13 +39,16 @@ from tracerisk.simulate import City, simulate_checkins
 def audit(
     release: Readable,
     *,
-    known: int = defaults.KNOWN,
+    known: int | str = defaults.KNOWN,
     max_risk: float | None = None,
     background: Readable | None = None,
     key: Readable | None = None,
     original: Readable | None = None,
     recipe: Recipe | Target | None = None,
     id_map: Readable | None = None,
+    holdout: Readable | None = None,
+    rule: Rule | Target | None = None,
+    zones: Readable | None = None,
     attack: str = defaults.ATTACK,
     cell: str | None = None,
     time_bin: str | None = None,
@@ -71,10 +77,14 @@ def audit(
 
     For a protected release, pass its `original`, its `id_map` if ids were replaced, and its `recipe` if `protect` made
     it. With `max_risk`, the report's `limit.met` says whether linkage and located homes stay under it.
+
+    Counts and synthetic data are tested for membership, against their `original`. Those that `protect` did not make
+    need their `rule`, or a `holdout` of real people who were kept from the generator. `known` can be `all`.
     """
     options = read_options(**reading)
     make_attack(attack, seed, Resolution(cell, time_bin))
-    check_range("--known", known, 1, 500)
+    known = "all" if str(known).lower() == "all" else whole_number("--known", known)
+    check_range("--known", 1 if isinstance(known, str) else known, 1, MOST_KNOWN)
     check_range("--sample", sample, 10, 100_000)
     check_max_risk(max_risk, sample)
     check_share("--present", present)
@@ -85,7 +95,7 @@ def audit(
     if original is not None and scheduler is not None:
         raise Refusal("A protected release is audited on one machine. Leave out --scheduler.")
     options = replace(options, shared=original is not None)
-    files = {
+    files: dict[str, Any] = {
         "background": background,
         "key": key,
         "original": original,
@@ -97,15 +107,28 @@ def audit(
         "gazetteer": gazetteer,
         "ner_model": ner_model,
         "places": options.places,
+        "holdout": holdout,
+        "rule": rule,
+        "zones": zones,
     }
-    recipe_file = None if isinstance(recipe, Recipe) else recipe
-    check_writable(
-        files_in(out, FILES),
-        (release, background, key, original, recipe_file, id_map, pois, transit, prices, gazetteer, *options.inputs),
-    )
+    read_files = [file for name, file in files.items() if name != "ner_model" and not isinstance(file, Recipe | Rule)]
+    is_example = str(rule).lower() in EXAMPLES
+    read_files = [file for file in read_files if not (is_example and file is rule)]
+    check_writable(files_in(out, FILES), (release, *read_files, *options.inputs))
+    placeholders: dict[str, Any] = {name: name.upper() for name, file in files.items() if file is not None}
+    protection = None if recipe is None else as_recipe(recipe)
     with collected_notices() as notes, cluster_at(scheduler) as cluster:
+        stated = rule if rule is None or isinstance(rule, Rule) else Rule.load(rule)
+        form_files = FormFiles(release, original, protection, stated, holdout, zones, options)
+        form_files = form_files.with_own_recipe() if cluster is None else form_files
+        if form_files.form != "records":
+            if unused := [name for name in ("background", "id_map") if files[name] is not None]:
+                raise Refusal(f"Counts and synthetic data have no real ids. Leave out --{unused[0].replace('_', '-')}.")
+            settings = AuditSettings(known, sample=sample, timezone=options.timezone, max_risk=max_risk, **placeholders)
+            assessor = FormAssessor(defaults.KNOWN if isinstance(known, str) else known, known == "all", sample, seed)
+            raw, findings, utility = form_files.assessed(assessor)
+            return _finished(form_audit(raw, form_files.form, findings, utility, settings, seed), notes, out)
         context = Context(sources=trip_sources(pois, transit, prices, options))
-        protection = None if recipe is None else as_recipe(recipe)
         with_prices = bool(protection and protection.price_step)
         further = FurtherColumns(
             names_in(also_known), names_in(not_known), keep_price=with_prices, trip_details=cluster is None
@@ -129,7 +152,6 @@ def audit(
         context = _with_trips(context, as_read, options, seed)
         if population is not None:
             check_range("--population", population, len(people.ids), 10**10)
-        placeholders: dict[str, Any] = {name: name.upper() for name, file in files.items() if file is not None}
         read_with = options_for(release, replace(options, shared=True))
         settings = AuditSettings(
             known=known,

@@ -31,8 +31,6 @@ def protected_subject(
     release: Release, original: Readable, recipe: Recipe | None, id_map: Readable | None, options: ReadOptions
 ) -> tuple[Release, Subject]:
     """Also gives the release, which may have been put on the original's clock."""
-    if recipe and recipe.aggregate:
-        raise Refusal("That recipe makes counts, and an audit takes records. Pass the recipe of this release.")
     further = FurtherColumns(keep=recipe.kept_columns, keep_price=bool(recipe.price_step)) if recipe else None
     raw = read_whole(original, replace(options, unit=recipe.unit if recipe else None), PROTECT, further)
     prices = _prices(release)

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 import numpy as np
 
+from tracerisk.assessment.candidates import ladders_for
 from tracerisk.assessment.findings import Finding, Linkage, NotAssessed
+from tracerisk.assessment.form_advice import AggregateOption, FormAdviser
 from tracerisk.assessment.homes import assess_homes
 from tracerisk.assessment.linkability import LinkageAssessor
 from tracerisk.assessment.sampling import Sampling
@@ -15,40 +18,21 @@ from tracerisk.assessment.verdict import Limit
 from tracerisk.data.activity import Activity
 from tracerisk.io.release import LocalRelease
 from tracerisk.messages import progress_section
+from tracerisk.protection.applying import ProtectedData
 from tracerisk.protection.changed_records import ChangedRecords
 from tracerisk.protection.mechanisms import apply_recipe
 from tracerisk.protection.recipe import Recipe, RecipeSettings
 from tracerisk.protection.secret import Secret
+from tracerisk.protection.table import protected_table
 from tracerisk.protection.utility import Utility, Yardstick
 
 LEAST_USEFUL = 0.25
 """Below this, most of what an analyst would count is wrong, and counts serve better."""
+DELETES_ALL = "it deletes every record"
+QUICK_STEPS = 2
+"""The scenario `exact`, and homes."""
 MOST_CONFIRMED = 3
 """Each further try widens the interval that every one of them must pass."""
-_STEPS = (
-    ("500m", "1h"),
-    ("1km", "4h"),
-    ("1km", "1d"),
-    ("2km", "1d"),
-    ("2km", "1w"),
-    ("5km", "1w"),
-    ("5km", "1mo"),
-    ("20km", "1mo"),
-)
-CANDIDATES = (
-    Recipe(), Recipe(noise="200m"), Recipe(noise="1km"), Recipe(rotate="1d"), Recipe(hide_anchors="250m"),
-    *(Recipe(grid, time) for grid, time in _STEPS),
-    *(Recipe(time=time, noise=noise) for noise, time in (("500m", "1d"), ("1km", "1w"), ("2km", "1mo"))),
-    *(Recipe(grid, time, max_records=5) for grid, time in _STEPS[2::2]),
-    *(Recipe(grid, time, min_crowd=crowd) for grid, time in _STEPS[2:] for crowd in (10, 40)),
-    *(
-        Recipe(grid, time, rotate=time if time in ("1w", "1mo") else "1d", min_crowd=crowd)
-        for grid, time in (*_STEPS[1:], ("5km", "1d"), ("20km", "1w")) for crowd in (10, 40)
-    ),
-    *(Recipe(grid, time, noise="1km", hide_anchors="250m", max_records=3, min_crowd=25) for grid, time in _STEPS[5:]),
-)  # fmt: skip
-"""All are tried, because coarser is not always less useful: under a least crowd, it keeps more records."""
-AGGREGATES = (Recipe("1km", aggregate=True), Recipe("2km", aggregate=True), Recipe("5km", "1mo", aggregate=True))
 
 
 @dataclass(frozen=True)
@@ -64,7 +48,7 @@ class Option:
     rates: dict[str, float]
     """Only the scenarios that were tested, so any option but the recommended one may be riskier still."""
     meets_target: bool | None
-    """None if it passed its first scenario and was tested no further."""
+    """None if it passed the quick tests and was tested no further."""
     costs: Utility
     blocked_by: str | None = None
     confirmed: bool | None = None
@@ -73,10 +57,19 @@ class Option:
 
 
 @dataclass(frozen=True)
-class AggregateOption:
+class Form:
+    """A release that meets the target: the best records, counts or synthetic data."""
+
+    form: str
+    """`records`, `exact`, `private` or `synthetic`."""
+    file: str
     settings: RecipeSettings
+    risk: float
+    risk_high: float
+    basis: str
+    """`bound` for a guarantee, and otherwise `measured`."""
+    error: float
     utility: float
-    costs: Utility
 
 
 @dataclass(frozen=True)
@@ -96,6 +89,9 @@ class Advice:
     """What the target and the options protect: `people` or `trips`."""
     files: dict[str, str] = field(default_factory=dict)
     """The SHA-256 of each further file that was written, by which a later run knows that it may replace it."""
+    forms: list[Form] = field(default_factory=list)
+    why_not: dict[str, str] = field(default_factory=dict)
+    """For each form in which nothing meets the target."""
 
 
 @dataclass(frozen=True)
@@ -107,9 +103,21 @@ class _RecipeTester:
     seed: int
 
     def screen(self, recipe: Recipe, sampling: Sampling) -> Option:
-        """By the first attacker of the first scenario, which is quick."""
+        """By the attackers who need no training, which is quick."""
         protected = apply_recipe(self.records, recipe, Secret(sampling.draws.seed.to_bytes(8)))
         return self._option(recipe, protected, replace(sampling, most_attackers=1), tries=1, whole=False)
+
+    def climb(self, ladder: list[Recipe], sampling: Sampling) -> list[Option]:
+        """Risk falls along a ladder, so its first option that passes is found by halving."""
+        options = []
+        low, high = 0, len(ladder)
+        while low < high:
+            middle = (low + high) // 2
+            with progress_section(f"Trying {ladder[middle].label}", quiet=True):
+                options.append(self.screen(ladder[middle], sampling))
+            # A crowd that leaves nothing needs coarser cells, like a risk that is too high.
+            low, high = (middle + 1, high) if options[-1].meets_target is False else (low, middle)
+        return options
 
     def in_full(self, recipe: Recipe, sampling: Sampling, secret: Secret, tries: int) -> tuple[Option, ChangedRecords]:
         protected = apply_recipe(self.records, recipe, secret)
@@ -119,14 +127,14 @@ class _RecipeTester:
         """Testing ends with the first finding that is over the target."""
         costs = self.yardstick.of_records(protected, recipe)
         if not protected.after.records:
-            return Option(recipe.settings, 1.0, 1.0, costs.score, None, "", {}, False, costs, "it leaves no records")
+            return Option(recipe.settings, 1.0, 1.0, costs.score, None, "", {}, False, costs, DELETES_ALL)
         subject = ByRecipe(self.raw, self.records, recipe, *protected.released())
         assessor = LinkageAssessor(subject, sampling, self.seed)
         findings: list[Finding | NotAssessed] = []
-        for more in _findings_in_turn(assessor):
+        for more in islice(_findings_in_turn(assessor), None if whole else QUICK_STEPS):
             findings += more
             limit = Limit.of(findings, self.max_risk, tries)
-            if not limit.met or not whole:
+            if not limit.met:
                 break
         risks = {finding.name: finding.risk for finding in findings if isinstance(finding, Finding) and finding.risk}
         worst = max(risks, key=lambda name: risks[name].rate, default="")
@@ -155,8 +163,8 @@ def _findings_in_turn(assessor: LinkageAssessor) -> Iterator[list[Finding | NotA
 
 def advise_on(
     data: LocalRelease, known: int, sample: int, max_risk: float, unit: str | None, seed: int
-) -> tuple[Advice, ChangedRecords | None]:
-    """Also gives the records under the recommended protection, just as they were confirmed."""
+) -> tuple[Advice, dict[str, ProtectedData]]:
+    """Also gives the releases that meet the target by their files' names, each just as it was tested or drawn."""
     subject = Subject(data)
     raw = data.local
     sampling = replace(subject.sampling(known, sample, seed), details=False)
@@ -168,33 +176,38 @@ def advise_on(
     tester = _RecipeTester(subject, ChangedRecords.of(data), Yardstick(Activity.of(raw)), max_risk, seed)
 
     options = []
-    for recipe in CANDIDATES:
-        with progress_section(f"Trying {recipe.label}", quiet=True):
-            options.append(tester.screen(replace(recipe, unit=unit), search))
+    for ladder in ladders_for(subject, raw):
+        options += tester.climb([replace(recipe, unit=unit) for recipe in ladder], search)
     options.sort(key=lambda option: -option.utility)
-    chosen = None
-    for n, option in enumerate(options):
-        if option.meets_target is False or option.utility < LEAST_USEFUL:
-            continue
-        recipe = Recipe(**option.settings)
-        with progress_section(f"Testing {recipe.label}", quiet=True):
-            options[n], _ = tester.in_full(recipe, search, Secret(search.draws.seed.to_bytes(8)), tries=1)
-        if options[n].meets_target:
-            with progress_section(f"Confirming {recipe.label}", quiet=True):
-                again, protected = tester.in_full(recipe, confirm, Secret(), tries=MOST_CONFIRMED)
-            options[n] = replace(again, confirmed=again.meets_target)
-            if again.meets_target:
-                chosen = protected
-        if chosen or sum(one.confirmed is not None for one in options) == MOST_CONFIRMED:
+    releases = {}
+    passed = [n for n, one in enumerate(options) if one.meets_target is None and one.utility >= LEAST_USEFUL]
+    for n in passed[:MOST_CONFIRMED]:
+        recipe = Recipe(**options[n].settings)
+        with progress_section(f"Confirming {recipe.label}", quiet=True):
+            again, protected = tester.in_full(recipe, confirm, Secret(), tries=MOST_CONFIRMED)
+        options[n] = replace(again, confirmed=again.meets_target)
+        if again.meets_target:
+            table, ids = protected_table(data, protected, recipe, Secret())
+            releases["protected.csv"] = ProtectedData(table, recipe, again.costs, ids, data.id_column)
             break
     options = [
         replace(one, on_frontier=not any(o.risk < one.risk and o.utility >= one.utility for o in options))
         for one in options
     ]
-    aggregates: list[AggregateOption] = []
     recommended = next((one for one in options if one.confirmed), None)
-    best = recommended or aggregates[0]
-    output = "protected.csv" if recommended else "counts.csv"
+    tried, why_not = FormAdviser(data, tester.yardstick, unit, sampling.known, max_risk, seed).options()
+    tried.sort(key=lambda pair: pair[0].costs.error)
+    forms = []
+    if recommended:
+        forms.append(_form("protected.csv", recommended, "records", "measured"))
+    else:
+        why_not["records"] = _why_no_records(options)
+    for option, release in tried:
+        file = "synthetic.csv" if option.form == "synthetic" else "counts.csv"
+        if option.meets_target and file not in releases:
+            releases[file] = release
+            forms.append(_form(file, option, option.form, option.basis))
+    best = forms[0] if recommended else next((one for one in forms if one.file == "counts.csv"), None)
     advice = Advice(
         max_risk=max_risk,
         known=sampling.known,
@@ -202,8 +215,26 @@ def advise_on(
         seed=seed,
         options=options,
         recommended=recommended,
-        aggregates=aggregates,
-        command=f"tracerisk protect RELEASE {Recipe(**best.settings).options} --out {output}" if best.utility else "",
+        aggregates=[option for option, _ in tried],
+        command=f"tracerisk protect RELEASE {Recipe(**best.settings).options} --out {best.file}" if best else "",
         unit="trips" if unit == "trip" else "people",
+        forms=forms,
+        why_not=why_not,
     )
-    return advice, chosen
+    return advice, releases
+
+
+def _form(file: str, option: Option | AggregateOption, form: str, basis: str) -> Form:
+    return Form(form, file, option.settings, option.risk, option.risk_high, basis, option.costs.error, option.utility)
+
+
+def _why_no_records(options: list[Option]) -> str:
+    if any(one.confirmed is False for one in options):
+        return "The options that passed the quick tests failed the full ones."
+    if any(one.meets_target is None for one in options):
+        return f"The options that might meet it keep under {LEAST_USEFUL:.0%} of the utility."
+    tested = [one for one in options if one.rates]
+    if not tested:
+        return "Every option deletes every record, or leaves too few people to test."
+    safest = min(tested, key=lambda one: one.risk_high)
+    return f"Even under {Recipe(**safest.settings).label}, the risk is up to {safest.risk_high:.0%}."

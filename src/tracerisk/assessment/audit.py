@@ -32,13 +32,17 @@ from tracerisk.io.release import Release
 from tracerisk.linkage.attack import Assumptions, Hints, Resolution
 from tracerisk.linkage.registry import make_attack, without_path
 from tracerisk.messages import notice
+from tracerisk.protection.utility import Utility
 
 FORMAT = 1
+MOST_KNOWN = 500
+"""Visits. For records, `all` means so many, which is a whole trace for most people."""
 
 
 @dataclass(frozen=True)
 class AuditSettings:
-    known: int = defaults.KNOWN
+    known: int | str = defaults.KNOWN
+    """A number, or `all`."""
     attack: str = defaults.ATTACK
     present: float | None = None
     several_ids: bool = False
@@ -65,6 +69,9 @@ class AuditSettings:
     time_bin: str | None = None
     max_risk: float | None = None
     simulated: bool = False
+    holdout: str | None = None
+    rule: str | None = None
+    zones: str | None = None
 
     def own_attack(self, seed: int) -> NewAttack | None:
         if self.attack == defaults.ATTACK:
@@ -117,6 +124,9 @@ class Audit:
     limit: Limit | None = None
     unit: str = "people"
     """What the rates are shares of: `people` or `trips`."""
+    form: str = "records"
+    """Or `exact`, `private`, `synthetic`, or `counts` by the user's rule. For those, `input` describes the original."""
+    utility: Utility | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """The content of `report.json`."""
@@ -138,7 +148,7 @@ class Context:
 
 def run_audit(data: Release, subject: Subject, context: Context, settings: AuditSettings, seed: int) -> Audit:
     """The caller adds the notes. `data` is the release as it was read."""
-    sampling = subject.sampling(settings.known, settings.sample, seed)
+    sampling = subject.sampling(MOST_KNOWN if settings.known == "all" else int(settings.known), settings.sample, seed)
     duplicates = 0 if subject.trips_stand_alone else duplicate_ids(same_person(subject.original.shards))
     if duplicates:
         notice(
@@ -153,28 +163,57 @@ def run_audit(data: Release, subject: Subject, context: Context, settings: Audit
     elif data.summary.trips:
         inference.append(NotAssessed("purpose", context.without_trips))
     on_release = replace(sampling, release=subject.actual().visits)
-    described = inspection_of(data).to_dict()
-    del described["bounds"]
-    described["visits"] = on_release.release.records
-    described["known_columns"] = data.summary.layout.attributes
-    described["duplicate_ids"] = duplicates
-    run = Run(
-        version=version("tracerisk"),
-        date=datetime.now(UTC).date().isoformat(),
-        seed=seed,
-        settings=asdict(replace(settings, attack=without_path(settings.attack))),
-        fingerprint=_fingerprint(data.shards),
-    )
     return Audit(
         format=FORMAT,
-        input=cast(AuditedInput, described),
-        run=run,
+        input=_described(data, on_release.release.records, duplicates),
+        run=_run(data, settings, seed),
         singling_out=assess_singling_out(on_release, settings.population, data.summary.trips, subject.has_coordinates),
         linkage=linkage,
         inference=inference,
         notes=[],
         limit=None if settings.max_risk is None else Limit.of(linkage + inference, settings.max_risk),
         unit=subject.unit,
+    )
+
+
+def form_audit(
+    raw: Release,
+    form: str,
+    findings: list[Finding | NotAssessed],
+    utility: Utility | None,
+    settings: AuditSettings,
+    seed: int,
+) -> Audit:
+    """Counts and synthetic data hold no real person's records, so there is nobody to single out or to link."""
+    return Audit(
+        format=FORMAT,
+        input=_described(raw, raw.shards.records, 0),
+        run=_run(raw, settings, seed),
+        singling_out=[],
+        linkage=[],
+        inference=findings,
+        notes=[],
+        limit=None if settings.max_risk is None else Limit.of(findings, settings.max_risk),
+        unit="trips" if raw.summary.trips_stand_alone else "people",
+        form=form,
+        utility=utility,
+    )
+
+
+def _described(data: Release, visits: int, duplicates: int) -> AuditedInput:
+    described = inspection_of(data).to_dict()
+    del described["bounds"]
+    further = {"visits": visits, "known_columns": data.summary.layout.attributes, "duplicate_ids": duplicates}
+    return cast(AuditedInput, described | further)
+
+
+def _run(data: Release, settings: AuditSettings, seed: int) -> Run:
+    return Run(
+        version=version("tracerisk"),
+        date=datetime.now(UTC).date().isoformat(),
+        seed=seed,
+        settings=asdict(replace(settings, attack=without_path(settings.attack))),
+        fingerprint=_fingerprint(data.shards),
     )
 
 

@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from tracerisk.compute.stats import Rate
+import numpy as np
+
+from tracerisk.compute.kernels import Array
+from tracerisk.compute.stats import Z_95, Rate, wilson, z_among
 
 
 @dataclass(frozen=True)
@@ -225,3 +228,70 @@ class SensitiveVisits(Finding):
     kind: str
     count: int
     regulars: int
+
+
+@dataclass(frozen=True)
+class Excess(Rate):
+    """By how much a share among `members` passes that among `others`, with Newcombe's interval. It stops at 0."""
+
+    members: Rate
+    others: Rate
+
+    @classmethod
+    def between(cls, members: Array, others: Array) -> "Excess":
+        """Each has a value from 0 to 1 per test."""
+        one, other = (Rate.of(own) if len(own) else Rate(0, 0.0, 0.0, 1.0, 0.0) for own in (members, others))
+        low, high = _newcombe(one, other, Z_95)
+        rate = round(max(one.rate - other.rate, 0), 6)
+        return cls(one.people + other.people, rate, low, high, 0.0, one, other)
+
+    def high_among(self, tries: int) -> float:
+        return _newcombe(self.members, self.others, z_among(tries))[1]
+
+
+def _newcombe(one: Rate, other: Rate, z: float) -> tuple[float, float]:
+    if not one.people or not other.people:
+        return 0.0, 1.0
+    (one_low, one_high), (other_low, other_high) = (wilson(own.rate, own.people, z) for own in (one, other))
+    difference = one.rate - other.rate
+    low = difference - np.hypot(one.rate - one_low, other_high - other.rate)
+    # A difference below zero is chance, so the upper end is never lower than it would be for none.
+    high = max(difference, 0) + np.hypot(one_high - one.rate, other.rate - other_low)
+    return round(max(float(low), 0.0), 6), round(min(float(high), 1.0), 6)
+
+
+@dataclass(frozen=True)
+class ByKnowledge(Excess):
+    """One attacker's advantage. `known` is their visits of the person, or None for all."""
+
+    known: int | None
+    with_reference: bool
+    """Whether they hold other real people of the same population."""
+    attack: str
+    at_1_percent: Rate
+    """The members whom they find while taking 1% of the others for members."""
+    most_active: Excess
+    most_active_at_1_percent: Rate
+
+
+@dataclass(frozen=True)
+class Membership(ByKnowledge, Finding):
+    """`rate` is the advantage: the true-positive rate less the false-positive rate."""
+
+    tables: int
+    bound: float | None
+    """Of a private release: the most that its guarantee allows any attacker."""
+    by_knowledge: list[ByKnowledge]
+
+    @property
+    def risk(self) -> Rate:
+        return self
+
+
+@dataclass(frozen=True)
+class Disclosure(Excess, Finding):
+    """What members show beyond what people who are not in the data seem to."""
+
+    @property
+    def risk(self) -> Rate:
+        return self

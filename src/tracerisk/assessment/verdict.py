@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tracerisk.assessment.findings import Blocked, Claimed, Finding, Linkage, NotAssessed
+from tracerisk.assessment.findings import Blocked, Claimed, Finding, Linkage, Membership, NotAssessed
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,11 @@ class Limit:
         for finding in findings:
             if isinstance(finding, Blocked):
                 return cls(max_risk, False, finding.name, 1.0, finding.not_assessed)
-        if not any(isinstance(finding, Linkage | Claimed) for finding in findings):
+        for finding in findings:
+            if isinstance(finding, Membership) and finding.bound is not None:
+                # The guarantee bounds everything else that members show beyond others, too.
+                return cls(max_risk, finding.bound <= max_risk, finding.name, finding.bound)
+        if not any(isinstance(finding, Linkage | Claimed | Membership) for finding in findings):
             return cls(max_risk, max_risk >= 1, None, 1.0)
         highs = {finding.name: high for finding in findings if (high := _high(finding, tries)) is not None}
         worst = max(highs, key=highs.__getitem__)

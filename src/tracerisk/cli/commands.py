@@ -87,7 +87,9 @@ def inspect(
 def audit(
     release: ReleaseArgument,
     out: ReportFolder,
-    known: KnownOption = defaults.KNOWN,
+    known: Annotated[str, Option(metavar="N|all", help="The most visits that the attacker knows.")] = str(
+        defaults.KNOWN
+    ),
     max_risk: Annotated[
         float | None,
         Option(metavar="SHARE", parser=share, help=f"Exit with status {OVER_LIMIT} unless the risk stays under this."),
@@ -97,6 +99,14 @@ def audit(
     original: Annotated[str | None, Option(metavar="RAW", help="If the release is protected: the raw data.")] = None,
     recipe: Annotated[Path | None, Option(metavar="FILE", help="The recipe that protect wrote.")] = None,
     id_map: Annotated[Path | None, Option(metavar="FILE", help="old_id, new_id, if ids were replaced.")] = None,
+    holdout: Annotated[
+        str | None, Option(metavar="FILE", help="For synthetic data: real people who were kept from the generator.")
+    ] = None,
+    rule: Annotated[
+        str | None,
+        Option(metavar="FILE", help="For other people's counts: how they were made; or chicago or louisville."),
+    ] = None,
+    zones: ZonesOption = None,
     attack: Annotated[str, Option(metavar="NAME", help="An attack to try beside the standard ones.")] = defaults.ATTACK,
     cell: AttackCell = None,
     time_bin: AttackTimeBin = None,
@@ -130,6 +140,9 @@ def audit(
             original=original,
             recipe=recipe,
             id_map=id_map,
+            holdout=holdout,
+            rule=rule,
+            zones=zones,
             attack=attack,
             cell=cell,
             time_bin=time_bin,

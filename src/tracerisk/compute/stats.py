@@ -34,8 +34,11 @@ class Rate:
 
     def high_among(self, tries: int) -> float:
         """An upper end that holds with the same confidence for all of so many tries at once (Bonferroni)."""
-        z = NormalDist().inv_cdf(1 - TAIL / tries)
-        return self.high if tries == 1 else float(f"{wilson(self.rate, self.people, z)[1]:.6g}")
+        return self.high if tries == 1 else float(f"{wilson(self.rate, self.people, z_among(tries))[1]:.6g}")
+
+
+def z_among(tries: int) -> float:
+    return NormalDist().inv_cdf(1 - TAIL / tries)
 
 
 def wilson(share: float | Array, people: int | Array, z: float = Z_95) -> tuple[Array, Array]:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from tracerisk.compute.index import factorize
-from tracerisk.compute.kernels import Array
+from tracerisk.compute.kernels import Array, offsets_of, ranges
 from tracerisk.data.geo import to_space
 from tracerisk.data.grids import Cell
 from tracerisk.data.traces import DAY_S, HOUR_S, Traces
@@ -45,6 +45,27 @@ class Activity:
     def hour(self) -> Array:
         hour: Array = (self.local_s // HOUR_S % 24).astype(np.int8)
         return hour
+
+    @classmethod
+    def joined(cls, one: "Activity", other: "Activity") -> "Activity":
+        """The other's people are numbered after the first one's."""
+        firsts = {"person": one.people, "start": len(one.person), "end": len(one.person)}
+        names = ("person", "lat", "lon", "local_s", "start", "end")
+        columns = {name: np.append(getattr(one, name), getattr(other, name) + firsts.get(name, 0)) for name in names}
+        return cls(**columns, are_trips=one.are_trips)
+
+    def of_people(self, people: Array) -> "Activity":
+        """In this order, and numbered from 0."""
+        offsets = offsets_of(np.bincount(self.person, minlength=people.max(initial=0) + 1))
+        counts = np.diff(offsets)[people]
+        visits = ranges(offsets[people], counts)
+        number = np.full(len(self.person), -1)
+        number[visits] = np.arange(len(visits))
+        moves = np.flatnonzero(number[self.start] >= 0)
+        moves = moves[np.argsort(number[self.start[moves]], kind="stable")]
+        person = np.arange(len(people), dtype=np.int32).repeat(counts)
+        columns = (self.lat[visits], self.lon[visits], self.local_s[visits])
+        return Activity(person, *columns, number[self.start[moves]], number[self.end[moves]], self.are_trips)
 
     def keep(self, visits: Array) -> "Activity":
         """A move needs both of its ends."""

@@ -20,6 +20,7 @@ from tracerisk.io.reader import read_whole
 from tracerisk.io.release import LocalRelease
 from tracerisk.messages import notice
 from tracerisk.protection.changed_records import ChangedRecords
+from tracerisk.protection.counts.exact import ExactCounts
 from tracerisk.protection.counts.outputs import as_geojson, as_trips
 from tracerisk.protection.counts.periods import Periods
 from tracerisk.protection.counts.zones import Zones
@@ -100,7 +101,14 @@ def protect_source(
         protected = _records(data, recipe, secret)
     else:
         tabulation = Tabulation.of(data, recipe, zones_for(data, recipe, zones, options))
-        protected = tabulated(tabulation, data)
+        is_whole = len(tabulation.atoms) == data.traces.records
+        yardstick = Yardstick(tabulation.activity if is_whole else Activity.of(data.local))
+        made = (
+            tabulation.exact()
+            if recipe.exact
+            else tabulation.model(Budget(recipe.epsilon or EPSILON), np.random.default_rng())
+        )
+        protected = released_from(made, tabulation, data, yardstick)
         notice(promise_of(recipe))
     if recipe.unit == "trip":
         notice(TRIPS_ONLY)
@@ -158,13 +166,12 @@ def _records(data: LocalRelease, recipe: Recipe, secret: Secret) -> ProtectedDat
     return ProtectedData(table, recipe, utility, ids, data.id_column)
 
 
-def tabulated(tabulation: Tabulation, data: LocalRelease, yardstick: Yardstick | None = None) -> ProtectedData:
-    """Counts or synthetic data. Each call draws new noise, and so spends the budget again."""
+def released_from(
+    source: Model | ExactCounts, tabulation: Tabulation, data: LocalRelease, yardstick: Yardstick
+) -> ProtectedData:
+    """Counts or synthetic data, as the tabulation's recipe says."""
     recipe = tabulation.recipe
-    is_whole = len(tabulation.atoms) == data.traces.records
-    yardstick = yardstick or Yardstick(tabulation.activity if is_whole else Activity.of(data.local))
     rng = np.random.default_rng()
-    source = tabulation.exact() if recipe.exact else tabulation.model(Budget(recipe.epsilon or EPSILON), rng)
     if isinstance(source, Model) and recipe.synthetic:
         people = synthesize(source, rng)
         utility = yardstick.compared(Usage.of(activity_of(people, source.are_trips)))

@@ -23,10 +23,11 @@ from tracerisk.protection.changed_records import ChangedRecords
 from tracerisk.protection.counts.exact import ExactCounter, ExactCounts
 from tracerisk.protection.counts.geography import OUTSIDE, OneGrid, Squares
 from tracerisk.protection.counts.periods import Periods
+from tracerisk.protection.counts.table import counts_table
 from tracerisk.protection.counts.zones import Zones
 from tracerisk.protection.mechanisms.max_records import MaxRecords
 from tracerisk.protection.private.budget import Budget
-from tracerisk.protection.private.counts import private_counts
+from tracerisk.protection.private.counts import private_rows
 from tracerisk.protection.private.model import Model, fit_model
 from tracerisk.protection.private.moves import SAMPLE
 from tracerisk.protection.recipe import Recipe
@@ -76,7 +77,9 @@ class Tabulation:
         inside = atoms != OUTSIDE
         if not inside.all():
             _account_for_outside(activity, inside, recipe)
-        return cls(recipe, geography, activity.keep(inside), atoms[inside])
+            activity = activity.keep(inside)
+            activity = activity.of_people(np.unique(activity.person))
+        return cls(recipe, geography, activity, atoms[inside])
 
     def of_people(self, chosen: Array) -> "Tabulation":
         """`chosen` has a mark per person of the activity."""
@@ -86,6 +89,11 @@ class Tabulation:
     @cached_property
     def periods(self) -> Periods:
         return Periods.of(self.recipe.time, self.recipe.typical_days)
+
+    @property
+    def grid(self) -> OneGrid | None:
+        """That of private counts, if the user chose one."""
+        return OneGrid(self.recipe.cell) if self.recipe.cell.side_m else None
 
     def exact(self) -> ExactCounts:
         return ExactCounter(self.geography, self.periods, self.recipe.min_crowd or 1).count(self.activity, self.atoms)
@@ -97,7 +105,9 @@ class Tabulation:
         if isinstance(source, ExactCounts):
             table = source.table(self.geography, self.periods)
         else:
-            table = private_counts(source, OneGrid(self.recipe.cell) if self.recipe.cell.side_m else None, self.periods)
+            table = counts_table(
+                *private_rows(source, self.grid, self.periods), self.grid or self.geography, self.periods
+            )
         return table.with_columns(unit=pl.lit("trip")) if self.recipe.unit == "trip" else table
 
 

@@ -7,13 +7,14 @@ import altair as alt
 import vl_convert
 from markupsafe import Markup
 
-from tracerisk.assessment.advice import Advice
+from tracerisk.assessment.advice import Advice, Option
 from tracerisk.assessment.comparison import Entry
 from tracerisk.assessment.findings import Coarseness, Finding, HomeWorkPairs, Linkage, Unicity
+from tracerisk.assessment.form_advice import AggregateOption
 from tracerisk.assessment.trip_purpose import PurposeFinding
 from tracerisk.compute.memory import address_space_bytes
 from tracerisk.compute.stats import Rate
-from tracerisk.report.wording import TITLES, band_label, length, percent
+from tracerisk.report.wording import FORMS, TITLES, band_label, length, percent
 
 WIDTH = 340
 """In pixels: a phone's."""
@@ -132,29 +133,28 @@ def confusion(finding: PurposeFinding) -> Markup:
 
 
 def frontier(advice: Advice) -> Markup:
-    kinds = {"Option": "#9aa3af", "Frontier": "#1f6fb2", "Recommended": "#a52a1f", "Aggregates": "#3b7d5a"}
+    colours = {"records": "#7d8794", "exact": "#a52a1f", "private": "#1f6fb2", "synthetic": "#3b7d5a"}
+    chosen = [form.settings for form in advice.forms]
+    tried: list[tuple[str, Option | AggregateOption]] = [("records", one) for one in advice.options if one.rates]
+    tried += [(one.form, one) for one in advice.aggregates]
     rows = [
-        {
-            "risk": o.risk,
-            "utility": o.utility,
-            "kind": "Recommended" if o is advice.recommended else "Frontier" if o.on_frontier else "Option",
-        }
-        for o in advice.options
-        if o.rates
+        {"risk": one.risk, "error": 1 - one.utility, "form": FORMS[form], "size": 150 if one.settings in chosen else 45}
+        for form, one in tried
     ]
-    rows += [{"risk": 0, "utility": option.utility, "kind": "Aggregates"} for option in advice.aggregates]
-    base = data(rows).encode(x=share(alt.X, "utility", "Utility"), y=share(alt.Y, "risk", "Risk (dashed: your target)"))
-    colour = alt.Color("kind:N", scale=alt.Scale(domain=list(kinds), range=list(kinds.values())))
-    layers = (
-        base.transform_filter("datum.kind == 'Frontier' || datum.kind == 'Recommended'").mark_line(
-            color=kinds["Frontier"], opacity=0.5
-        ),
-        base.mark_point(filled=True, size=50, opacity=0.9).encode(
-            color=colour, shape=alt.Shape("kind:N", scale=alt.Scale(domain=list(kinds)))
-        ),
-        data([{"risk": advice.max_risk}]).mark_rule(strokeDash=[4, 3]).encode(y="risk:Q"),
+    names = [FORMS[form] for form in colours]
+    points = (
+        data(rows)
+        .mark_point(filled=True, opacity=0.85)
+        .encode(
+            x=share(alt.X, "error", "Error, with the records that are lost"),
+            y=share(alt.Y, "risk", "Risk (dashed: your target)"),
+            color=alt.Color("form:N", scale=alt.Scale(domain=names, range=list(colours.values()))),
+            shape=alt.Shape("form:N", scale=alt.Scale(domain=names)),
+            size=alt.Size("size:Q", scale=None, legend=None),
+        )
     )
-    return to_svg(alt.layer(*layers), "Risk against utility", 230)
+    target = data([{"risk": advice.max_risk}]).mark_rule(strokeDash=[4, 3]).encode(y="risk:Q")
+    return to_svg(alt.layer(points, target), "Risk against error", 230)
 
 
 def by_crowd(finding: Unicity, unit: str) -> Markup:

@@ -60,7 +60,7 @@ class Report(Audit):
 
     def to_html(self) -> str:
         """The text of `report.html`. A notebook shows it."""
-        return render("report.html", report=self, caution=CAUTION)
+        return render("report.html" if self.form == "records" else "form.html", report=self, caution=CAUTION)
 
     def _repr_html_(self) -> str:
         return framed(self.to_html())
@@ -71,8 +71,7 @@ class Report(Audit):
         write_files({page: self.to_html().encode(), data: self.to_json().encode()})
 
     def __repr__(self) -> str:
-        worst = wording.worst(self.linkage)
-        opening = wording.sentence(worst, self.unit) if worst else "Linkage could not be assessed on this data."
+        opening = wording.opening(self)
         if self.run["settings"]["simulated"]:
             opening = f"Simulated data. {opening}"
         lines = [textwrap.fill(opening, 100), ""]
@@ -81,7 +80,7 @@ class Report(Audit):
             ("Linkage", self.linkage),
             ("Inference", self.inference),
         ):
-            lines += [title, *(f"  {finding.name:<20} {_brief(finding)}" for finding in findings)]
+            lines += [title, *(f"  {finding.name:<20} {_brief(finding)}" for finding in findings)] if findings else []
         closing = [*self.input["flags"], CAUTION, *([wording.limit(self.limit, self.unit)] if self.limit else [])]
         return "\n".join([*lines, "", *(textwrap.fill(text, 100) for text in closing)])
 

@@ -4,7 +4,17 @@ import re
 from math import ceil
 from typing import Any
 
-from tracerisk.assessment.findings import Band, Claimed, Finding, Linkage, NotAssessed, TripUniqueness, Unicity
+from tracerisk.assessment.audit import Audit
+from tracerisk.assessment.findings import (
+    Band,
+    Claimed,
+    Finding,
+    Linkage,
+    Membership,
+    NotAssessed,
+    TripUniqueness,
+    Unicity,
+)
 from tracerisk.assessment.verdict import Limit
 from tracerisk.compute.stats import Rate
 
@@ -23,6 +33,25 @@ TITLES = {
     "home-work": "Unique home-work pairs",
     "purpose": "Trip purpose",
     "sensitive-places": "Visits to sensitive places",
+    "membership": "Membership",
+    "copied-traces": "Copied traces",
+    "trip-ends": "Ends of trips",
+    "dominated-rows": "Rows that one person dominates",
+    "recovered-cells": "Small groups by subtraction",
+    "blurred-rows": "Blurred rows",
+}
+DISCLOSURES = {
+    "copied-traces": "People with a synthetic trace near four fifths of their visits, beyond how many others have one.",
+    "trip-ends": "Trips whose start gives away their end, beyond how often it does for people who are not in the data.",
+    "dominated-rows": "Rows in which one person has over half of the records.",
+    "recovered-cells": "Hidden cells that totals give away, or areas where visits less flows are fewer than a crowd.",
+}
+FORMS = {
+    "records": "Records",
+    "exact": "Exact counts",
+    "private": "Private counts",
+    "synthetic": "Synthetic data",
+    "counts": "Counts",
 }
 EXAMPLES = {
     "exact": "with exact times and places, as from receipts",
@@ -90,6 +119,25 @@ def sentence(finding: Linkage, unit: str) -> str:
     )
 
 
+def known_visits(known: int | None) -> str:
+    return "a person's whole trace" if known is None else f"up to {known} of a person's visits"
+
+
+def opening(report: Audit) -> str:
+    """The finding that matters most."""
+    if report.form == "records":
+        linkage = worst(report.linkage)
+        return sentence(linkage, report.unit) if linkage else "Linkage could not be assessed on this data."
+    found = report.inference[0]
+    if not isinstance(found, Membership):
+        return "Membership could not be assessed. That does not show that the data is anonymous."
+    bound = "" if found.bound is None else f" The guarantee keeps it under {percent(found.bound)} for anyone."
+    return (
+        f"Someone who knows {known_visits(found.known)} can tell whether they are in this data with an advantage of "
+        f"{percent(found.rate)} over guessing, and at most {percent(found.high)}.{bound}"
+    )
+
+
 def claim(finding: Claimed) -> str:
     first = finding.claims[0]
     return (
@@ -105,7 +153,8 @@ def limit(limit: Limit, unit: str) -> str:
         return f"{most} is {'met' if limit.met else 'not shown to be met'}: no linkage scenario could be assessed."
     if limit.blocked_by:
         return f"{most} is not shown to be met: “{TITLES[limit.worst]}” could not be assessed, as {limit.blocked_by}."
-    highest = f"the highest risk is up to {percent(limit.risk_high)} of the {unit}, for “{TITLES[limit.worst]}”"
+    of_whom = "" if limit.worst == "membership" else f" of the {unit}"
+    highest = f"the highest risk is up to {percent(limit.risk_high)}{of_whom}, for “{TITLES[limit.worst]}”"
     return f"{most} is {'met' if limit.met else 'not met'}: {highest}."
 
 

@@ -4,8 +4,10 @@ The unit is a person with all their records. Costs are in zero-concentrated diff
 up even if each measurement was chosen by the results of earlier ones (Bun and Steinke 2016).
 """
 
+from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cache
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -52,6 +54,24 @@ def rho_for(epsilon: float) -> float:
     scale = dp.binary_search(lambda scale: gaussian(scale).map(1.0)[0] <= epsilon, bounds=(0.1, 1e5))
     rho: float = _gaussian(scale).map(1.0)
     return rho
+
+
+def advantage_bound(epsilon: float) -> float:
+    """What no membership attack can pass, whatever it knows. It is far below what epsilon and delta alone would give.
+
+    Gaussian measurements compose to one Gaussian with mu = sqrt(2 rho), which two normal distributions that far apart
+    attain (Dong, Roth and Su 2022). Choosing a clip counts as a Gaussian with pi / 2 times its rho.
+    """
+    mu = np.sqrt(2 * rho_for(epsilon) * (1 + CLIP_SHARE * (np.pi / 2 - 1)))
+    return float(np.ceil((2 * NormalDist().cdf(mu / 2) - 1) * 1e6) / 1e6)
+
+
+def epsilon_for(advantage: float) -> float | None:
+    """The largest, to two digits, whose bound is no higher."""
+    choices = [float(f"{digits}e{power}") for power in range(-4, 1) for digits in range(10, 100)]
+    choices = [epsilon for epsilon in choices if EPSILONS[0] <= epsilon <= EPSILONS[1]]
+    count = bisect_right(choices, advantage, key=advantage_bound)
+    return choices[count - 1] if count else None
 
 
 class Budget:

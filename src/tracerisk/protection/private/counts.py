@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
 from tracerisk.compute.index import factorize
 from tracerisk.compute.kernels import Array
@@ -12,7 +11,7 @@ from tracerisk.data.typical_days import SATURDAY, weekday_of
 from tracerisk.errors import Refusal
 from tracerisk.protection.counts.geography import Geography, OneGrid, Squares
 from tracerisk.protection.counts.periods import Periods
-from tracerisk.protection.counts.table import Rows, counts_table
+from tracerisk.protection.counts.table import Rows
 from tracerisk.protection.private.model import Model
 
 LEAST_PER_HOUR = {"visit": 0.5, "flow": 8.0}
@@ -43,11 +42,11 @@ class _Cells:
     """Of the noise in `records`."""
 
 
-def private_counts(model: Model, grid: OneGrid | None, periods: Periods) -> pl.DataFrame:
-    geography = grid or model.leaves.geography
+def private_rows(model: Model, grid: OneGrid | None, periods: Periods) -> tuple[Rows, Rows]:
+    """Visits and flows, in the model's own areas or in the cells of a `grid`."""
     visits = _rows(model, _visit_cells(model, grid), periods, "visit")
-    flows = _rows(model, _flow_cells(model, geography), periods, "flow")
-    return counts_table(visits, flows, geography, periods)
+    flows = _rows(model, _flow_cells(model, grid or model.leaves.geography), periods, "flow")
+    return visits, flows
 
 
 def _atoms(model: Model, geography: Geography, end: int) -> Array:

@@ -1,0 +1,197 @@
+"""The part of `tracerisk audit` for counts and synthetic data: a release's form, and whether it fits its files."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from tracerisk.assembly import content_hashes
+from tracerisk.assessment.findings import Blocked
+from tracerisk.assessment.forms import Findings, FormAssessor
+from tracerisk.assessment.tallies import RuleTable
+from tracerisk.compute.draws import hashed
+from tracerisk.compute.index import factorize
+from tracerisk.compute.kernels import Array
+from tracerisk.data.activity import Activity
+from tracerisk.data.duplicates import same_person
+from tracerisk.errors import Refusal
+from tracerisk.io.capacity import PROTECT
+from tracerisk.io.counts import are_own_counts, read_counts, read_own_counts
+from tracerisk.io.formats.sources import as_path, blamed_on, open_tables, options_for
+from tracerisk.io.formats.table import Table
+from tracerisk.io.options import Readable, ReadOptions
+from tracerisk.io.output.tables import without_ending
+from tracerisk.io.reader import read_whole
+from tracerisk.io.release import LocalRelease
+from tracerisk.messages import notice
+from tracerisk.protection.applying import checked, promise_of
+from tracerisk.protection.counts.outputs import as_trips
+from tracerisk.protection.counts.rule import Rule
+from tracerisk.protection.private.output import ID_PREFIX
+from tracerisk.protection.recipe import Recipe
+from tracerisk.protection.tabulation import Tabulation, zones_for
+from tracerisk.protection.unit import TRIPS_ONLY, check_unit
+from tracerisk.protection.utility import Usage, Utility, Yardstick
+
+MOST_MISFIT = 0.02
+"""Of a table's counts. Records on a cell's edge, or ones that the publisher cleaned away, explain so much."""
+MOST_PRIVATE_ERROR = 0.85
+"""In the visits per cell. A private release of the original errs less, even at the least number of people."""
+APART = "These files do not belong together"
+
+
+@dataclass(frozen=True)
+class FormFiles:
+    release: Readable
+    original: Readable | None
+    recipe: Recipe | None
+    rule: Rule | None
+    holdout: Readable | None
+    zones: Readable | None
+    options: ReadOptions
+
+    def with_own_recipe(self) -> "FormFiles":
+        """The counts and synthetic data of `protect` are known by their content, and have a recipe beside them."""
+        if self.recipe or self.rule or self.holdout is not None:
+            return self
+        if not are_own_counts(self._table) and not (self.original is not None and self._is_marked):
+            return self
+        path = as_path(self.release)
+        beside = path and path.is_file() and path.with_name(f"{without_ending(path)}.recipe.json")
+        if not beside or not Path(beside).is_file():
+            raise Refusal(
+                "The release is counts or synthetic data. Pass --original RAW and --recipe FILE with its recipe."
+            )
+        return replace(self, recipe=Recipe.load(beside))
+
+    @property
+    def form(self) -> str:
+        if self.holdout is not None:
+            return "synthetic"
+        return "counts" if self.rule else self.recipe.form if self.recipe else "records"
+
+    @cached_property
+    def _table(self) -> Table:
+        options = options_for(self.release, replace(self.options, shared=True))
+        with blamed_on(self.release):
+            return next(iter(open_tables(self.release, options)), Table(pl.LazyFrame()))
+
+    def assessed(self, assessor: FormAssessor) -> tuple[LocalRelease, Findings, Utility | None]:
+        """The original, the findings, and what the release costs."""
+        if self.original is None:
+            raise Refusal("Counts and synthetic data are tested against their raw data. Pass --original FILE.")
+        unit = self.recipe.unit if self.recipe else None
+        raw = read_whole(self.original, replace(self.options, unit=unit), PROTECT)
+        raw.need_coordinates("An audit of counts or synthetic data")
+        if unit == "trip" or raw.summary.trips_stand_alone:
+            notice(TRIPS_ONLY)
+        if self.holdout is not None:
+            return raw, *self._of_synthetic(raw, self.holdout, assessor)
+        if self.rule:
+            return raw, self._of_rule(raw, self.rule, assessor), None
+        assert self.recipe is not None
+        return raw, *self._of_recipe(raw, checked(self.recipe, False), assessor)
+
+    def _of_recipe(self, raw: LocalRelease, recipe: Recipe, assessor: FormAssessor) -> tuple[Findings, Utility | None]:
+        options = options_for(self.original or "", self.options)
+        check_unit(raw, recipe.unit, options.names_person, "That recipe")
+        tabulation = Tabulation.of(raw, recipe, zones_for(raw, recipe, self.zones, options))
+        yardstick = Yardstick(Activity.of(raw.local))
+        if recipe.synthetic or recipe.as_trips:
+            release = Activity.of(self._read(self.release).local)
+            utility = yardstick.compared(Usage.of(release))
+            rows = len(release.start)
+            fits = not recipe.exact or rows == len(as_trips(tabulation.counts_of(tabulation.exact())))
+            fits &= not recipe.synthetic or not np.isin(_keys(release), _keys(yardstick.activity)).mean() > 0.5
+        else:
+            with blamed_on(self.release):
+                counts = read_own_counts(self._table)
+                has_margins = "margin" in self._table.names
+            utility = yardstick.of_counts(counts)
+            fits = _same(counts, tabulation.counts_of(tabulation.exact())) if recipe.exact else has_margins
+        if not fits or (not recipe.exact and utility.places_error > MOST_PRIVATE_ERROR and not recipe.grid):
+            raise Refusal(f"{APART}: {recipe.label} does not give this release. Pass the files and options of its run.")
+        notice(promise_of(recipe))
+        findings = assessor.of_recipe(tabulation)
+        if recipe.synthetic and not self._is_marked:
+            # Nothing shows that the private model made it, so its bound cannot be claimed.
+            findings[0] = Blocked("membership", "its ids are not those of tracerisk's synthetic data; pass --holdout")
+        return findings, utility
+
+    @property
+    def _is_marked(self) -> bool:
+        table = self._table
+        return any(table.mostly(name, f"^{ID_PREFIX}") for name in table.names)
+
+    def _of_rule(self, raw: LocalRelease, rule: Rule, assessor: FormAssessor) -> Findings:
+        if (rule.cell == "zones") != (self.zones is not None):
+            raise Refusal("A rule whose cell is zones needs --zones FILE, and no other rule takes it.")
+        zones = None if self.zones is None else zones_for(raw, Recipe(), self.zones, self.options)
+        rows, counts = read_counts(self.release, self.options)
+        everyone = Activity.of(raw.local, same_person(raw.shards)[raw.traces.person])
+        if not rows.are_trips and everyone.are_trips:
+            # A table with one place counts both ends of the trips, or their starts alone.
+            starts = np.zeros(len(everyone.person), bool)
+            starts[everyone.start] = True
+            table = RuleTable(rule, zones, False)
+            everyone = min(everyone, everyone.keep(starts), key=lambda own: _misfit(table, own, rows, counts))
+            everyone = everyone.of_people(np.unique(everyone.person))
+        table = RuleTable(rule, zones, rows.are_trips)
+        if (misfit := _misfit(table, everyone, rows, counts)) > MOST_MISFIT:
+            raise Refusal(
+                f"{APART}: the rule, applied to the original, misses {misfit:.0%} of the table's counts. Check its "
+                "cell, time, threshold and what it counts, and --timezone."
+            )
+        findings = assessor.of_rule(everyone, table)
+        if rule.small == "blurred":
+            notice("The blurred rows were not attacked. They can only add to what is shown here.")
+            findings.append(Blocked("blurred-rows", "the rule does not say how its small cells are blurred"))
+        return findings
+
+    def _of_synthetic(self, raw: LocalRelease, holdout: Readable, assessor: FormAssessor) -> tuple[Findings, Utility]:
+        kept_out = self._read(holdout)
+        if shared := int(np.isin(content_hashes(kept_out.traces), content_hashes(raw.traces)).sum()):
+            if 2 * shared > kept_out.traces.people:
+                raise Refusal("Most people in the holdout are in the original too. Keep them from the generator.")
+            notice(f"{shared:,} people in the holdout have the same records as someone in the original.")
+        members = Activity.of(raw.local)
+        everyone = Activity.joined(members, Activity.of(kept_out.local))
+        # People stand in the order of their records' hashes, so that their numbers do not tell who is a member.
+        order = np.argsort(np.append(raw.traces.fingerprint, kept_out.traces.fingerprint), kind="stable")
+        synthetic = Activity.of(self._read(self.release).local)
+        findings = assessor.of_synthetic(everyone.of_people(order), order < members.people, synthetic)
+        return findings, Yardstick(members).compared(Usage.of(synthetic))
+
+    def _read(self, source: Readable) -> LocalRelease:
+        """Only local time is used here, so a file with wall-clock times needs no change."""
+        data = read_whole(source, replace(self.options, unit="person"), PROTECT)
+        data.need_coordinates("An audit of synthetic data")
+        return data
+
+
+def _keys(activity: Activity) -> Array:
+    return hashed([activity.lat, activity.lon, activity.local_s])
+
+
+def _same(counts: pl.DataFrame, made: pl.DataFrame) -> bool:
+    made = made.select("kind", pl.col(counts.columns[1:]).cast(float))
+    one, other = (own.with_columns(pl.selectors.float().round(5)).sort(counts.columns) for own in (counts, made))
+    return one.equals(other)
+
+
+def _misfit(table: RuleTable, everyone: Activity, rows: Activity, counts: Array) -> float:
+    """The share of the counts by which a table differs from what its rule gives."""
+    rule = table.rule
+    cells, true, shown, _ = table.counted(everyone)
+    keys, start, _ = table.located(rows)
+    which, first = factorize(np.append(cells.cell, keys.cell))
+    given = np.bincount(which[len(true) :], np.nan_to_num(counts[start]), len(first))
+    made = np.bincount(which[: len(true)], true * (shown | bool(rule.noise)), len(first))
+    if rule.noise:
+        # Noise explains a difference of several times its scale, also across the threshold.
+        slack = 6 * rule.noise + (given == 0) * rule.threshold
+        return float((np.abs(given - made) - slack).clip(0).sum() / max(made.sum(), 1))
+    missed = (made - given).clip(0) if rule.small == "blurred" else np.abs(made - given)
+    return float(missed.sum() / max(made.sum(), given.sum() * (rule.small == "hidden"), 1))
