@@ -43,6 +43,7 @@ bench: papers
 	$(BIN)/python benchmarks/libraries.py
 	$(BIN)/python benchmarks/protection.py $(DATA)
 	$(BIN)/python benchmarks/releases.py $(DATA)
+	$(BIN)/python benchmarks/membership.py $(DATA)
 	$(BIN)/python benchmarks/protected_audits.py $(DATA)
 
 clean:

@@ -10,7 +10,6 @@ import polars as pl
 import pytest
 from helpers import held_out, key_of, run
 
-from tracerisk.assessment import advice
 from tracerisk.io.formats import sources
 from tracerisk.simulate import City, simulate_checkins, simulate_rides
 
@@ -22,7 +21,6 @@ EXAMPLE = re.compile(r"```(python|sh)\n(.*?)```", re.DOTALL)
 @pytest.fixture
 def files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(advice, "CANDIDATES", advice.CANDIDATES[:1])
     monkeypatch.setattr(sources, "FORMATS", dict(sources.FORMATS))
     city = City.build(20)
     release, background = held_out(simulate_checkins(city, 20))

@@ -95,7 +95,8 @@ class FormFiles:
         return raw, *self._of_recipe(raw, checked(self.recipe, False), assessor)
 
     def _of_recipe(self, raw: LocalRelease, recipe: Recipe, assessor: FormAssessor) -> tuple[Findings, Utility | None]:
-        options = options_for(self.original or "", self.options)
+        assert self.original is not None
+        options = options_for(self.original, self.options)
         check_unit(raw, recipe.unit, options.names_person, "That recipe")
         tabulation = Tabulation.of(raw, recipe, zones_for(raw, recipe, self.zones, options))
         yardstick = Yardstick(Activity.of(raw.local))

@@ -102,30 +102,48 @@ class _RecipeTester:
     max_risk: float
     seed: int
 
-    def screen(self, recipe: Recipe, sampling: Sampling) -> Option:
-        """By the attackers who need no training, which is quick."""
-        protected = apply_recipe(self.records, recipe, Secret(sampling.draws.seed.to_bytes(8)))
-        return self._option(recipe, protected, replace(sampling, most_attackers=1), tries=1, whole=False)
+    def search(self, ladder: list[Recipe], sampling: Sampling) -> list[Option]:
+        """Without a least crowd, risk falls along a ladder, and its first option that passes is found by halving.
 
-    def climb(self, ladder: list[Recipe], sampling: Sampling) -> list[Option]:
-        """Risk falls along a ladder, so its first option that passes is found by halving."""
+        With one, fine steps delete the most. Those are ranked by utility, which is cheap, and attacked in that order.
+        """
         options = []
+        if ladder[0].min_crowd:
+            for costs, recipe in sorted(
+                ((self._costs(own, sampling), own) for own in ladder), key=lambda pair: -pair[0].score
+            ):
+                options.append(self._screen(recipe, sampling, costs))
+                if options[-1].meets_target is None or costs.score < LEAST_USEFUL:
+                    break
+            return options
         low, high = 0, len(ladder)
         while low < high:
             middle = (low + high) // 2
-            with progress_section(f"Trying {ladder[middle].label}", quiet=True):
-                options.append(self.screen(ladder[middle], sampling))
-            # A crowd that leaves nothing needs coarser cells, like a risk that is too high.
+            options.append(self._screen(ladder[middle], sampling, self._costs(ladder[middle], sampling)))
             low, high = (middle + 1, high) if options[-1].meets_target is False else (low, middle)
         return options
 
+    def _applied(self, recipe: Recipe, sampling: Sampling) -> ChangedRecords:
+        return apply_recipe(self.records, recipe, Secret(sampling.draws.seed.to_bytes(8)))
+
+    def _costs(self, recipe: Recipe, sampling: Sampling) -> Utility:
+        return self.yardstick.of_records(self._applied(recipe, sampling), recipe)
+
+    def _screen(self, recipe: Recipe, sampling: Sampling, costs: Utility) -> Option:
+        """By the attackers who need no training, which is quick."""
+        quick = replace(sampling, most_attackers=1)
+        with progress_section(f"Trying {recipe.label}", quiet=True):
+            return self._option(recipe, self._applied(recipe, sampling), costs, quick, tries=1, whole=False)
+
     def in_full(self, recipe: Recipe, sampling: Sampling, secret: Secret, tries: int) -> tuple[Option, ChangedRecords]:
         protected = apply_recipe(self.records, recipe, secret)
-        return self._option(recipe, protected, sampling, tries, whole=True), protected
-
-    def _option(self, recipe: Recipe, protected: ChangedRecords, sampling: Sampling, tries: int, whole: bool) -> Option:
-        """Testing ends with the first finding that is over the target."""
         costs = self.yardstick.of_records(protected, recipe)
+        return self._option(recipe, protected, costs, sampling, tries, whole=True), protected
+
+    def _option(
+        self, recipe: Recipe, protected: ChangedRecords, costs: Utility, sampling: Sampling, tries: int, whole: bool
+    ) -> Option:
+        """Testing ends with the first finding that is over the target."""
         if not protected.after.records:
             return Option(recipe.settings, 1.0, 1.0, costs.score, None, "", {}, False, costs, DELETES_ALL)
         subject = ByRecipe(self.raw, self.records, recipe, *protected.released())
@@ -176,8 +194,8 @@ def advise_on(
     tester = _RecipeTester(subject, ChangedRecords.of(data), Yardstick(Activity.of(raw)), max_risk, seed)
 
     options = []
-    for ladder in ladders_for(subject, raw):
-        options += tester.climb([replace(recipe, unit=unit) for recipe in ladder], search)
+    for ladder in ladders_for(subject, raw, max_risk):
+        options += tester.search([replace(recipe, unit=unit) for recipe in ladder], search)
     options.sort(key=lambda option: -option.utility)
     releases = {}
     passed = [n for n, one in enumerate(options) if one.meets_target is None and one.utility >= LEAST_USEFUL]
@@ -207,6 +225,7 @@ def advise_on(
         if option.meets_target and file not in releases:
             releases[file] = release
             forms.append(_form(file, option, option.form, option.basis))
+    forms.sort(key=lambda one: one.form == "synthetic")
     best = forms[0] if recommended else next((one for one in forms if one.file == "counts.csv"), None)
     advice = Advice(
         max_risk=max_risk,

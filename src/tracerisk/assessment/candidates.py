@@ -1,6 +1,7 @@
-"""The protections of records that are worth trying on a data set, in ladders from the most useful to the safest."""
+"""The protections of records that are worth trying on a data set, in ladders from fine to coarse."""
 
 from dataclasses import replace
+from math import ceil
 
 import numpy as np
 
@@ -20,12 +21,13 @@ STEPS = (
 )
 TYPICAL_STEPS = (("500m", "1h"), ("1km", "1h"), ("2km", "1h"), ("2km", "4h"), ("5km", "4h"), ("20km", "4h"))
 """Pooling dates gathers crowds, and keeps the hour of the day."""
-CROWD = 25
-"""An attacker who picks at random from such a crowd stays under 5%."""
+CROWDS_PER_TARGET = 2
+"""A crowd is twice one over the target, which leaves room for an attacker who does better than picking at random."""
 
 
-def ladders_for(subject: Subject, raw: Traces) -> list[list[Recipe]]:
+def ladders_for(subject: Subject, raw: Traces, max_risk: float) -> list[list[Recipe]]:
     """What the data's shape rules out is left out: ids that do not exist or never last, and bins beyond its span."""
+    crowd = ceil(CROWDS_PER_TARGET / max_risk)
     span_s = np.ptp(raw.time_s)
     lasts = not subject.trips_stand_alone and np.any(
         raw.time_s[raw.offsets[1:] - 1] - raw.time_s[raw.offsets[:-1]] > DAY_S
@@ -36,10 +38,10 @@ def ladders_for(subject: Subject, raw: Traces) -> list[list[Recipe]]:
     typical = [Recipe(grid, time, typical_days="all") for grid, time in TYPICAL_STEPS]
     ladders = [[Recipe(), *coarse]]
     if lasts:
-        ladders.append([replace(one, rotate=_rotation(one), min_crowd=CROWD) for one in coarse])
-        ladders.append([replace(one, max_records=4, min_crowd=CROWD) for one in typical])
+        ladders.append([replace(one, rotate=_rotation(one), min_crowd=crowd) for one in coarse])
+        ladders.append([replace(one, max_records=4, min_crowd=crowd) for one in typical])
     else:
-        ladders += [[replace(one, min_crowd=CROWD) for one in steps] for steps in (typical, coarse)]
+        ladders += [[replace(one, min_crowd=crowd) for one in steps] for steps in (typical, coarse)]
     if subject.dense:
         ladders.append([replace(one, trim="250m", thin="5min", rotate=_rotation(one)) for one in coarse])
     return ladders

@@ -139,8 +139,9 @@ def _each_person_once(data: LocalRelease, recipe: Recipe) -> Traces:
 def _refuse_copies(traces: Traces) -> None:
     """Merging ids by their overlap would let one person change many, and break the guarantee. So this only asks."""
     hashes = record_hashes(traces)
-    record, _ = factorize(hashes)
-    shared = (np.bincount(record)[record] >= MOST_COPIES) & (traces.time_s % 60 != 0)
+    # Buckets are far quicker to count than distinct records, and with so many of them few fill by chance.
+    bucket = (hashes % np.uint64(traces.records)).astype(np.int64)
+    shared = (np.bincount(bucket) >= MOST_COPIES)[bucket] & (traces.time_s % 60 != 0)
     signature = traces.total(hashes * shared)[traces.total(shared) >= 2]
     if len(signature) and (copies := np.unique(signature, return_counts=True)[1].max()) >= MOST_COPIES:
         raise Refusal(

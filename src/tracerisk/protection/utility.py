@@ -27,8 +27,8 @@ LENGTHS_M = 250 * 2 ** np.arange(8)
 """Doublings, from a walk to a regional trip."""
 SHIFTS_M = (313.0, 677.0)
 """The errors are means over grids that are shifted by these, so that no release gains by matching one."""
-MOST_VISITS = 1_000_000
-"""Larger data is judged on a sample, which adds about 0.02 to the errors of counts."""
+MOST_VISITS = 500_000
+"""Larger data is judged on a sample of its people, which adds to the errors of counts and synthetic data."""
 
 
 @dataclass(frozen=True)

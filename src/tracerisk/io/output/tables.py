@@ -75,9 +75,11 @@ def table_bytes(table: pl.DataFrame, target: str | PathLike[str]) -> bytes:
 def _iso_times(table: pl.DataFrame) -> pl.DataFrame:
     zones = {name: kind.time_zone for name, kind in table.schema.items() if isinstance(kind, pl.Datetime)}
     ending = {None: "", "UTC": "Z"}
-    return table.with_columns(
-        table[name].dt.to_string(f"%Y-%m-%dT%H:%M:%S%.f{ending.get(zone, '%:z')}") for name, zone in zones.items()
+    texts = (
+        pl.nth(table.columns.index(name)).dt.to_string(f"%Y-%m-%dT%H:%M:%S%.f{ending.get(zone, '%:z')}")
+        for name, zone in zones.items()
     )
+    return table.lazy().with_columns(texts).collect(engine="streaming")  # which uses every core
 
 
 def _escaped(table: pl.DataFrame) -> pl.DataFrame:
