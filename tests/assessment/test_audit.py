@@ -96,6 +96,7 @@ def test_withheld_visits_are_in_no_release_that_an_attack_sees(checkins, scenari
                 assert release.time_s.min() - known.time_s.max() > 10 * 86_400
 
 
+@pytest.mark.usefixtures("brief_training")
 def test_a_sample_is_tested_against_everyone_and_says_so(checkins):
     report = tracerisk.audit(checkins, sample=40, known=3)
     exact = finding(report.linkage, "exact")
@@ -103,6 +104,7 @@ def test_a_sample_is_tested_against_everyone_and_says_so(checkins):
     assert "A random sample of 40" in report.to_html()
 
 
+@pytest.mark.usefixtures("brief_training")
 def test_dense_tracks_are_attacked_as_visits():
     report = tracerisk.audit(simulate_tracks(City.build(30), days=7, fix_s=120))
     assert 30 * 10 < report.input["visits"] < 30 * 30
@@ -123,6 +125,7 @@ def test_what_the_data_cannot_support_is_not_assessed(checkins):
     assert finding(alone.linkage, "exact").not_assessed == "there is only one person"
 
 
+@pytest.mark.usefixtures("brief_training")
 def test_a_background_is_measured_with_a_key_and_only_claimed_without(checkins, monkeypatch):
     release, background = held_out(checkins)
     monkeypatch.setattr("tracerisk.assessment.audit.SCENARIOS", ())

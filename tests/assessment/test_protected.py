@@ -32,6 +32,7 @@ def by_other_means(release, raw, id_map=None):
     return protected_subject(read(release, further=FurtherColumns(not_known=())), raw, None, id_map, ReadOptions())[1]
 
 
+@pytest.mark.usefixtures("brief_training")
 def test_rotation_does_not_fool_the_audit_and_exposure_is_reported(tmp_path):
     release, files = protected_by(regulars(60, 40), tmp_path, rotate="1w")
     report = tracerisk.audit(release, **files, max_risk=0.5)
@@ -64,6 +65,7 @@ def test_a_trip_is_not_mistaken_for_the_way_back():
     assert assessed(subject_of(pl.concat([there, back]), Recipe(time="1w")), "exact").rate == 1
 
 
+@pytest.mark.usefixtures("brief_training")
 def test_an_attacker_who_asks_with_all_visits_at_once_is_counted():
     """Each week shows three of a person's places, each shared by many. One visit says little, and four say who."""
     people, rng = 120, np.random.default_rng(0)
@@ -164,6 +166,7 @@ def test_what_other_means_did_is_read_off_the_files(change, found):
     assert assessed(subject, "exact").rate > 0.95
 
 
+@pytest.mark.usefixtures("brief_training")
 def test_other_means_are_audited_as_the_same_recipe_would_be(tmp_path):
     raw = regulars(150, 12)
     release, files = protected_by(raw, tmp_path, grid="5km", time="1w", rotate="1w")

@@ -115,6 +115,7 @@ def test_duplicate_ids_are_reported_and_stay_tied():
     assert finding(report.linkage, "same-period").rate == pytest.approx(0.5, abs=0.05)
 
 
+@pytest.mark.usefixtures("brief_training")
 def test_in_a_large_crowd_attackers_are_compared_on_a_part_and_scored_on_all(monkeypatch):
     subject = subject_of(regulars(400, 8), Recipe("2km", "1w", rotate="1mo"))
     whole = assessed(subject, "exact", sample=100)
@@ -124,6 +125,7 @@ def test_in_a_large_crowd_attackers_are_compared_on_a_part_and_scored_on_all(mon
     assert part.rate == pytest.approx(whole.rate, abs=0.05)
 
 
+@pytest.mark.usefixtures("brief_training")
 @settings(max_examples=6)
 @given(SUBJECTS, SCENARIO_NAMES)
 def test_more_knowledge_never_lowers_the_risk(subject, scenario):
@@ -132,6 +134,7 @@ def test_more_knowledge_never_lowers_the_risk(subject, scenario):
     assert much.high >= little.rate
 
 
+@pytest.mark.usefixtures("brief_training")
 @settings(max_examples=10)
 @given(SUBJECTS, SCENARIO_NAMES, st.sampled_from([name for name in ATTACKS if name not in IN_AN_EXTRA][1:]))
 def test_no_shipped_attack_beats_the_reported_rate(subject, scenario, attack):

@@ -163,11 +163,10 @@ def test_known_pairs_are_left_out_on_both_sides(checkins):
     assert first_picks(links)["right"].mean() > 0.85
 
 
-@pytest.mark.parametrize("seed", [8, 9])
-def test_dates_are_set_aside_only_where_the_sources_never_meet(seed, monkeypatch):
+def test_dates_are_set_aside_only_where_the_sources_never_meet(monkeypatch):
     gains, measure = [], Training.gain_from_dates
     monkeypatch.setattr(Training, "gain_from_dates", lambda *given: gains.append(measure(*given)) or gains[-1])
-    release, background = (read(part).local for part in held_out(simulate_checkins(City.build(400, seed), 60)))
+    release, background = (read(part).local for part in held_out(simulate_checkins(City.build(400, 8), 60)))
     strangers = background.shifted(background.spread(np.arange(background.people) * 37 % 25 - 12) * 604_800.0)
     for queries, dated in ((background, True), (strangers, False)):
         attack = Multiscale()

@@ -29,6 +29,9 @@ from tracerisk.protection.utility import Utility, Yardstick
 LEAST_USEFUL = 0.25
 """Below this, most of what an analyst would count is wrong, and counts serve better."""
 DELETES_ALL = "it deletes every record"
+MOST_PSEUDONYMS = 15_000
+"""Stitching compares every pair of them. Beyond so many, one full test takes longer than several audits."""
+TOO_MANY_IDS = "it has too many pseudonyms to be tested in full here; make it with protect, and audit it"
 QUICK_STEPS = 2
 """The scenario `exact`, and homes."""
 MOST_CONFIRMED = 3
@@ -149,7 +152,8 @@ class _RecipeTester:
         subject = ByRecipe(self.raw, self.records, recipe, *protected.released())
         assessor = LinkageAssessor(subject, sampling, self.seed)
         findings: list[Finding | NotAssessed] = []
-        for more in islice(_findings_in_turn(assessor), None if whole else QUICK_STEPS):
+        is_too_slow = bool(recipe.rotate) and subject.release.people > MOST_PSEUDONYMS
+        for more in islice(_findings_in_turn(assessor), None if whole else 1 if is_too_slow else QUICK_STEPS):
             findings += more
             limit = Limit.of(findings, self.max_risk, tries)
             if not limit.met:
@@ -157,6 +161,9 @@ class _RecipeTester:
         risks = {finding.name: finding.risk for finding in findings if isinstance(finding, Finding) and finding.risk}
         worst = max(risks, key=lambda name: risks[name].rate, default="")
         most_active = [finding.most_active.rate for finding in findings if isinstance(finding, Linkage)]
+        blocked_by = limit.blocked_by and f"in {limit.worst}, {limit.blocked_by}"
+        if is_too_slow and limit.met and not whole:
+            blocked_by = TOO_MANY_IDS
         return Option(
             settings=recipe.settings,
             risk=risks[worst].rate if risks else 1.0,
@@ -167,7 +174,7 @@ class _RecipeTester:
             rates={name: risk.rate for name, risk in risks.items()},
             meets_target=None if limit.met and not whole else limit.met,
             costs=costs,
-            blocked_by=limit.blocked_by and f"in {limit.worst}, {limit.blocked_by}",
+            blocked_by=blocked_by,
         )
 
 
@@ -199,9 +206,9 @@ def advise_on(
     options.sort(key=lambda option: -option.utility)
     releases = {}
     passed = [n for n, one in enumerate(options) if one.meets_target is None and one.utility >= LEAST_USEFUL]
-    for n in passed[:MOST_CONFIRMED]:
+    for n in [n for n in passed if not options[n].blocked_by][:MOST_CONFIRMED]:
         recipe = Recipe(**options[n].settings)
-        with progress_section(f"Confirming {recipe.label}", quiet=True):
+        with progress_section(f"Confirming {recipe.label}, which can take as long as two audits", quiet=True):
             again, protected = tester.in_full(recipe, confirm, Secret(), tries=MOST_CONFIRMED)
         options[n] = replace(again, confirmed=again.meets_target)
         if again.meets_target:
@@ -248,6 +255,9 @@ def _form(file: str, option: Option | AggregateOption, form: str, basis: str) ->
 
 
 def _why_no_records(options: list[Option]) -> str:
+    for one in options:
+        if one.blocked_by == TOO_MANY_IDS and one.utility >= LEAST_USEFUL:
+            return f"{Recipe(**one.settings).label} passed the quick test, but {TOO_MANY_IDS}."
     if any(one.confirmed is False for one in options):
         return "The options that passed the quick tests failed the full ones."
     if any(one.meets_target is None for one in options):

@@ -23,6 +23,7 @@ CROWDS = (20, 50, 150)
 MOST_EPSILON = 4.0
 """A larger one buys little more accuracy, and leaves the guarantee meaning little."""
 FIRST_LOOK = 1_000
+"""Members, or half of the people if that is less. It shows a table that is far off the target."""
 TESTS_PER_SQUARE = 12
 """Members and others, per square of one over the target. The interval is then about two fifths of the target."""
 
@@ -93,7 +94,7 @@ class FormAdviser:
                 break
             if tried and protected.utility.error >= error_to_beat:
                 break
-            found = self._measured(tabulation, FIRST_LOOK)
+            found = self._measured(tabulation, min(FIRST_LOOK, tabulation.activity.people // 2))
             if found.rate < self.max_risk:  # a fresh and closer look, which the first has no part in
                 found = self._measured(tabulation, round(TESTS_PER_SQUARE / self.max_risk**2))
             high = found.high_among(len(CROWDS))

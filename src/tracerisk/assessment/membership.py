@@ -17,8 +17,9 @@ from tracerisk.membership.question import Published, Question, Reference
 TESTED_SHARE = 1 / 6
 """Of the people, so many are left out of each table, and as many of the others are tested beside them."""
 MOST_TABLES = 40
+MOST_VISITS = 20_000_000
 MOST_REFERENCE_VISITS = 1_000_000
-"""They bound the time. Few people are each tested many times by then, and a large table is estimated well."""
+"""They bound the time: the tables, the visits in them all, and the reference. Fewer tests give a wider interval."""
 FALSE_POSITIVES = 0.01
 MOST_ACTIVE = 0.9
 """The quantile of visits above which people are also reported apart: the top tenth."""
@@ -41,7 +42,7 @@ def remade_rounds(everyone: Activity, remake: Remake, sample: int, draws: Draws)
     """Until so many members and as many others were tested. The reference people are half of those who were not."""
     people = everyone.people
     each = int(np.clip(people * TESTED_SHARE, 1, sample))
-    for number in range(min(-(-sample // each), MOST_TABLES)):
+    for number in range(min(-(-sample // each), MOST_TABLES, -(-MOST_VISITS // len(everyone.person)))):
         rng = draws.about(number).generator()
         order = rng.permutation(people)
         is_member = np.ones(people, bool)

@@ -19,6 +19,9 @@ from tracerisk.io.values.numeric_times import DAY, SECOND
 from tracerisk.io.values.positions import LOOKED_UP, position_fields
 from tracerisk.io.values.times import parse_texts, time_field
 
+TELLING_COLUMNS = 100
+"""So many show whether a line is a row of data. Polars takes a minute over a query with two thousand."""
+
 
 @dataclass(frozen=True)
 class StandardRows:
@@ -204,7 +207,8 @@ def _without_non_rows(table: Table, layout: Layout) -> pl.LazyFrame:
     time = layout.time[-1]
     if table.schema[time] != pl.String:
         return table.rows.filter(pl.any_horizontal(pl.all().is_not_null()))
-    names = [name for name in table.names if table.schema[name] == pl.String]
+    telling = {*table.names[:TELLING_COLUMNS], *layout.used()}
+    names = [name for name in table.names if name in telling and table.schema[name] == pl.String]
 
     def is_row(cells: pl.Series) -> pl.Series:
         # Nearly every row has a time that starts with a digit; only the others need a closer look.
@@ -215,7 +219,7 @@ def _without_non_rows(table: Table, layout: Layout) -> pl.LazyFrame:
         return keep.scatter((~keep).arg_true(), verdicts) if verdicts else keep
 
     columns = pl.struct(table.column(name) for name in names)
-    typed = [table.column(name).is_not_null() for name in table.names if name not in names]
+    typed = [table.column(name).is_not_null() for name in table.names if name in telling and name not in names]
     return table.rows.filter(pl.any_horizontal(columns.map_batches(is_row, pl.Boolean, is_elementwise=True), *typed))
 
 

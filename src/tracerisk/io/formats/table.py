@@ -74,8 +74,10 @@ class Table:
 
     def text(self, name: str) -> pl.Expr:
         """A column as trimmed text, with blanks as null."""
+        return self._as_text(name, self.column(name))
+
+    def _as_text(self, name: str, column: pl.Expr) -> pl.Expr:
         kind = self.schema[name]
-        column = pl.nth(self.schema.names().index(name))
         if kind.is_float():  # pandas turns whole numbers into floats as soon as one is missing
             column = column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
         elif kind == pl.Duration:
@@ -91,14 +93,19 @@ class Table:
 
     def column(self, name: str) -> pl.Expr:
         """By position, because Polars reads names such as `*` and `^a$` as patterns."""
-        return pl.nth(self.schema.names().index(name))
+        return pl.nth(self._positions[name])
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.schema)}
 
     def sample(self, name: str) -> pl.Series:
         """The head's values as text, without blanks. Nested values give none."""
         if name not in self._samples:
-            is_plain = not self.schema[name].is_nested()
-            texts = self.head.select(self.text(name) if is_plain else pl.lit(None, pl.String)).to_series()
-            self._samples[name] = texts.filter(~texts.str.to_lowercase().is_in(MISSING))
+            # By itself, since a query on a frame takes time for each of its columns.
+            values = self.head.to_series(self._positions[name]).to_frame("value")
+            text = pl.lit(None, pl.String) if self.schema[name].is_nested() else self._as_text(name, pl.first())
+            self._samples[name] = values.select(text.filter(~text.str.to_lowercase().is_in(MISSING))).to_series()
         return self._samples[name]
 
     def mostly(self, name: str, pattern: str) -> bool:
