@@ -176,7 +176,7 @@ def test_a_recipe_is_saved_and_loaded_and_never_lost(tmp_path):
 
 
 def test_advice_gives_its_recipe_and_table_and_keeps_them_out_of_its_report(monkeypatch, tmp_path):
-    monkeypatch.setattr(advice, "CANDIDATES", (Recipe(time="1h"),))
+    monkeypatch.setattr(advice, "ladders_for", lambda *_: [[Recipe(time="1h")]])
     monkeypatch.setattr(advice, "SCENARIOS", advice.SCENARIOS[:1])
     raw = regulars(30, 10)
     result = tracerisk.advise(raw, 1.0, out=tmp_path)

@@ -196,3 +196,18 @@ def test_a_kept_column_is_known_as_it_was_released():
     rate = assessed(by_other_means(release, raw), "exact").rate
     assert rate > 5 * assessed(by_other_means(release.drop("fare"), raw), "exact").rate
     assert 0.1 <= rate < 0.5
+
+
+@pytest.mark.usefixtures("brief_training")
+def test_a_plain_attack_on_the_fixes_around_a_known_place_does_not_beat_the_audit_of_trimmed_tracks(tracks):
+    subject = subject_of(tracks, Recipe(trim="250m", thin="5min", shift_dates="30d"))
+    released, original = subject.release, subject.original.traces
+    rng = np.random.default_rng(0)
+    hits = []
+    for position, person in enumerate(original.person):
+        known = rng.integers(*original.offsets[position : position + 2], 4)
+        apart_m = np.linalg.norm(original.xyz[:, known, None] - released.xyz[:, None], axis=0)
+        density = np.add.reduceat(np.exp(-apart_m / 400), released.offsets[:-1], axis=1) / released.counts
+        hits.append(subject.owner[np.log(density + 1e-6).sum(axis=0).argmax()] == person)
+    assert np.mean(hits) > 0.5
+    assert assessed(subject, "exact").rate >= np.mean(hits) - 0.1

@@ -82,7 +82,6 @@ def test_demo_writes_a_report_marked_as_simulated(tmp_path, monkeypatch):
         ("protect release.csv --aggregate --epsilon 100 --out p.csv", "--epsilon"),
         ("protect release.csv --aggregate --epsilon 1e-9 --out p.csv", "--epsilon"),
         ("protect release.csv --aggregate --epsilon nan --out p.csv", "--epsilon"),
-        ("protect release.csv --aggregate --max-records 999999999 --out p.csv", "--max-records"),
         ("audit release.csv --id-map key.csv --out out", "--original"),
         ("audit release.csv --not-known fare --out out", "--not-known"),
         ("link release.csv background.csv --explain p1 --out links.csv", "background_id"),

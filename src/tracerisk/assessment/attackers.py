@@ -16,6 +16,7 @@ from tracerisk.data.traces import Traces
 from tracerisk.linkage.attack import Attack, Resolution
 from tracerisk.linkage.copies import NEARLY_ALL, Copies, Errors
 from tracerisk.linkage.informed import Informed, Tactic
+from tracerisk.linkage.nearby import Nearby
 from tracerisk.linkage.registry import make_attack
 from tracerisk.linkage.training.regimes import Regime, Source
 from tracerisk.protection.knowledge import Step
@@ -56,7 +57,7 @@ class Attackers:
             return by_copies  # the errors are just as they assume, so nothing can be learnt beyond them
         # Habits add nothing to copies, unless the times of those were moved by unknown amounts.
         by_habit = self._by_habit() if not by_copies or self.published.knowledge.delay_s else []
-        return [*by_copies, *self.default(), *by_habit]
+        return [*by_copies, *self.default(), *by_habit, *self._around_holes()]
 
     def default(self) -> list[Informed]:
         return self.using(partial(make_attack, defaults.ATTACK, self.seed))
@@ -164,6 +165,12 @@ class Attackers:
         if knowledge.coarsen_places:
             in_cells = replace(errors, gaussian_m=0.0, laplace_m=0.0, released=SAME_CELL if is_noisy else NEARLY_ALL)
             yield in_cells, Tactic(adapt=replace(knowledge, coarsen_times=times).coarsened)
+
+    def _around_holes(self) -> Iterator[Informed]:
+        """On all released fixes, since a track that has lost its stays makes poor visits."""
+        if self.published.dense:
+            for radius_m in self.published.knowledge.holes_m:
+                yield Informed(Nearby(radius_m), Tactic())
 
     def _by_habit(self) -> Iterator[Informed]:
         knowledge = self.published.knowledge

@@ -29,6 +29,8 @@ class Cost:
     on_cluster: bool = True
     """Whether the command takes `--scheduler`."""
     trains: bool = False
+    fixed_seconds: float = 0.0
+    """What even a small file takes."""
 
 
 INSPECT = Cost(0.3, 0.105)
@@ -37,8 +39,8 @@ LOAD = Cost(0.4, 0.25, on_cluster=False)
 UNIQUE = Cost(0.7, 0.105)
 LINK = Cost(2.0, 0.105, trains=True)
 AUDIT = Cost(18.0, 0.105, trains=True)
-PROTECT = Cost(0.7, 0.13, on_cluster=False)
-ADVISE = Cost(1_000.0, 0.3, on_cluster=False, trains=True)
+PROTECT = Cost(2.5, 0.2, on_cluster=False)
+ADVISE = Cost(60.0, 0.3, on_cluster=False, trains=True, fixed_seconds=15.0)
 BACKGROUND = Cost(85.0, 0.6)
 
 
@@ -68,6 +70,7 @@ def check_capacity(cost: Cost, records: int, background_records: int = 0) -> Non
             f"{free_gb:,.2f} GB is free. {remedy}; a sample of the people would overstate the risk. "
             f"If more memory is there, say so in {OVERRIDE}."
         )
-    seconds = (cost.seconds * records + BACKGROUND.seconds * background_records) / 1e6 * (2 / THREADS) ** SPEED_UP
+    on_two_cores = cost.fixed_seconds + (cost.seconds * records + BACKGROUND.seconds * background_records) / 1e6
+    seconds = on_two_cores * (2 / THREADS) ** SPEED_UP
     if seconds > LONG_S:
         progress(f"This should take about {duration(seconds)} and {needed_gb + 1:.0f} GB")
