@@ -62,7 +62,7 @@ def fit_model(
     if not found:
         raise Refusal(
             "There are not enough people in one region for a private release: the noise would hide everything. It "
-            f"takes about {2 * LEAST_SIGMAS * budget.sigma(1):,.0f}. Use a larger --epsilon, or --aggregate --exact."
+            f"takes about {4 * LEAST_SIGMAS * budget.sigma(1):,.0f}. Use a larger --epsilon, or --aggregate --exact."
         )
     leaves, leaf = found
     regions = int(np.clip(np.sqrt(people / budget.sigma(FLOW_SHARE)), 1, MOST_REGIONS))
