@@ -82,13 +82,13 @@ def remade(tabulation: Tabulation, members: Array, rng: np.random.Generator) -> 
     if recipe.exact:
         counts = own.exact()
         return tallies.of_rows(counts.visits, counts.flows, own.geography, own.periods, is_true=True)
-    model = None
     for _ in range(10):  # near the least number of people, some draws find none
         try:
-            model = model or own.model(TrialBudget(recipe.epsilon or 1, rng), rng, TRIAL_MOVES)
+            model = own.model(TrialBudget(recipe.epsilon or 1, rng), rng, TRIAL_MOVES)
+            break
         except Refusal:
             continue
-    if model is None:
+    else:
         raise Refusal("The original has too few people to make this release again without some. Check --original.")
     if recipe.synthetic:
         return tallies.of_traces(activity_of(synthesize(model, rng), model.are_trips))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tracerisk.assessment.findings import ByKnowledge, Excess, Membership
+from tracerisk.assessment.linkability import MOST_ACTIVE
 from tracerisk.assessment.runner import FOLDS, folds
 from tracerisk.compute.draws import Draws
 from tracerisk.compute.kernels import Array, offsets_of
@@ -21,8 +22,6 @@ MOST_VISITS = 20_000_000
 MOST_REFERENCE_VISITS = 1_000_000
 """They bound the time: the tables, the visits in them all, and the reference. Fewer tests give a wider interval."""
 FALSE_POSITIVES = 0.01
-MOST_ACTIVE = 0.9
-"""The quantile of visits above which people are also reported apart: the top tenth."""
 
 Remake = Callable[[Array, np.random.Generator], Published]
 """Makes the release again, of the marked people."""

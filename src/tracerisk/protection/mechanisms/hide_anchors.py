@@ -11,6 +11,7 @@ from tracerisk.inference.anchors import find_anchors
 from tracerisk.io.values.zones import with_local_time
 from tracerisk.protection.changed_records import ChangedRecords
 from tracerisk.protection.knowledge import ProtectionKnowledge
+from tracerisk.protection.mechanisms.holes import off_centre
 from tracerisk.protection.mechanisms.mechanism import Mechanism, ReleaseToCheck
 from tracerisk.protection.secret import Secret
 
@@ -29,8 +30,7 @@ class HideAnchors(Mechanism):
         radius_m = self.recipe.hidden_m
         hidden = np.zeros(traces.records, bool)
         for name, (lat, lon) in _anchors(records).items():
-            metres = radius_m * np.sqrt(secret.uniform(f"{name} distance", traces.people))
-            bearing = 2 * np.pi * secret.uniform(f"{name} bearing", traces.people)
+            metres, bearing = off_centre(secret, name, radius_m, traces.people)
             centre_lat, centre_lon = map(traces.spread, displace(lat, lon, metres, bearing))
             hidden |= distance_m(traces.lat, traces.lon, centre_lat, centre_lon) <= 2 * radius_m
         return records.keep(~hidden, "near a home or workplace")

@@ -11,6 +11,7 @@ from tracerisk.data.traces import Traces
 from tracerisk.errors import Refusal
 from tracerisk.protection.changed_records import ChangedRecords
 from tracerisk.protection.knowledge import ProtectionKnowledge
+from tracerisk.protection.mechanisms.holes import off_centre
 from tracerisk.protection.mechanisms.mechanism import Mechanism, ReleaseToCheck
 from tracerisk.protection.secret import Secret
 
@@ -24,8 +25,7 @@ class Trim(Mechanism):
     def apply(self, records: ChangedRecords, secret: Secret) -> ChangedRecords:
         traces = records.before
         radius_m = self.recipe.trimmed_m
-        metres = traces.spread(radius_m * np.sqrt(secret.uniform("trim distance", traces.people)))
-        bearing = traces.spread(2 * np.pi * secret.uniform("trim bearing", traces.people))
+        metres, bearing = map(traces.spread, off_centre(secret, "trim", radius_m, traces.people))
         # Moving every fix is as moving every hole the other way.
         moved = displace(traces.lat, traces.lon, metres, bearing)
         return records.keep(_nearest_end_m(traces, *moved) > 2 * radius_m, "near the end of a journey")
