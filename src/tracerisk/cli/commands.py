@@ -464,7 +464,7 @@ def protect(
             out=out,
             **reading,
         )
-    say(f"{len(table):,} rows are in {out}." + " Audit them before you share them.")
+    say(f"{len(table):,} rows are in {out}. Audit them before you share them.")
 
 
 @app.command()

@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from tracerisk.io.formats import limits
-from tracerisk.io.formats.files import File
+from tracerisk.io.formats.files import File, size_of
 from tracerisk.io.formats.table import Table, unnested
 from tracerisk.io.options import ReadOptions
 
@@ -37,7 +37,7 @@ def read_feather(file: File, options: ReadOptions) -> Table:
 def _table(rows: pl.LazyFrame, content: Path | bytes, crs: dict[str, str]) -> Table:
     count = rows.select(pl.len()).collect().item()
     limits.check(count, limits.ROWS, "rows", "Split it by person.")
-    packed = len(content) if isinstance(content, bytes) else content.stat().st_size
+    packed = size_of(content)
     limits.check_unpacked(count * LEAST_ROW_BYTES, packed)
     rows = unnested(rows)
     in_utc = [

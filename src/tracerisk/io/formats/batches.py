@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from tracerisk.io.formats.delimited import GEOLIFE, START_BYTES, Dialect, dialect_of, head_of, in_utf8, whole
-from tracerisk.io.formats.files import File
+from tracerisk.io.formats.files import File, size_of
 from tracerisk.io.formats.table import Table
 from tracerisk.io.formats.unreadable import refuse_known_format
 from tracerisk.io.options import ReadOptions
@@ -62,7 +62,7 @@ class Batches:
         """False if the file has to be read by itself."""
         content = in_utf8(file, self._options)
         content = content if isinstance(content, bytes) else content.absolute()
-        length = len(content) if isinstance(content, bytes) else content.stat().st_size
+        length = size_of(content)
         start = head_of(content, START_BYTES)
         is_geolife = file.suffix == ".plt"
         if length > BATCH_BYTES or b"\0" in start:

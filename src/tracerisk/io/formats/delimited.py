@@ -9,7 +9,7 @@ import polars as pl
 
 from tracerisk.errors import Refusal
 from tracerisk.io.formats import limits
-from tracerisk.io.formats.files import File
+from tracerisk.io.formats.files import File, size_of
 from tracerisk.io.formats.table import HEADER_ROWS, SURPLUS, Table, column_names, find_header
 from tracerisk.io.formats.unreadable import refuse_known_format
 from tracerisk.io.options import ReadOptions
@@ -76,7 +76,7 @@ def read_delimited(file: File, options: ReadOptions) -> Table:
     if _needs_mending(head, dialect.separator):
         # A quote opens a cell only at its very start.
         content = re.sub(f'(?<={re.escape(dialect.separator)}) +(?="[^"])'.encode(), b"", whole(content))
-    length = len(content) if isinstance(content, bytes) else content.stat().st_size
+    length = size_of(content)
     return Table(dialect.scan(content), size=round(length / dialect.line_bytes))
 
 

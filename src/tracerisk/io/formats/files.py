@@ -169,3 +169,8 @@ def _visible(files: list[File]) -> list[File]:
     hidden = (".", "__MACOSX", "~$", "_SUCCESS", "_metadata", "_common_metadata", "_temporary")
     shown = (file for file in files if not any(part.startswith(hidden) for part in file.inner.parts))
     return sorted(shown, key=lambda file: file.inner.parts)
+
+
+def size_of(content: Path | bytes) -> int:
+    """In bytes, of what `File.content` gives."""
+    return len(content) if isinstance(content, bytes) else content.stat().st_size
