@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from tracerisk.compute.draws import scramble
-from tracerisk.compute.kernels import Array, frozen, in_chunks, in_threads, kernel, offsets_of
+from tracerisk.compute.kernels import Array, frozen, in_chunks, kernel, offsets_of
 from tracerisk.data.traces import Traces
 
 ROUNDING = 0.4321
 """Near a half, but not on it: data often ends in a five, where a last digit would decide the rounding."""
+GATHERED_AT_ONCE = 65_536
+"""NumPy widens indexes before it uses them, which for a whole column would take as much memory again."""
 
 
 def build_traces(owner: Array, *, zoned: bool = True, **columns: Array) -> tuple[Traces, Array]:
@@ -19,26 +21,47 @@ def build_traces(owner: Array, *, zoned: bool = True, **columns: Array) -> tuple
 
     Also returns the owner of each trace. People with identical records stand in the order of their owners.
     """
-    owner = np.array(owner, np.int64, copy=None)
-    time_s, lat, lon = (frozen(columns[name]) for name in ("time_s", "lat", "lon"))
-    counts, hashes = _count_and_hash(frozen(owner, np.int64), time_s, lat, lon)
+    return move_into_traces({"owner": owner, **columns}, zoned)
+
+
+def move_into_traces(columns: dict[str, Array], zoned: bool) -> tuple[Traces, Array]:
+    """As `build_traces`. Each column is taken out of the dict as it is sorted, so that only one is ever held twice."""
+    owners, fingerprint, offsets, order, time_s = _in_order(columns)
+    fields: dict[str, Any] = {name: _gathered(columns.pop(name), order) for name in list(columns)}
+    return Traces(offsets, np.arange(len(owners)), fingerprint, time_s, zoned=zoned, **fields), owners
+
+
+def _in_order(columns: dict[str, Array]) -> tuple[Array, Array, Array, Array, Array]:
+    """Per trace: its owner, fingerprint and offset. Per sorted record: its place in the columns, and its time."""
+    owner = frozen(columns.pop("owner"), np.int32)
+    time_s = frozen(columns.pop("time_s"))
+    lat = columns["lat"] = frozen(columns["lat"])
+    lon = columns["lon"] = frozen(columns["lon"])
+    counts, hashes = _count_and_hash(owner, time_s, lat, lon)
     owners = np.flatnonzero(counts)
     fingerprint = fingerprints(hashes[owners])
     by_fingerprint = np.argsort(fingerprint)
     owners = owners[by_fingerprint]
-    fingerprint = fingerprint[by_fingerprint]
     offsets = offsets_of(counts[owners])
     cursor = np.zeros(len(counts), np.int64)
     cursor[owners] = offsets[:-1]
     # NumPy asks for huge pages and Numba does not, so large arrays are made here.
-    order = np.empty(len(owner), np.int64)
-    sorted_s = np.empty(len(owner))
-    _group(frozen(owner, np.int64), time_s, cursor, order, sorted_s)
+    order = np.empty(len(owner), np.uint32)
+    _group(owner, cursor, order)
+    del owner
+    sorted_s = _gathered(time_s, order)
     in_chunks(_sort_each, len(owners), offsets, order, sorted_s, lat, lon, least=256)
-    others = {name: values for name, values in {**columns, "lat": lat, "lon": lon}.items() if name != "time_s"}
-    gathered: list[Any] = in_threads(lambda values: values.take(order), others.values())
-    fields = dict(zip(others, gathered, strict=True))
-    return Traces(offsets, np.arange(len(owners)), fingerprint, sorted_s, zoned=zoned, **fields), owners
+    return owners, fingerprint[by_fingerprint], offsets, order, sorted_s
+
+
+def _gathered(values: Array, order: Array) -> Array:
+    gathered = np.empty(len(order), values.dtype)
+
+    def gather(start: int, stop: int) -> None:
+        values.take(order[start:stop], out=gathered[start:stop], mode="clip")  # any other mode copies `out`
+
+    in_chunks(gather, len(order), least=GATHERED_AT_ONCE)
+    return gathered
 
 
 def in_time_order(traces: Traces) -> Traces:
@@ -74,7 +97,7 @@ def with_same_fields(parts: Sequence[Traces]) -> Sequence[Traces]:
 def content_hashes(traces: Traces) -> Array:
     """Per person: equal for people with the same records."""
     columns = (frozen(values) for values in (traces.time_s, traces.lat, traces.lon))
-    return _count_and_hash(frozen(traces.owner, np.int64), *columns)[1]
+    return _count_and_hash(frozen(traces.owner, np.int32), *columns)[1]
 
 
 def fingerprints(hashes: Array) -> Array:
@@ -104,11 +127,10 @@ def _count_and_hash(owner: Array, time_s: Array, lat: Array, lon: Array) -> tupl
 
 
 @kernel
-def _group(owner: Array, time_s: Array, cursor: Array, order: Array, grouped_s: Array) -> None:
+def _group(owner: Array, cursor: Array, order: Array) -> None:
     for i in range(len(owner)):
         at = cursor[owner[i]]
         order[at] = i
-        grouped_s[at] = time_s[i]
         cursor[owner[i]] = at + 1
 
 

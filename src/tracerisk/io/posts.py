@@ -17,7 +17,8 @@ from tracerisk.io.columns.time_choice import TimeChoice
 from tracerisk.io.faults import REASONS, USABLE, RowCounts
 from tracerisk.io.formats.table import Table
 from tracerisk.io.options import Readable, ReadOptions
-from tracerisk.io.reader import announce, seconds_of
+from tracerisk.io.reader import announce
+from tracerisk.io.records import seconds_of
 from tracerisk.io.rows import standard_rows
 from tracerisk.io.values.numeric_times import SECOND
 from tracerisk.io.values.positions import Position

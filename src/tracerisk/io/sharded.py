@@ -20,7 +20,8 @@ from tracerisk.io.formats.sources import as_path, blamed_on, file_tables, joined
 from tracerisk.io.formats.table import Table
 from tracerisk.io.options import Readable, ReadOptions
 from tracerisk.io.plausibility import check_plausible
-from tracerisk.io.reader import announced, only_id, read_whole, source_rows_of, summary_of, timezone_of, traces_of
+from tracerisk.io.reader import announced, only_id, read_whole, source_rows_of, summary_of, timezone_of
+from tracerisk.io.records import traces_of
 from tracerisk.io.release import Release, SourceRows
 from tracerisk.io.rows import StandardRows, standard_rows
 from tracerisk.io.values.identifiers import identity
@@ -166,7 +167,8 @@ def _built(
     if not frame["id"].count():
         return None, frame["id"].clear(), frame["id"].clear(), SourceRows()
     frame = frame.cast({"id": pl.Categorical(pl.Categories.random())})
+    source_rows = source_rows_of(frame, kept, counts, zoned, timezone)
     traces, ids, unusable = traces_of(frame, "", zoned, timezone, counts.exits > 0)
     if traces.trip is not None:  # so that no two are confused when people of several shards come together
         traces = replace(traces, trip=np.where(traces.trip < 0, traces.trip, traces.trip + shard * counts.rows))
-    return traces, ids, unusable, source_rows_of(frame, kept, counts, zoned, timezone)
+    return traces, ids, unusable, source_rows

@@ -15,7 +15,8 @@ from tracerisk.io.formats.sources import as_path, blamed_on, open_table, open_ta
 from tracerisk.io.formats.table import MISSING, Table
 from tracerisk.io.options import Readable, ReadOptions
 from tracerisk.io.places import Places
-from tracerisk.io.reader import announced, read, seconds_of
+from tracerisk.io.reader import announced, read
+from tracerisk.io.records import seconds_of
 from tracerisk.io.release import LocalRelease
 from tracerisk.io.rows import standard_rows
 from tracerisk.io.values.zones import utc_offsets_s
