@@ -80,7 +80,7 @@ class Subject:
 
     def simulated(self, marks: Marks, waypoint_s: float, draws: Draws) -> AttackedRelease:
         """What would have been released, had the original held only those visits."""
-        return AttackedRelease(self.visits(waypoint_s).keep(marks).held())
+        return AttackedRelease(self.visits(waypoint_s).keep_for_many_passes(marks))
 
     def as_rows(self, visits: Traces) -> Traces:
         """Some of the original's visits, as the holder's rows have them."""

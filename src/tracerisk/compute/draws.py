@@ -10,18 +10,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracerisk.compute.kernels import Array
-
-_CACHED = 32_768
-"""So many keys stay in the processor's cache through all steps of a scramble."""
+from tracerisk.compute.kernels import Array, frozen, kernel
 
 
 def scramble(keys: Array) -> Array:
     """SplitMix64's finaliser: a bijection on 64-bit integers in which every bit affects every other."""
-    keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    keys = (keys ^ (keys >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    mixed: Array = keys ^ (keys >> np.uint64(31))
-    return mixed
+    return hashed([keys.ravel()]).reshape(keys.shape)
 
 
 def hashed(columns: Sequence[Array]) -> Array:
@@ -32,10 +26,17 @@ def hashed(columns: Sequence[Array]) -> Array:
     """
     mixed = np.zeros(len(columns[0]), np.uint64)
     for column in columns:
-        bits = column.view(np.uint64)
-        for start in range(0, len(bits), _CACHED):
-            mixed[start : start + _CACHED] = scramble(mixed[start : start + _CACHED] + bits[start : start + _CACHED])
+        _mix_in(mixed, frozen(column.view(np.uint64), np.uint64))
     return mixed
+
+
+@kernel
+def _mix_in(mixed: Array, bits: Array) -> None:
+    for i in range(len(mixed)):
+        key = mixed[i] + bits[i]
+        key = (key ^ (key >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+        key = (key ^ (key >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+        mixed[i] = key ^ (key >> np.uint64(31))
 
 
 @dataclass(frozen=True)

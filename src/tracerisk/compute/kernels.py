@@ -71,6 +71,14 @@ def log32(x: np.float32) -> np.float32:
 
 
 @inline_kernel
+def floor64(x: float) -> np.int64:
+    """The floor of a number below 2**51, in arithmetic that a loop can vectorise. A cast takes twice as long."""
+    # At this size a float's last bit counts ones, so its bits differ from the constant's by the whole number.
+    ones_last = np.float64(1.5 * 2**52)
+    return np.float64(np.floor(x) + ones_last).view(np.int64) - ones_last.view(np.int64)
+
+
+@inline_kernel
 def ones_in(word: np.uint64) -> np.uint64:
     """The compiler turns this into one instruction."""
     word -= (word >> np.uint64(1)) & np.uint64(0x5555555555555555)

@@ -4,7 +4,7 @@ import numpy as np
 
 from tracerisk.assembly import content_hashes
 from tracerisk.compute.draws import hashed, scramble
-from tracerisk.compute.index import Visitors, factorize
+from tracerisk.compute.index import Visitors, factorize, slots_among
 from tracerisk.compute.kernels import Array, kernel, offsets_of, ranges
 from tracerisk.data.shards import Shards
 from tracerisk.data.traces import Traces
@@ -43,7 +43,7 @@ def record_hashes(traces: Traces) -> Array:
 
 
 def has_precise_time(traces: Traces) -> Array:
-    precise: Array = traces.time_s % ROUND_S != 0
+    precise: Array = np.rint(traces.time_s / ROUND_S) * ROUND_S != traces.time_s
     return precise
 
 
@@ -54,20 +54,29 @@ def _hashes(shard: Traces) -> tuple[Array, Array]:
 def _mostly_shared(release: Shards) -> Array:
     """Two rows of person numbers: the second holds over half of the first's sketch."""
     asker, keys, precise = (np.concatenate(part) for part in zip(*release.map(_sketches), strict=True))
-    slot, first = factorize(keys)
-    wanted = keys[first]
+    # Sorted keys are merged with each shard's. A hash table of so many would miss the cache at every record.
+    wanted = _distinct(np.sort(keys))
     crowd = release.sum(_count_holders, wanted)
-    telling = (crowd > 1) & (crowd <= np.where(precise[first], MOST_HOLDERS, MOST_HOLDERS_IF_ROUND))
+    shared = (crowd > 1) & (crowd <= MOST_HOLDERS)
+    wanted, crowd = wanted[shared], crowd[shared].astype(np.int64)
+    slot = slots_among(keys, wanted)
+    telling = slot >= 0
+    telling[telling] = precise[telling] | (crowd[slot[telling]] <= MOST_HOLDERS_IF_ROUND)
     if not telling.any():
         return np.zeros((2, 0), np.int64)
-    held_slot, holder = np.hstack(release.map(_holders, wanted[telling]))
+    used, slot = np.unique(slot[telling], return_inverse=True)
+    held_slot, holder = np.hstack(release.map(_holders, wanted[used]))
     holder = holder[np.argsort(held_slot)]
-    starts = offsets_of(crowd * telling)
-    counts = (crowd * telling)[slot]
-    pairs = np.array([np.repeat(asker, counts), holder[ranges(starts[slot], counts)]])
+    counts = crowd[used][slot]
+    pairs = np.array([np.repeat(asker[telling], counts), holder[ranges(offsets_of(crowd[used])[slot], counts)]])
     pair, first = factorize(*pairs)
     pairs = pairs[:, first]
     return pairs[:, 2 * np.bincount(pair) > np.bincount(asker)[pairs[0]]]
+
+
+def _distinct(in_order: Array) -> Array:
+    distinct: Array = in_order[np.append(True, in_order[1:] != in_order[:-1])[: len(in_order)]]
+    return distinct
 
 
 def _sketches(shard: Traces) -> tuple[Array, Array, Array]:
@@ -75,7 +84,7 @@ def _sketches(shard: Traces) -> tuple[Array, Array, Array]:
     lowest = _lowest_distinct(shard.offsets, scramble(keys))  # low keys themselves would crowd a hash table
     lowest = lowest[lowest[:, LEAST_RECORDS - 1] >= 0]
     records = lowest[lowest >= 0]
-    return shard.spread(shard.person)[records], keys[records], has_precise_time(shard)[records]
+    return shard.spread(shard.person.astype(np.int32))[records], keys[records], has_precise_time(shard)[records]
 
 
 @kernel
@@ -104,4 +113,20 @@ def _holders(shard: Traces, wanted: Array) -> Array:
 
 
 def _count_holders(shard: Traces, wanted: Array) -> Array:
-    return np.bincount(_holders(shard, wanted)[0], minlength=len(wanted))
+    keys = record_hashes(shard)
+    is_new = np.append(True, keys[1:] != keys[:-1])  # a person's equal records stand together
+    is_new[shard.offsets[:-1]] = True
+    counts = np.zeros(len(wanted), np.int32)
+    _count_among(np.sort(keys[is_new]), wanted, counts)
+    return counts
+
+
+@kernel
+def _count_among(keys: Array, wanted: Array, counts: Array) -> None:
+    """Both are sorted."""
+    at = 0
+    for key in keys:
+        while at < len(wanted) and wanted[at] < key:
+            at += 1
+        if at < len(wanted):
+            counts[at] += wanted[at] == key

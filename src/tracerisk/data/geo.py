@@ -1,31 +1,48 @@
 """Distances and grids that are right anywhere on Earth, poles and antimeridian included."""
 
+from math import factorial
+
 import numpy as np
 
-from tracerisk.compute.kernels import Array, in_chunks, kernel
+from tracerisk.compute.kernels import Array, frozen, in_chunks, inline_kernel, kernel
 
 EARTH_RADIUS_M = 6_371_008.8
 METRES_PER_DEGREE = EARTH_RADIUS_M * np.pi / 180
+_SINE_SERIES = np.array([(-1) ** n / factorial(2 * n + 1) for n in reversed(range(10))])
+_COSINE_SERIES = np.array([(-1) ** n / factorial(2 * n) for n in reversed(range(10))])
+"""Taylor's, from the highest power down. Ten terms serve for half of any angle."""
+
+
+@inline_kernel
+def _sine_and_cosine(degrees: float) -> tuple[float, float]:
+    """To thirteen digits, in arithmetic that a loop can vectorise. The library's are eight times slower."""
+    half = (degrees - 360 * np.rint(degrees * (1 / 360))) * (np.pi / 360)
+    square = half * half
+    sine = cosine = 0.0
+    for n in range(len(_SINE_SERIES)):
+        sine = sine * square + _SINE_SERIES[n]
+        cosine = cosine * square + _COSINE_SERIES[n]
+    sine *= half
+    return 2 * sine * cosine, 1 - 2 * sine * sine
 
 
 @kernel
-def point_in_space(lat: float, lon: float) -> tuple[float, float, float]:
-    """Metres from the Earth's centre. Straight lines between such points have no seam and no pole."""
-    phi, lam = np.radians(lat), np.radians(lon)
-    ring = EARTH_RADIUS_M * np.cos(phi)
-    return ring * np.cos(lam), ring * np.sin(lam), EARTH_RADIUS_M * np.sin(phi)
-
-
-@kernel
-def _fill_space(start: int, stop: int, lat: Array, lon: Array, xyz: Array) -> None:
-    for i in range(start, stop):
-        xyz[0, i], xyz[1, i], xyz[2, i] = point_in_space(lat[i], lon[i])
+def _fill_space(start: int, stop: int, lat: Array, lon: Array, x: Array, y: Array, z: Array) -> None:
+    for i in range(np.uint64(start), np.uint64(stop)):
+        height, ring = _sine_and_cosine(lat[i])
+        east, outward = _sine_and_cosine(lon[i])
+        x[i] = EARTH_RADIUS_M * ring * outward
+        y[i] = EARTH_RADIUS_M * ring * east
+        z[i] = EARTH_RADIUS_M * height
 
 
 def to_space(lat: Array, lon: Array) -> Array:
-    """`point_in_space` as three rows of 32-bit floats, which resolve half a metre."""
+    """Metres from the Earth's centre, as three rows of 32-bit floats, which resolve half a metre.
+
+    Straight lines between such points have no seam and no pole.
+    """
     xyz = np.empty((3, len(lat)), np.float32)
-    in_chunks(_fill_space, len(lat), lat, lon, xyz, least=50_000)
+    in_chunks(_fill_space, len(lat), frozen(lat), frozen(lon), *xyz, least=200_000)
     return xyz
 
 

@@ -15,6 +15,8 @@ from tracerisk.errors import Refusal
 
 _SECONDS = {"s": 1, "min": 60, "h": HOUR_S, "d": DAY_S, "w": WEEK_S}
 _FIRST_MONDAY_S = 4 * DAY_S
+_REMEMBERED_ROWS = 1_024
+"""A row's width takes a cosine. So many rows of 50 m span a large city."""
 
 
 @dataclass(frozen=True)
@@ -104,13 +106,16 @@ def squares_around(squares: Array, metres: float) -> Array:
 @kernel
 def _squares(start: int, stop: int, lat: Array, lon: Array, degrees: float, squares: Array) -> None:
     """Rows of equal height, each cut into a whole number of nearly square cells."""
-    row, columns = -1, 1
+    rows = np.full(_REMEMBERED_ROWS, -(2**62))
+    widths = np.empty(_REMEMBERED_ROWS, np.int64)
     for i in range(start, stop):
-        own = int((lat[i] + 90) / degrees)
-        if own != row:
-            row = own
-            columns = _columns(row, degrees)
-        squares[i] = (row << 32) + int((lon[i] + 180) / 360 * columns) % columns
+        row = int((lat[i] + 90) / degrees)
+        at = row & (_REMEMBERED_ROWS - 1)
+        if rows[at] != row:
+            rows[at] = row
+            widths[at] = _columns(row, degrees)
+        column = int((lon[i] + 180) / 360 * widths[at])
+        squares[i] = (row << 32) + (column if 0 <= column < widths[at] else column % widths[at])
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,8 @@ class View:
         return replace(self, steps=(*self.steps, step))
 
     def of(self, shard: Traces) -> Traces:
+        if "xyz" not in vars(shard):
+            shard = replace(shard)  # so that its points in space are not left behind on the stored one
         for step in self.steps:
             shard = step(shard) if shard.people else shard
         return _keeping(shard, ~np.isin(shard.person, self.absent)) if len(self.absent) else shard
@@ -97,7 +99,8 @@ class Shards:
 
     def held(self) -> Shards:
         """With the changes made once and kept, for a release that many passes will read."""
-        return Shards.held_by(self.machine, self.machine.start(_ready, self.parts))
+        held = Shards.held_by(self.machine, self.machine.start(_viewed, self.parts))
+        return Shards.held_by(HERE, HERE.start(_with_points, held.parts)) if held.is_small else held
 
     @property
     def is_small(self) -> bool:
@@ -115,6 +118,12 @@ class Shards:
     def keep(self, marked: Eligible) -> Shards:
         """The records that `marked` gives true for. People stay in their shards, which say nothing about them."""
         return self.transform(partial(_marked_records, marked))
+
+    def keep_for_many_passes(self, marked: Eligible) -> Shards:
+        """As `keep`, but the marks are worked out once. Of a large release only they are held, and no copy."""
+        if self.is_small:
+            return self.keep(marked).held()
+        return self.transform(partial(_with_marks, marked)).held().transform(_by_marks)
 
     def only(self, persons: Array) -> Shards:
         """This comes before any other change, because it is cheap and leaves little for them to do."""
@@ -207,7 +216,7 @@ def _combined[Result](
     return [combine(*left, *right)] if left and right else left or right
 
 
-def _ready(source: Traces, view: View) -> Traces:
+def _with_points(source: Traces, view: View) -> Traces:
     shard = view.of(source)
     _ = shard.xyz  # cached, so that every later view inherits it
     return shard
@@ -223,6 +232,15 @@ def _counts_of(shard: Traces, persons: Array) -> Array:
 
 def _marked_records(marked: Eligible, shard: Traces) -> Traces:
     return shard.keep(marked(shard))
+
+
+def _with_marks(marked: Eligible, shard: Traces) -> Traces:
+    return replace(shard, marked=marked(shard))
+
+
+def _by_marks(shard: Traces) -> Traces:
+    assert shard.marked is not None
+    return replace(shard, marked=None).keep(shard.marked)
 
 
 def _keeping(shard: Traces, people: Array) -> Traces:

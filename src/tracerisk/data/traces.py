@@ -31,6 +31,7 @@ RECORD_FIELDS = (
     "label",
     "attributes",
     "row",
+    "marked",
 )
 HOUR_S = 3_600
 DAY_S = 86_400
@@ -72,6 +73,8 @@ class Traces:
     """The same for the columns that the attacker of the `exact` scenario knows: by default, all further ones."""
     row: Array | None = None
     """The record's row in its source table."""
+    marked: Array | None = None
+    """For `Shards` alone: whether the record belongs to a part of the release that is held without a copy."""
 
     @classmethod
     def of_points(cls, lat: Array, lon: Array) -> Traces:

@@ -126,5 +126,5 @@ def _in_both_forms(one: Traces, other: Traces) -> Traces:
 
 
 def _from(crowd: Shards, start_s: float) -> Shards:
-    later = crowd.transform(Period(start_s, np.inf).cut).held()
+    later = crowd.keep_for_many_passes(Period(start_s, np.inf).holds)
     return later if later.people else crowd

@@ -58,8 +58,17 @@ class Shortlists:
 
     def merge(self, other: Shortlists) -> Shortlists:
         """The same queries, searched in different shards."""
-        both = self._concatenate([self, other], axis=1)
+        both = self.beside(other)
         return both.columns(both._order()[:, : self.person.shape[1]])
+
+    def beside(self, other: Shortlists) -> Shortlists:
+        """The same queries, with both lists end to end."""
+        return self._concatenate([self, other], axis=1)
+
+    def padded(self, length: int) -> Shortlists:
+        """With unused places up to that length. For lists that have nothing but their scores."""
+        shape = (len(self.person), length - self.person.shape[1])
+        return self.beside(Shortlists(np.full(shape, NOBODY), np.zeros(shape, np.uint64), np.full(shape, -np.inf)))
 
     @classmethod
     def stack(cls, batches: Sequence[Shortlists]) -> Shortlists:
@@ -94,7 +103,7 @@ class Shortlists:
 
     def interleaved(self, other: Shortlists, per_other: int) -> Shortlists:
         """Lists as long as these, with one of the other's after every few. Nobody stands twice, and scores are left."""
-        both = self._concatenate([self, other], axis=1)
+        both = self.beside(other)
         turn = np.append(np.arange(self.person.shape[1]), per_other * np.arange(other.person.shape[1]) + 0.5)
         both = both.columns(np.argsort(turn)[None])
         by_person = np.argsort(both.person, axis=1, kind="stable")

@@ -20,6 +20,7 @@ from tracerisk.linkage.multiscale.crowd import count_keys
 from tracerisk.linkage.multiscale.depth import depth_in, doubtful, with_deeper
 from tracerisk.linkage.multiscale.evidence import SHORTLIST, Evidence, gather_evidence
 from tracerisk.linkage.multiscale.habit import blended_with_habits
+from tracerisk.linkage.multiscale.long_lists import long_lists
 from tracerisk.linkage.multiscale.profiles import CountedProfiles, Profiles
 from tracerisk.linkage.multiscale.queries import QueryKeys
 from tracerisk.linkage.multiscale.ranker import Ranker
@@ -220,7 +221,10 @@ class Multiscale(Attack[QueryKeys, Counted]):
         counted = self.statistics(release, queries)
         wanted = wanted.at_least(self.least_listed)
         pruned = len(counted.common.slot) > 0
-        found = self.merged(release, queries, counted, wanted.at_least(LONGLIST) if pruned else wanted)
+        if wanted.among is None and wanted.top > LONGLIST and not release.is_small:
+            found = long_lists(release, counted.rare, wanted.top)
+        else:
+            found = self.merged(release, queries, counted, wanted.at_least(LONGLIST) if pruned else wanted)
         if pruned:
             found = replace(found, score=found.score + release.sum(scores_of, counted.common, found.person)).ranked()
         if wanted.among is None:

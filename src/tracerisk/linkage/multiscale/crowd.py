@@ -5,7 +5,7 @@ import numpy as np
 from tracerisk.compute.kernels import Array, in_chunks, kernel
 from tracerisk.data.traces import Traces
 from tracerisk.linkage.multiscale.keys import LATTICES
-from tracerisk.linkage.multiscale.lookup import KeyTable, blocks_of, tally_keys
+from tracerisk.linkage.multiscale.lookup import KeyTable, Points, blocks_of, points_of, tally_keys
 
 FIXED_POINT = 2**24
 """Shares are summed as whole numbers, so that the order of the shards cannot change a sum."""
@@ -26,7 +26,7 @@ def count_keys(shard: Traces, table: KeyTable) -> Array:
     """Per slot: the people who have the key, and the sum of their shares in it."""
     counts = np.zeros((table.slots, 2), np.int64)
     seen = np.zeros(table.slots, np.uint32)
-    arguments = (table, shard.offsets, shard.xyz, shard.time_s, *blocks_of(shard.offsets), *share_factors(shard))
+    arguments = (table, points_of(shard), *blocks_of(shard.offsets), *share_factors(shard))
     # Lattices have slots of their own, so threads can share both arrays.
     in_chunks(_count, len(LATTICES), *arguments, seen, counts, least=1 if shard.records > 5_000 else len(LATTICES))
     return counts
@@ -37,9 +37,7 @@ def _count(
     start: int,
     stop: int,
     table: KeyTable,
-    offsets: Array,
-    xyz: Array,
-    time_s: Array,
+    points: tuple[Points, Points],
     edges: Array,
     longest: int,
     per_visit: Array,
@@ -55,7 +53,7 @@ def _count(
     for lattice in range(start, stop):
         for block in range(len(edges) - 1):
             first, last = edges[block], edges[block + 1]
-            tally_keys(table, lattice, offsets[first : last + 1], xyz, time_s, keys, passed, seen, slots, visits, ends)
+            tally_keys(table, lattice, points, first, last, keys, passed, seen, slots, visits, ends)
             for p in range(last - first):
                 unit = per_person[first + p] * np.float32(FIXED_POINT)
                 for n in range(ends[p], ends[p + 1]):

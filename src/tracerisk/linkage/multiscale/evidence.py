@@ -82,7 +82,8 @@ class Evidence:
 
 
 def gather_evidence(release: Shards, queries: Traces, found: Shortlists, context: Array) -> Evidence:
-    parts = release.map(compare, queries, found.person)
+    candidates = release if release.is_small else release.only(np.unique(found.person))
+    parts = candidates.map(compare, queries, found.person)
     records = np.zeros((queries.records, found.person.shape[1], RECORD_FEATURES), np.float32)
     pairs = np.zeros((*found.person.shape, len(PAIR)), np.float32)
     for part in parts:

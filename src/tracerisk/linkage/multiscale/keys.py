@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracerisk.compute.kernels import Array, kernel
+from tracerisk.compute.kernels import Array, floor64, kernel
 from tracerisk.data.traces import DAY_S, HOUR_S
 
 
@@ -62,9 +62,9 @@ def fill_keys(
     x: Array, y: Array, z: Array, time_s: Array, per_m: float, per_s: float, shift: float, keys: Array
 ) -> None:
     for i in range(len(x)):
-        cube = np.int64(np.floor(x[i] * per_m + shift))
-        cube = (cube << 21) + np.int64(np.floor(y[i] * per_m + shift))
-        cube = (cube << 21) + np.int64(np.floor(z[i] * per_m + shift))
+        cube = floor64(x[i] * per_m + shift)
+        cube = (cube << 21) + floor64(y[i] * per_m + shift)
+        cube = (cube << 21) + floor64(z[i] * per_m + shift)
         key = np.uint64(cube) * np.uint64(0xBF58476D1CE4E5B9)
-        key = (key ^ (key >> np.uint64(32))) + np.uint64(np.int64(np.floor(time_s[i] * per_s + shift)))
+        key = (key ^ (key >> np.uint64(32))) + np.uint64(floor64(time_s[i] * per_s + shift))
         keys[i] = key * np.uint64(0x9E3779B97F4A7C15)

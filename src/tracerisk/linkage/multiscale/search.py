@@ -17,7 +17,7 @@ from tracerisk.data.traces import Traces
 from tracerisk.linkage.multiscale.crowd import FIXED_POINT, SHARES, VISITORS, share_factors
 from tracerisk.linkage.multiscale.keys import LATTICES
 from tracerisk.linkage.multiscale.leaders import SCAN, offer_to_all, unpacked
-from tracerisk.linkage.multiscale.lookup import KeyTable, blocks_of, tally_keys
+from tracerisk.linkage.multiscale.lookup import KeyTable, blocks_of, points_of, tally_keys
 from tracerisk.linkage.multiscale.queries import QueryKeys
 from tracerisk.linkage.shortlist import Shortlists
 
@@ -94,7 +94,7 @@ class _Block(NamedTuple):
 def _pass(shard: Traces, terms: Terms, work: Any, *arguments: Any) -> None:
     """Run a kernel over the shard's blocks of people, with a share of them for each thread."""
     edges, longest = blocks_of(shard.offsets)
-    people = (terms.table, terms.rarity, shard.offsets, shard.xyz, shard.time_s, *share_factors(shard))
+    people = (terms.table, terms.rarity, points_of(shard), *share_factors(shard))
 
     def run(start: int, stop: int) -> None:
         work(edges[start : stop + 1], people, _Block.empty(longest, terms.table.slots), *arguments)
@@ -107,15 +107,14 @@ def _pass(shard: Traces, terms: Terms, work: Any, *arguments: Any) -> None:
 @kernel
 def _weigh(first: int, last: int, people: tuple[Any, ...], block: _Block) -> None:
     """How much likelier each of these people is than anyone to have each key that they have, as a logarithm."""
-    table, rarity, offsets, xyz, time_s, per_visit, per_person = people
+    table, rarity, points, per_visit, per_person = people
     for lattice in range(_LATTICE_COUNT):
         if table.bits[lattice]:
             slots = block.slots[lattice]
             weights = block.weights[lattice]
             ends = block.ends[lattice]
             visits = block.visits
-            own = offsets[first : last + 1]
-            tally_keys(table, lattice, own, xyz, time_s, block.keys, block.passed, block.seen, slots, visits, ends)
+            tally_keys(table, lattice, points, first, last, block.keys, block.passed, block.seen, slots, visits, ends)
             for p in range(last - first):
                 for n in range(ends[p], ends[p + 1]):
                     weights[n] = per_visit[visits[n]] * per_person[first + p] * rarity[slots[n]]
@@ -123,13 +122,19 @@ def _weigh(first: int, last: int, people: tuple[Any, ...], block: _Block) -> Non
                 weights[n] = log32(np.float32(1) + weights[n])
 
 
-def best_by(shard: Traces, terms: Terms, top: int) -> Shortlists:
+def best_by(shard: Traces, terms: Terms, top: int, floor: Array | None = None) -> Shortlists:
+    """With a `floor` per query, only higher scores are listed, and the lists are no longer than those need."""
+    bar = np.zeros(-(-terms.queries // SCAN) * SCAN, np.float32)
+    bar[: terms.queries] = 0 if floor is None else floor
     askers = Postings.of(terms.table.slots, terms.slot, terms.query, terms.weight)
     lists = list[Array]()
 
     def search(*arguments: Any) -> None:
-        lists.append(entries := np.zeros((terms.queries, 2 * top + 8), np.uint64))
-        _search(*arguments, askers.offsets, askers.column.view(np.uint32), askers.weight, top, entries)  # type: ignore[call-arg]
+        entries = np.zeros((terms.queries, 2 * top + 8), np.uint64)
+        sizes = np.zeros(len(bar), np.uint32)
+        asked = (askers.offsets, askers.column.view(np.uint32), askers.weight)
+        _search(*arguments, *asked, top, bar.copy(), sizes, entries)  # type: ignore[call-arg]
+        lists.append(entries if floor is None else entries[:, : sizes.max()])
 
     _pass(shard, terms, search)
     return Shortlists.in_shard(shard, *unpacked(np.hstack(lists), top))
@@ -144,15 +149,14 @@ def _search(
     asker: Array,
     weight: Array,
     top: int,
+    bar: Array,
+    sizes: Array,
     entries: Array,
 ) -> None:
-    padded = -(-len(entries) // SCAN) * SCAN
     slots = block.slots
     weights = block.weights
     ends = block.ends
-    total = np.zeros(padded, np.float32)
-    bar = np.zeros(padded, np.float32)
-    sizes = np.zeros(padded, np.uint32)
+    total = np.zeros(len(bar), np.float32)
     for b in range(len(edges) - 1):
         _weigh(edges[b], edges[b + 1], people, block)
         for p in range(edges[b + 1] - edges[b]):
