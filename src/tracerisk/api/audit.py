@@ -157,7 +157,11 @@ def audit(
             return _finished(_with_record(audited, record, release), notes, out)
         with_prices = bool(protection and protection.price_step)
         further = FurtherColumns(
-            names_in(also_known), names_in(not_known), keep_price=with_prices, trip_details=cluster is None
+            names_in(also_known),
+            names_in(not_known),
+            keep_price=with_prices,
+            trip_details=cluster is None,
+            row_numbers=original is not None,
         )
         if background is None:
             data = as_read = read_release(release, options, AUDIT, cluster, further)

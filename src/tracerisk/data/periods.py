@@ -22,9 +22,7 @@ class Timeline:
 
     @classmethod
     def of(cls, release: Shards) -> Timeline:
-        parts = release.map(_records_per_minute)
-        minutes, which = np.unique(np.concatenate([part[0] for part in parts]), return_inverse=True)
-        counts = np.bincount(which, np.concatenate([part[1] for part in parts]))
+        minutes, counts = release.reduce(_added, _records_per_minute)
         everything = cls(minutes, counts.cumsum(), 0)
         early_s, late_s = everything.quantile_s(0.25), everything.quantile_s(0.75)
         margin_s = max(5 * YEAR_S, 2 * (late_s - early_s))
@@ -70,9 +68,18 @@ def gap_for(span_s: float) -> float:
 
 
 def _records_per_minute(shard: Traces) -> tuple[Array, Array]:
-    minute = np.floor(shard.time_s / 60).astype(np.int64)
+    return _per_minute(np.floor(shard.time_s / 60).astype(np.int64), None)
+
+
+def _added(one: tuple[Array, Array], other: tuple[Array, Array]) -> tuple[Array, Array]:
+    return _per_minute(np.append(one[0], other[0]), np.append(one[1], other[1]))
+
+
+def _per_minute(minute: Array, records: Array | None) -> tuple[Array, Array]:
+    """The distinct minutes, and the records in each. Without `records`, every entry is one."""
     first = minute.min()
     if minute.max() - first > 4 * len(minute):
-        return np.unique(minute, return_counts=True)
-    counts = np.bincount(minute - first)
+        minutes, which = np.unique(minute, return_inverse=True)
+        return minutes, np.bincount(which, records)
+    counts = np.bincount(minute - first, records)
     return np.flatnonzero(counts) + first, counts[counts > 0]

@@ -1,6 +1,6 @@
 """The one reader behind every command: a source becomes validated traces."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -89,6 +89,8 @@ def read(
         source_rows = source_rows_of(rows.frame, list(layout.kept), counts, zoned, options.timezone)
         trip_details = rows.frame.select(*layout.trip_details) if layout.trip_details else None
         traces, ids, unusable = traces_of(rows.frame, own_id, zoned, options.timezone, counts.exits > 0)
+        if further and not further.row_numbers and traces.trip is None:
+            traces = replace(traces, row=None)
         release = LocalRelease(
             shards=Shards.of(traces),
             ids=ids,

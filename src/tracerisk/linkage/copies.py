@@ -196,7 +196,7 @@ def _habit(first: int, last: int, p: int, habits: tuple[Any, ...]) -> float:
 
 
 @kernel
-def _add_weights(i: int, pairs: tuple[Any, ...], weights: Array, touched: Array, scratch: tuple[Array, Array]) -> int:
+def _add_weights(i: int, pairs: tuple[Any, ...], weights: Array, touched: Array, scratch: tuple[Array, ...]) -> int:
     """Each candidate's weight for known record `i`. Returns how many have any; they are at the front of `touched`."""
     ours, time_s, first, last, owner, theirs, start_s, stop_s, longest_s, delay_s, core_m, tail_m = pairs
     low = first[i]
@@ -212,13 +212,13 @@ def _add_weights(i: int, pairs: tuple[Any, ...], weights: Array, touched: Array,
     when_s = time_s[i]
     per_m = 1 / tail_m if tail_m else 0.0
     per_s = 1 / delay_s if delay_s else 0.0
-    apart_m2, near = scratch
+    apart_m2, near, steps = scratch
     size = 0
     for block in range(low, high, BLOCK):
-        # Most records are too far away. Two loops without a branch pass over them several times faster than one with.
+        # Most records are too far away. Loops without a branch pass over them several times faster than one with.
         first_record = np.uint64(block)
         records = np.uint64(min(BLOCK, high - block))
-        count = np.uint64(0)
+        count = within = np.uint64(0)
         for n in range(records):
             j = first_record + n
             apart_m2[n] = (theirs[0, j] - x) ** 2 + (theirs[1, j] - y) ** 2 + (theirs[2, j] - z) ** 2
@@ -229,11 +229,14 @@ def _add_weights(i: int, pairs: tuple[Any, ...], weights: Array, touched: Array,
             j = first_record + near[k]
             exponent = (np.sqrt(apart_m2[near[k]] + core_m**2) - core_m) * per_m
             exponent += max(start_s[j] - when_s, when_s - stop_s[j], 0) * per_s
-            if exponent < REACH:
-                p = np.uint64(owner[j])
-                touched[size] = p
-                size += weights[p] == 0
-                weights[p] += WEIGHTS[np.uint64(max(exponent, 0) * STEPS)]
+            near[within] = near[k]
+            steps[within] = np.int64(min(max(exponent, 0), REACH) * STEPS)
+            within += np.uint64(exponent < REACH)
+        for k in range(within):
+            p = np.uint64(owner[first_record + near[k]])
+            touched[size] = p
+            size += weights[p] == 0
+            weights[p] += WEIGHTS[steps[k]]
     return size
 
 
@@ -241,7 +244,7 @@ def _add_weights(i: int, pairs: tuple[Any, ...], weights: Array, touched: Array,
 def _total(start: int, stop: int, pairs: tuple[Any, ...], people: int, totals: Array) -> None:
     weights = np.zeros(people, np.int64)
     touched = np.empty(people + 1, np.int64)
-    scratch = np.empty(BLOCK, np.float32), np.empty(BLOCK, np.uint64)
+    scratch = np.empty(BLOCK, np.float32), np.empty(BLOCK, np.uint64), np.empty(BLOCK, np.uint64)
     for i in range(start, stop):
         for p in touched[: _add_weights(i, pairs, weights, touched, scratch)]:
             totals[i] += weights[p]
@@ -265,7 +268,7 @@ def _search(
     people = len(lengths)
     weights = np.zeros(people, np.int64)
     touched = np.empty(people + 1, np.int64)
-    scratch = np.empty(BLOCK, np.float32), np.empty(BLOCK, np.uint64)
+    scratch = np.empty(BLOCK, np.float32), np.empty(BLOCK, np.uint64), np.empty(BLOCK, np.uint64)
     gain = np.zeros(people)
     gainers = np.empty(people, np.int64)
     has_habits = len(habits[3]) > 0

@@ -24,6 +24,8 @@ class FurtherColumns:
     keep_price: bool = False
     trip_details: bool = False
     """Whether to read a trip's own id, purpose, destination and price."""
+    row_numbers: bool = True
+    """Whether records keep their rows' numbers, which take an eighth of their memory. Trips always do."""
 
     def added_to(self, layout: Layout, table: Table) -> Layout:
         also_known = [column_named(table, name, "--also-known") for name in self.also_known]

@@ -17,7 +17,7 @@ from tracerisk.linkage.attack import Assumptions, Attack, Hints
 from tracerisk.linkage.joint import with_probabilities
 from tracerisk.linkage.multiscale.clock import clock_offset_s
 from tracerisk.linkage.multiscale.crowd import count_keys
-from tracerisk.linkage.multiscale.depth import depth_in, doubtful, with_deeper
+from tracerisk.linkage.multiscale.depth import depth_for, doubtful, with_deeper
 from tracerisk.linkage.multiscale.evidence import SHORTLIST, Evidence, gather_evidence
 from tracerisk.linkage.multiscale.habit import blended_with_habits
 from tracerisk.linkage.multiscale.long_lists import long_lists
@@ -60,7 +60,7 @@ TELLING_ODDS = 10
 """A fix on the move says little, since many pass that way."""
 PROFILES_PER_OTHER = 2
 """On a shortlist: so many come by their profiles for each who comes by single records, as for a meeting."""
-DEEP_PAIRS = 4_000_000
+DEEP_PAIRS = 2_000_000
 """At a time, which bounds the memory of the longer lists."""
 LONGLIST = 144
 """The leaders on rare keys, for whom the common keys are scored too."""
@@ -80,7 +80,7 @@ class Multiscale(Attack[QueryKeys, Counted]):
     name = "multiscale"
     least_listed = SHORTLIST
     ranker: Ranker
-    deep = False
+    gain_from_depth = 0.0
     dated = True
     """Whether dates count as evidence."""
     whole = False
@@ -98,7 +98,7 @@ class Multiscale(Attack[QueryKeys, Counted]):
             self.dated = False
             trained = training.run(start, queries // 2, effort)
         self.ranker = trained.ranker
-        self.deep = trained.deep and not self.whole
+        self.gain_from_depth = 0.0 if self.whole else trained.gain_from_depth
 
     def _budget(self, training: Training, hints: Hints) -> tuple[int, float]:
         """How many queries to simulate, and a factor on the training steps."""
@@ -246,9 +246,9 @@ class Multiscale(Attack[QueryKeys, Counted]):
     def score(self, release: Shards, queries: Traces, wanted: Wanted) -> Shortlists:
         release = release.held_if_small()
         found = super().score(release, queries, wanted)
-        depth = depth_in(release.people)
-        if self.deep and wanted.among is None and depth > found.person.shape[1]:
-            again = doubtful(found, queries.counts)
+        again = doubtful(found, queries.counts)
+        depth = depth_for(self.gain_from_depth, len(again), release.people)
+        if wanted.among is None and depth > found.person.shape[1]:
             step = DEEP_PAIRS // depth
             for some in (again[start : start + step] for start in range(0, len(again), step)):
                 found = with_deeper(found, some, super().score(release, queries.select(some), Wanted(depth)))

@@ -16,19 +16,27 @@ LEAST_GAIN = 0.01
 """The share of simulated queries that must have been won from the shortlist's lower half."""
 DOUBT = 0.15
 """The odds of "unlisted" against "listed" above which a query is searched again."""
+DEPTH_AT_LEAST_GAIN = 200
+"""It grows with the square of the gain. In simulated crowds of up to a million, longer lists won nothing more."""
+CHEAP_PAIRS = 400_000
+"""They take about a second to compare, so a few queries get the longest list whatever the gain."""
 
 
-def pays(ranker: Ranker, examples: TrainingSet, shares: list[float]) -> bool:
+def gain_from_depth(ranker: Ranker, examples: TrainingSet, shares: list[float]) -> float:
+    """The share of simulated queries won from the shortlist's lower half. A longer list wins about as many."""
     low = np.flatnonzero(examples.answer >= SHORTLIST // 2)
     if not len(low):
-        return False
+        return 0.0
     won = ranker.score(examples.evidence.select(low))[0].argmax(axis=1) == examples.answer[low]
-    return bool(examples.chances(shares)[low] @ won > LEAST_GAIN)
+    return float(examples.chances(shares)[low] @ won)
 
 
-def depth_in(people: int) -> int:
-    """A hundredth of a large crowd, and an eighth of a small one."""
-    return min(max(people // 100, 400), people // 8, 4_000)
+def depth_for(gain: float, queries: int, people: int) -> int:
+    """At most a hundredth of a large crowd, and an eighth of a small one. Zero if a longer list does not pay."""
+    if gain <= LEAST_GAIN or not queries:
+        return 0
+    useful = max(int(DEPTH_AT_LEAST_GAIN * (gain / LEAST_GAIN) ** 2), CHEAP_PAIRS // queries)
+    return min(useful, max(people // 100, 400), people // 8, 4_000)
 
 
 def doubtful(found: Shortlists, records: Array) -> Array:

@@ -10,7 +10,7 @@ from tracerisk.compute.kernels import Array
 from tracerisk.data.shards import Shards
 from tracerisk.data.tasks import Task
 from tracerisk.data.traces import WEEK_S, Traces
-from tracerisk.linkage.multiscale.depth import pays
+from tracerisk.linkage.multiscale.depth import gain_from_depth
 from tracerisk.linkage.multiscale.evidence import Evidence
 from tracerisk.linkage.multiscale.network import ABSENT, UNLISTED
 from tracerisk.linkage.multiscale.ranker import Ranker, TrainingSet
@@ -33,8 +33,7 @@ FIRST_SHARE, FIRST_EFFORT = 0.3, 0.3
 @dataclass(frozen=True)
 class Trained:
     ranker: Ranker
-    deep: bool
-    """Whether a longer shortlist pays."""
+    gain_from_depth: float
     real: Evidence | None
     """Of the sample, if there was one."""
 
@@ -72,7 +71,7 @@ class Training:
             shares.append(sum(shares) / 2)
         examples = TrainingSet.join(parts)
         ranker = ranker.trained(examples, shares, self.draws.about("train"), effort)
-        return Trained(ranker, pays(ranker, examples, shares), real)
+        return Trained(ranker, gain_from_depth(ranker, examples, shares), real)
 
     def dates_mislead(self, trained: Trained) -> bool:
         """Whether the two sources never meet in time, so that what simulation taught about dates does not hold."""
