@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-lazy from scipy.spatial import KDTree
 
 from tracerisk.compute.draws import hashed
 from tracerisk.compute.index import factorize, slots_among
@@ -58,8 +58,8 @@ class Published:
     tallies: list[Tally]
     traces: Activity | None = None
     """Of synthetic data."""
-    trees: dict[float, KDTree] | None = None
-    """Where attacks keep their indexes of the traces."""
+    trees: dict[float, Any] | None = None
+    """Where attacks keep their `KDTree`s of the traces. Naming that type would load SciPy for every audit."""
 
 
 @dataclass(frozen=True, eq=False)

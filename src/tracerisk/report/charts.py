@@ -5,7 +5,6 @@ from typing import Any
 
 import altair as alt
 import numpy as np
-import vl_convert
 from markupsafe import Markup
 
 from tracerisk.assessment.advice import Advice, Option
@@ -17,6 +16,7 @@ from tracerisk.assessment.where_and_when import Losses, RiskMap
 from tracerisk.compute.kernels import Array
 from tracerisk.compute.memory import address_space_bytes
 from tracerisk.compute.stats import Rate
+from tracerisk.report.renderer import svg_of
 from tracerisk.report.wording import FORMS, TITLES, band_label, figure, length
 
 WIDTH = 340
@@ -54,7 +54,7 @@ def to_svg(chart: Any, label: str, height: int) -> Markup:
         )
     spec = chart.properties(width=WIDTH, height=height).to_dict(validate=False)
     spec |= {"config": THEME, "autosize": {"type": "fit-x", "contains": "padding"}}
-    svg = vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
+    svg = svg_of(spec)
     box = re.search(r'viewBox="[^"]*"', svg)
     assert box
     # Vega escapes the texts that it draws.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tracerisk.compute.kernels import Array, in_chunks, inline_kernel, kernel, log32, offsets_of, ranges
+from tracerisk.compute.kernels import Array, in_chunks, in_threads, inline_kernel, kernel, log32, offsets_of, ranges
 from tracerisk.data.shards import Shards
 from tracerisk.data.traces import Traces
 from tracerisk.linkage.multiscale.compare import NEARNESS, NEIGHBOUR, PAIR, RADII_M, RECORD_FEATURES, TIMINGS, compare
@@ -78,7 +78,15 @@ class Evidence:
     def join(cls, parts: Sequence[Evidence]) -> Evidence:
         offsets = offsets_of(np.concatenate([np.diff(part.offsets) for part in parts]))
         names = ("weight", "context", "records", "means", "pairs", "listed")
-        return cls(offsets, *(np.concatenate([getattr(part, name) for part in parts]) for name in names))
+        return cls(offsets, *(_stacked([getattr(part, name) for part in parts]) for name in names))
+
+
+def _stacked(tables: list[Array]) -> Array:
+    """As `np.concatenate`, on every core. Fresh memory is slow to fill, and a training set takes much."""
+    offsets = offsets_of(np.array([len(table) for table in tables]))
+    stacked = np.empty((offsets[-1], *tables[0].shape[1:]), tables[0].dtype)
+    in_threads(lambda n: np.copyto(stacked[offsets[n] : offsets[n + 1]], tables[n]), range(len(tables)))
+    return stacked
 
 
 def gather_evidence(release: Shards, queries: Traces, found: Shortlists, context: Array) -> Evidence:
@@ -109,15 +117,16 @@ def gather_evidence(release: Shards, queries: Traces, found: Shortlists, context
 def _place(
     start: int, stop: int, first: Array, place: Array, offsets: Array, compared: Array, discount: Array, records: Array
 ) -> None:
+    factor = np.ones(RECORD_FEATURES, np.float32)
     for e in range(start, stop):
+        for r in range(len(RADII_M)):
+            for t in range(len(TIMINGS)):
+                factor[r * len(TIMINGS) + t] = discount[e, t]
         for n in range(offsets[e + 1] - offsets[e]):
             source = compared[offsets[e] + n]
             target = records[first[e] + n, place[e]]
-            for f in range(RECORD_FEATURES):
-                target[f] = source[f]
-            for r in range(len(RADII_M)):
-                for t in range(len(TIMINGS)):
-                    target[r * len(TIMINGS) + t] *= discount[e, t]
+            for f in range(len(factor)):
+                target[f] = source[f] * factor[f]
 
 
 @kernel
