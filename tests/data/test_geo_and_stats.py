@@ -1,10 +1,13 @@
+import math
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tracerisk.compute.kernels import floor64
 from tracerisk.compute.stats import Rate, calibration_error, threshold_for_precision
-from tracerisk.data.geo import displace, distance_m, to_space
+from tracerisk.data.geo import EARTH_RADIUS_M, displace, distance_m, to_space
 
 
 def test_a_degree_across_the_antimeridian_is_111_km():
@@ -44,3 +47,16 @@ def test_two_lucky_claims_do_not_show_a_precision_and_six_do():
     right = np.append(np.ones(6), np.zeros(500))
     assert threshold_for_precision(-np.arange(502.0), right[4:], 0.9) == np.inf
     assert threshold_for_precision(-np.arange(506.0), right, 0.9) == -5
+
+
+@given(st.lists(st.tuples(st.floats(-90, 90), st.floats(-360, 360)), min_size=1, max_size=30))
+def test_points_in_space_are_those_of_the_library_sine(points):
+    lat, lon = np.array(points).T
+    phi, lam = np.radians(lat), np.radians(lon)
+    exact = EARTH_RADIUS_M * np.array([np.cos(phi) * np.cos(lam), np.cos(phi) * np.sin(lam), np.sin(phi)])
+    assert to_space(lat, lon) == pytest.approx(exact, rel=2**-24, abs=1e-5)
+
+
+@given(st.floats(-1e15, 1e15))
+def test_the_floor_for_vectors_is_the_floor(number):
+    assert floor64(number) == math.floor(number)

@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 from helpers import few_records, traces_of
 from hypothesis import given
@@ -53,3 +55,22 @@ def test_absurd_dates_do_not_move_the_split():
     clean, dirty = (Timeline.of(Shards.of(traces_of(some))) for some in (rows, rows + absurd))
     assert (clean.absurd, dirty.absurd) == (0, 3)
     assert clean.split() == dirty.split()
+
+
+@given(few_records(), st.integers(1, 4))
+def test_a_part_of_a_large_release_is_held_as_marks_alone(rows, count):
+    traces = traces_of(rows)
+    release = Shards.of(traces, count)
+
+    def marked(shard):
+        return shard.time_s % 7_200 == 0
+
+    with patch("tracerisk.data.shards.SHARD_RECORDS", 0):
+        part = release.keep_for_many_passes(marked)
+    part.map(lambda shard: shard.xyz)
+    assert rows_of(part.whole()) == rows_of(traces.keep(marked(traces)))
+    assert rows_of(part.gather(np.array([1]))) == rows_of(release.keep(marked).gather(np.array([1])))
+    assert part.whole().marked is None
+    for stored, _ in part.parts:
+        assert np.shares_memory(stored.lat, traces.lat)
+        assert "xyz" not in vars(stored)

@@ -351,3 +351,17 @@ def test_ids_in_numeric_cells_have_lost_digits(tmp_path):
     with pytest.raises(Refusal, match="rounded"):
         records(tmp_path / "a.xlsx")
     assert tracerisk.inspect(tmp_path / "b.xlsx").people == 3
+
+
+@pytest.mark.parametrize("ends", [{}, {"end_lat": pl.col("lat") + 0.01, "end_lon": "lon"}])
+def test_records_do_not_depend_on_the_batches_that_rows_are_converted_in(ends, checkins, monkeypatch):
+    row = pl.int_range(pl.len())
+    rows = checkins.head(500).with_columns(**ends)
+    rows = rows.with_columns(pl.when(row % 50 != 3).then("id"), pl.when(row // 7 != 2).then("lat"))
+    whole = read(rows)
+    monkeypatch.setattr("tracerisk.io.records.BATCH_ROWS", 7)
+    batched = read(rows)
+    assert batched.ids.to_list() == whole.ids.to_list()
+    assert batched.traces.records == 483 + 490 * bool(ends)
+    for name, values in whole.traces.columns().items():
+        assert values.tolist() == getattr(batched.traces, name).tolist()

@@ -15,11 +15,11 @@ from tracerisk.data.geo import displace, distance_m
 from tracerisk.data.shards import Shards
 from tracerisk.io.reader import read
 from tracerisk.linkage.attack import Hints
-from tracerisk.linkage.multiscale import search
+from tracerisk.linkage.multiscale import long_lists, search
 from tracerisk.linkage.multiscale.attack import Multiscale
 from tracerisk.linkage.multiscale.clock import clock_offset_s
 from tracerisk.linkage.multiscale.compare import RADII_M, TIMINGS, compare
-from tracerisk.linkage.multiscale.depth import doubtful, with_deeper
+from tracerisk.linkage.multiscale.depth import depth_for, doubtful, with_deeper
 from tracerisk.linkage.multiscale.evidence import Evidence
 from tracerisk.linkage.multiscale.keys import LATTICES, cube_keys
 from tracerisk.linkage.multiscale.leaders import SCAN, offer_to_all, unpacked
@@ -184,3 +184,30 @@ def test_a_longer_list_replaces_a_doubtful_one_and_keeps_its_odds():
     merged = with_deeper(found, doubtful(found, np.array([3, 3])), deeper)
     assert merged.person[:, 0].tolist() == [0, 290]
     assert np.exp(merged.unlisted) == pytest.approx([np.exp(-5), 1 + 52])
+
+
+@given(few_records(people=60, most=200), few_records(people=3, most=6), st.integers(1, 30), st.sampled_from([0, 1]))
+def test_long_lists_are_the_best_of_all_shards_even_if_the_floor_was_too_high(release_rows, query_rows, top, errors):
+    release = Shards.of(traces_of(release_rows), 5)
+    attack = Multiscale()
+    queries = attack.describe(traces_of(query_rows))
+    counted = attack.statistics(release, queries)
+    expected = attack.merged(release, queries, counted, Wanted(top))
+    with patch.multiple(long_lists, SAMPLED_SHARE=0.3, STANDARD_ERRORS=errors):
+        found = long_lists.long_lists(release, counted.rare, top + 3).cut(top)
+    assert found.person.tolist() == expected.person.tolist()
+    assert found.score.tolist() == expected.score.tolist()
+
+
+@pytest.mark.parametrize(
+    ("gain", "queries", "people", "depth"),
+    [
+        (0.005, 10, 10**6, 0),
+        (0.011, 10, 10**6, 4_000),
+        (0.011, 3_000, 10**6, 241),
+        (0.05, 3_000, 10**6, 4_000),
+        (0.05, 3_000, 800, 100),
+    ],
+)
+def test_a_second_list_is_as_long_as_its_gain_or_its_low_cost_warrants(gain, queries, people, depth):
+    assert depth_for(gain, queries, people) == pytest.approx(depth, abs=1)

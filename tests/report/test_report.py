@@ -1,11 +1,14 @@
 import re
 import shutil
+from unittest.mock import patch
 
 import polars as pl
+import psutil
 import pytest
 from helpers import finding
 
 import tracerisk
+from tracerisk.report import renderer
 from tracerisk.report.wording import in_100, percent, sentence
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -68,3 +71,16 @@ def test_rounding_never_says_none_or_all_wrongly():
         "0%", "<0.1%", "0.4%", "50%", "99.6%", ">99.9%", "100%",
     ]  # fmt: skip
     assert in_100(0.004) == "fewer than 1 in 100"
+
+
+def test_charts_are_the_same_from_a_second_process_and_outlive_it():
+    chart = {"data": {"values": [{"x": "é\n<"}]}, "mark": "bar", "encoding": {"x": {"field": "x"}}}
+    expected = renderer.svg_of(chart)
+    before = set(psutil.Process().children())
+    with renderer.in_second_process():
+        [process] = set(psutil.Process().children()) - before
+        with patch("vl_convert.vegalite_to_svg", side_effect=AssertionError):
+            assert renderer.svg_of(chart) == expected
+        process.kill()
+        assert renderer.svg_of(chart) == expected
+    assert not process.is_running()

@@ -41,6 +41,7 @@ from tracerisk.cli.options import (
 )
 from tracerisk.cli.shell import OVER_LIMIT, command, progress_shown, say, typed_arguments
 from tracerisk.defaults import HOLDER_PAGE
+from tracerisk.report import renderer
 lazy from tracerisk.report.explanation import describe
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -65,6 +66,7 @@ def _overview(
 
 @app.command()
 @command
+@renderer.in_second_process()
 @compiling_ahead()
 def demo(out: ReportFolder = Path("demo"), seed: Seed = 0) -> None:
     """Audit a simulated city, to see what a report looks like."""
@@ -90,6 +92,7 @@ def inspect(
 
 @app.command()
 @command
+@renderer.in_second_process()
 @compiling_ahead()
 def audit(
     context: typer.Context,

@@ -14,15 +14,12 @@ from tracerisk.assessment.form_advice import AggregateOption
 from tracerisk.assessment.trip_purpose import PurposeFinding
 from tracerisk.assessment.where_and_when import Losses, RiskMap
 from tracerisk.compute.kernels import Array
-from tracerisk.compute.memory import address_space_bytes
 from tracerisk.compute.stats import Rate
-from tracerisk.report.renderer import svg_of
+from tracerisk.report import renderer
 from tracerisk.report.wording import FORMS, TITLES, band_label, figure, length
 
 WIDTH = 340
 """In pixels: a phone's."""
-RENDERER_ADDRESS_SPACE_BYTES = 75e9
-"""Its JavaScript engine reserves 64 GiB at the start, uses hardly any, and aborts the process if it cannot."""
 COLOURS = {
     "exact": "#a52a1f",
     "sightings": "#c77700",
@@ -48,13 +45,13 @@ SHARE_AXIS = alt.Axis(format="%", values=[0, 0.25, 0.5, 0.75, 1])
 
 
 def to_svg(chart: Any, label: str, height: int) -> Markup:
-    if address_space_bytes() < RENDERER_ADDRESS_SPACE_BYTES:
+    if not renderer.can_run():
         return Markup('<p class="soft">{}: this chart cannot be drawn under a limit set by ulimit -v.</p>').format(
             label
         )
     spec = chart.properties(width=WIDTH, height=height).to_dict(validate=False)
     spec |= {"config": THEME, "autosize": {"type": "fit-x", "contains": "padding"}}
-    svg = svg_of(spec)
+    svg = renderer.svg_of(spec)
     box = re.search(r'viewBox="[^"]*"', svg)
     assert box
     # Vega escapes the texts that it draws.

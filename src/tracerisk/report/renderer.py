@@ -1,55 +1,56 @@
-"""A second process turns Vega-Lite into SVG. Here, its start would halt every thread for half a second."""
+"""Vega-Lite becomes SVG. The engine's start halts every thread for half a second, so a command runs it apart."""
 
-import atexit
 import json
-import os
 import sys
-from contextlib import suppress
-from functools import cache
-from subprocess import PIPE, Popen
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from subprocess import DEVNULL, PIPE, Popen
 from threading import Lock
 from typing import Any
 
 lazy import vl_convert
 
+from tracerisk.compute.memory import address_space_bytes
+
+ADDRESS_SPACE_BYTES = 75e9
+"""The JavaScript engine reserves 64 GiB at the start, uses hardly any, and aborts the process if it cannot."""
+_FIRST_CHART = {"data": {"values": [{"x": 1}]}, "mark": "bar", "encoding": {"x": {"field": "x"}}}
+"""Any will do to load the engine."""
 _IN_USE = Lock()
+_processes: list[Popen[str]] = []
+
+
+def can_run() -> bool:
+    return address_space_bytes() >= ADDRESS_SPACE_BYTES
 
 
 def svg_of(chart: dict[str, Any]) -> str:
-    with _IN_USE:
-        process = _process_for(os.getpid())
+    for process in _processes:
         assert process.stdin and process.stdout
-        try:
+        with _IN_USE, suppress(OSError, ValueError):  # a long audit is not lost with the second process
             print(json.dumps(chart), file=process.stdin, flush=True)
             svg: str = json.loads(process.stdout.readline())
-        except BaseException:  # after an interrupt, its answer would be taken for the next chart's
-            _process_for.cache_clear()
-            _stop(process, os.getpid())
-            raise
-    return svg
+            return svg
+    return vl_convert.vegalite_to_svg(chart, allowed_base_urls=[])
 
 
-@cache
-def _process_for(parent: int) -> Popen[str]:
-    """A forked program must not share its parent's. It has a session of its own, so that Ctrl-C passes it by."""
-    command = [sys.executable, "-P", __file__]
-    process = Popen(command, stdin=PIPE, stdout=PIPE, text=True, start_new_session=True)
-    atexit.register(_stop, process, parent)
-    return process
-
-
-def _stop(process: Popen[str], parent: int) -> None:
-    if os.getpid() == parent:
-        with suppress(OSError), process:  # leaving closes its pipes, and waits
-            process.kill()
-
-
-def _serve() -> None:
-    """A line of JSON in, and one out, until the first process is gone."""
-    with suppress(BrokenPipeError):
-        for line in sys.stdin:
-            print(json.dumps(vl_convert.vegalite_to_svg(json.loads(line), allowed_base_urls=[])), flush=True)
+@contextmanager
+def in_second_process() -> Iterator[None]:
+    if not can_run():
+        yield
+        return
+    process = Popen([sys.executable, "-P", "-m", __name__], stdin=PIPE, stdout=PIPE, stderr=DEVNULL, text=True)
+    _processes.append(process)
+    try:
+        yield
+    finally:
+        _processes.remove(process)
+        process.kill()
+        with _IN_USE, suppress(OSError):
+            process.communicate()
 
 
 if __name__ == "__main__":
-    _serve()
+    svg_of(_FIRST_CHART)
+    for line in sys.stdin:
+        print(json.dumps(svg_of(json.loads(line))), flush=True)
