@@ -7,8 +7,11 @@ import tempfile
 from pathlib import Path
 from statistics import mean
 
+import numpy as np
 import polars as pl
 from common import arguments, header, row, run_command
+
+from tracerisk.compute.stats import calibration_error
 
 PRESENT = {"twitter-foursquare": 0.31}
 FEW = 100
@@ -27,6 +30,13 @@ def scores_of(files, seed, *words):
     return scores["top1"], scores["top10"], scores["calibration_error"], seconds
 
 
+def by_chance(links):
+    """The calibration error that these probabilities would show on average if they were exactly right."""
+    probability = pl.read_csv(links).filter(rank=1)["probability"].to_numpy()
+    draws = np.random.default_rng(0).random((200, len(probability)))
+    return mean(calibration_error(probability, draw < probability) for draw in draws)
+
+
 def few_people(files, seed):
     """The task's three files, cut down to some of the key's pairs."""
     release, background, key = (pl.read_csv(file, infer_schema=False) for file in files)
@@ -39,7 +49,15 @@ def few_people(files, seed):
     return paths
 
 
-header("Task", "Ranked first", "Top 10", "Calibration error", f"The same, for {FEW} people", "Seconds")
+header(
+    "Task",
+    "Ranked first",
+    "Top 10",
+    "Calibration error",
+    f"The same, for {FEW} people",
+    "By chance",
+    "Seconds",
+)
 with tempfile.TemporaryDirectory() as name:
     folder = Path(name)
     for task in sorted((options.data / "linkage").glob(options.only)):
@@ -47,5 +65,8 @@ with tempfile.TemporaryDirectory() as name:
         present = ("--present", PRESENT[task.name]) if task.name in PRESENT else ()
         runs = [scores_of(files, seed, *present) for seed in range(options.seeds)]
         *rates, seconds = map(mean, zip(*runs, strict=True))
-        of_few = mean(scores_of(few_people(files, seed), seed)[2] for seed in range(options.seeds))
-        row(task.name, *(f"{rate:.3f}" for rate in (*rates, of_few)), f"{seconds:.1f}")
+        few = [
+            (scores_of(few_people(files, seed), seed)[2], by_chance(folder / "links.csv"))
+            for seed in range(options.seeds)
+        ]
+        row(task.name, *(f"{rate:.3f}" for rate in (*rates, *map(mean, zip(*few, strict=True)))), f"{seconds:.1f}")

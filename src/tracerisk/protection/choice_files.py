@@ -67,7 +67,10 @@ def _persons(source: Readable | None, data: Release, options: ReadOptions) -> Ar
         ids = table.rows.select(table.text(names[0])).collect().to_series().drop_nulls().unique()
         persons = numbers_in(data, ids).drop_nulls().unique()
         if not len(persons):
-            raise Refusal("none of its ids is in the data. List the original's ids, not pseudonyms.")
+            raise Refusal(
+                f"none of its ids is in the data, which has such ids as {data.ids.min()!r}. "
+                "List the original's ids as it spells them, not pseudonyms."
+            )
         if (persons < len(data.ids)).sum() == len(data.ids):
             raise Refusal("it lists everyone. Keep only the rows of the people whom you choose.")
     if len(persons) < len(ids):
