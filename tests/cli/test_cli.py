@@ -176,7 +176,7 @@ def test_a_long_run_is_announced(caplog, monkeypatch):
         check_capacity(AUDIT, 10_000)
         assert not caplog.text
         check_capacity(AUDIT, 100_000_000)
-    assert re.search(r"about \d+ (seconds|minutes) and 1\d GB", caplog.text)
+    assert re.search(r"about \d+ (seconds|minutes) and 6 GB", caplog.text)
 
 
 @pytest.mark.parametrize(("limit", "known", "status"), [(0.05, 4, 3), ("100%", 1, 0)])
