@@ -36,9 +36,9 @@ class Cost:
 INSPECT = Cost(0.2, 0.043)
 LOAD = Cost(0.4, 0.25, on_cluster=False)
 """Four columns of text, beside the traces."""
-UNIQUE = Cost(0.45, 0.105)
-LINK = Cost(1.0, 0.04, trains=True)
-AUDIT = Cost(4.6, 0.04, trains=True)
+UNIQUE = Cost(0.48, 0.07)
+LINK = Cost(0.85, 0.04, trains=True)
+AUDIT = Cost(4.5, 0.04, trains=True)
 PROTECT = Cost(2.5, 0.2)
 ADVISE = Cost(60.0, 0.3, trains=True, fixed_seconds=15.0)
 BACKGROUND = Cost(85.0, 0.6)
