@@ -15,7 +15,7 @@ _COSINE_SERIES = np.array([(-1) ** n / factorial(2 * n) for n in reversed(range(
 
 @inline_kernel
 def _sine_and_cosine(degrees: float) -> tuple[float, float]:
-    """To thirteen digits, in arithmetic that a loop can vectorise. The library's are eight times slower."""
+    """To thirteen digits, in arithmetic that a loop can vectorise. The library's take over four times as long."""
     half = (degrees - 360 * np.rint(degrees * (1 / 360))) * (np.pi / 360)
     square = half * half
     sine = cosine = 0.0
