@@ -3,6 +3,8 @@
 A piece is one person's day with three or more records. Each Twitter piece of a person who has pieces in both
 services is a trial. A seed splits the people, or the pieces, into three folds, and tests each after training on the
 other two. Every trial meets several draws of its true piece and of its rivals.
+
+The defaults give the manual's figures. Every protocol and study with three seeds takes about two hundred trainings.
 """
 
 import logging
@@ -19,6 +21,7 @@ from common import arguments, header, row, timed
 
 from tracerisk.assembly import build_traces
 from tracerisk.compute.index import factorize
+from tracerisk.compute.kernels import THREADS
 from tracerisk.data.shards import Shards
 from tracerisk.data.tasks import NOBODY, Task
 from tracerisk.data.traces import DAY_S, Traces
@@ -37,6 +40,8 @@ PUBLISHED = {
     "hist": 0.166, "msq": 0.170, "pois": 0.165, "lrcf": 0.157, "nflx": 0.197, "gkr-kde": 0.226, "wyci": 0.307,
     "t2vec": 0.189, "tuler": 0.324, "dplink, as published": 0.449,
 }  # fmt: skip
+OURS = ("dplink", "multiscale")
+METHODS = (*OURS, *PUBLISHED)
 PATIENT = "dplink, as published, patient"
 """The published network learns so slowly that the usual rule stops it early. This one takes 6,000 steps a stage."""
 MAIN = {
@@ -265,23 +270,30 @@ def read_data(folder):
 
 def main():
     parser = arguments(__doc__)
-    parser.add_argument("--methods", nargs="+", default=["multiscale", *PUBLISHED, PATIENT, "dplink"])
-    parser.add_argument("--protocols", nargs="+", choices=PROTOCOLS, default=PROTOCOLS)
-    parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--study-seeds", type=int, default=3, help="at most --seeds; 0 for no studies")
-    parser.add_argument("--jobs", type=int, default=1, help="trainings at once")
+    parser.add_argument("--methods", nargs="+", choices=[*METHODS, PATIENT], default=METHODS)
+    parser.add_argument("--protocols", nargs="+", choices=PROTOCOLS, default=["paper"])
+    parser.add_argument("--studies", nargs="*", choices=STUDIES, default=["No warm-up"])
+    parser.add_argument("--seeds", type=int, default=3, help="of dplink, its studies and multiscale")
+    parser.add_argument("--other-seeds", type=int, default=1, help="of the other methods")
+    parser.add_argument("--jobs", type=int, default=min(THREADS, FOLDS), help="trainings at once")
     options = parser.parse_args()
     data = read_data(options.data / "linkage" / "twitter-foursquare")
     print(f"{len(data.trials)} trials of {len(np.unique(data.twitter.person[data.trials]))} people\n")
-    plan = [(method, protocol, options.seeds) for protocol in options.protocols for method in options.methods]
-    plan += [(study, "paper", options.study_seeds) for study in STUDIES if options.study_seeds]
-    threads = max(torch.get_num_threads() // options.jobs, 1)
+    seeds = dict.fromkeys(OURS, options.seeds)
+    plan = [
+        (method, protocol, seeds.get(method, options.other_seeds))
+        for protocol in options.protocols
+        for method in options.methods
+    ]
+    has_studies = "dplink" in options.methods and "paper" in options.protocols
+    plan += [(study, "paper", options.seeds) for study in options.studies if has_studies]
+    threads = max(THREADS // options.jobs, 1)
     context = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(options.jobs, context, torch.set_num_threads, (threads,)) as pool:
         started = {step[:2]: [pool.submit(run, data, *own) for own in runs_of(*step)] for step in plan}
         results = {name: [future.result() for future in futures] for name, futures in started.items()}
     show_methods(data, results)
-    if options.study_seeds:
+    if has_studies:
         print()
         show_studies(data, results)
 
