@@ -22,7 +22,7 @@ from tracerisk.linkage.multiscale.compare import RADII_M, TIMINGS, compare
 from tracerisk.linkage.multiscale.depth import depth_for, doubtful, with_deeper
 from tracerisk.linkage.multiscale.evidence import Evidence
 from tracerisk.linkage.multiscale.keys import LATTICES, cube_keys
-from tracerisk.linkage.multiscale.leaders import SCAN, offer_to_all, unpacked
+from tracerisk.linkage.multiscale.leaders import empty_lists, offer_to_all, unpacked
 from tracerisk.linkage.multiscale.network import ABSENT, UNLISTED, Pass, initial_weights
 from tracerisk.linkage.multiscale.training import LEAST_GAIN, Training
 from tracerisk.linkage.shortlist import Shortlists, Wanted
@@ -58,8 +58,8 @@ def test_the_index_gives_the_first_score_of_the_formula(release_rows, query_rows
 
 @given(st.lists(st.integers(0, 9), min_size=1, max_size=400), st.integers(1, 20))
 def test_the_leaders_are_the_best_with_ties_to_the_earlier(scores, top):
-    entries, sizes = np.zeros((1, 2 * top + 8), np.uint64), np.zeros(SCAN, np.uint32)
-    total, bar = np.zeros((2, SCAN), np.float32)
+    bar, sizes, entries = empty_lists(1, top)
+    total = np.zeros_like(bar)
     for position, total[0] in enumerate(scores):
         offer_to_all(position, total, bar, sizes, entries, top)
     expected = [position for position in np.argsort(-np.array(scores), kind="stable")[:top] if scores[position]]

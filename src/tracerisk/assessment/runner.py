@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tracerisk.compute.distinct import distinct
 from tracerisk.compute.draws import Draws
 from tracerisk.compute.kernels import Array
 from tracerisk.data.tasks import NOBODY
@@ -43,7 +44,7 @@ class Trial:
     def candidates(self) -> int:
         """People, however many ids each has."""
         crowd = self.task.candidates
-        return crowd.people if self.owner is None else len(np.unique(self.owner[crowd.persons()]))
+        return crowd.people if self.owner is None else len(distinct(self.owner[crowd.persons()]))
 
     def asking(self, queries: Array) -> Trial:
         task = replace(self.task, queries=self.task.queries.select(queries))

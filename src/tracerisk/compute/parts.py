@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from tracerisk.compute.distinct import distinct
 from tracerisk.compute.index import factorize
 from tracerisk.compute.kernels import Array
 from tracerisk.compute.machine import HERE, Calls, Handle, Machine
@@ -87,8 +88,8 @@ def _in_order[Result](work: Callable[..., Result], is_parts: list[bool], first: 
 def numbered(keys: Parts[Array]) -> tuple[Parts[Array], int]:
     """Number the distinct keys of all parts in ascending order, and count them. Those pass through this process."""
     local = keys.then(_numbered_apart)
-    distinct = np.unique(np.concatenate(local.map(getitem, 1)))
-    return local.then(lambda own: np.searchsorted(distinct, own[1])[own[0]]), len(distinct)
+    in_order = distinct(np.concatenate(local.map(getitem, 1)))
+    return local.then(lambda own: np.searchsorted(in_order, own[1])[own[0]]), len(in_order)
 
 
 def _numbered_apart(keys: Array) -> tuple[Array, Array]:

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from tracerisk.compute.distinct import distinct
 from tracerisk.compute.index import factorize
 from tracerisk.compute.kernels import Array, offsets_of, ranges
 from tracerisk.data.geo import to_space
@@ -28,7 +29,7 @@ class Activity:
     @classmethod
     def of(cls, traces: Traces, person: Array | None = None) -> Activity:
         """The traces must have local time. `person` gives a number per trace, equal for ids that are one person."""
-        if person is not None and len(np.unique(person)) < traces.people:
+        if person is not None and len(distinct(person)) < traces.people:
             order = np.argsort(person, kind="stable")
             traces = traces.select(order)
             owner = traces.spread(np.unique(person, return_inverse=True)[1][order])

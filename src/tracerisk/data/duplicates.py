@@ -3,6 +3,7 @@
 import numpy as np
 
 from tracerisk.assembly import content_hashes
+from tracerisk.compute.distinct import distinct
 from tracerisk.compute.draws import hashed, scramble
 from tracerisk.compute.index import Visitors, factorize, slots_among
 from tracerisk.compute.kernels import Array, kernel, offsets_of, ranges
@@ -55,7 +56,7 @@ def _mostly_shared(release: Shards) -> Array:
     """Two rows of person numbers: the second holds over half of the first's sketch."""
     asker, keys, precise = (np.concatenate(part) for part in zip(*release.map(_sketches), strict=True))
     # Sorted keys are merged with each shard's. A hash table of so many would miss the cache at every record.
-    wanted = _distinct(np.sort(keys))
+    wanted = distinct(keys)
     crowd = release.sum(_count_holders, wanted)
     shared = (crowd > 1) & (crowd <= MOST_HOLDERS)
     wanted, crowd = wanted[shared], crowd[shared].astype(np.int64)
@@ -72,11 +73,6 @@ def _mostly_shared(release: Shards) -> Array:
     pair, first = factorize(*pairs)
     pairs = pairs[:, first]
     return pairs[:, 2 * np.bincount(pair) > np.bincount(asker)[pairs[0]]]
-
-
-def _distinct(in_order: Array) -> Array:
-    distinct: Array = in_order[np.append(True, in_order[1:] != in_order[:-1])[: len(in_order)]]
-    return distinct
 
 
 def _sketches(shard: Traces) -> tuple[Array, Array, Array]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tracerisk.compute.distinct import distinct_with_inverse
 from tracerisk.compute.kernels import Array
 from tracerisk.data.shards import Shards
 from tracerisk.data.traces import DAY_S, Traces
@@ -77,9 +78,5 @@ def _added(one: tuple[Array, Array], other: tuple[Array, Array]) -> tuple[Array,
 
 def _per_minute(minute: Array, records: Array | None) -> tuple[Array, Array]:
     """The distinct minutes, and the records in each. Without `records`, every entry is one."""
-    first = minute.min()
-    if minute.max() - first > 4 * len(minute):
-        minutes, which = np.unique(minute, return_inverse=True)
-        return minutes, np.bincount(which, records)
-    counts = np.bincount(minute - first, records)
-    return np.flatnonzero(counts) + first, counts[counts > 0]
+    minutes, which = distinct_with_inverse(minute)
+    return minutes, np.bincount(which, records)

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from tracerisk.compute.distinct import distinct
 from tracerisk.compute.kernels import Array, offsets_of
 from tracerisk.compute.parts import Parts
 from tracerisk.data.activity import Activity
@@ -56,8 +57,8 @@ class Population:
     def keep(self, marked: Callable[[Activity], Array]) -> Population:
         """The visits that `marked` gives true for. Whoever has none left is gone."""
         kept = self.parts.then(lambda own: own.keep(marked(own)))
-        keys = kept.map(lambda own, numbers: numbers[np.unique(own.person)], Parts(self.numbers))
-        return Population.of(kept.then(lambda own: own.of_people(np.unique(own.person))), keys)
+        keys = kept.map(lambda own, numbers: numbers[distinct(own.person)], Parts(self.numbers))
+        return Population.of(kept.then(lambda own: own.of_people(distinct(own.person))), keys)
 
 
 def joined(*populations: Population, keys: Array) -> Population:

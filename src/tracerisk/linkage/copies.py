@@ -11,7 +11,7 @@ import numpy as np
 
 from tracerisk.compute.draws import Draws, hashed
 from tracerisk.compute.index import factorize, slots_among
-from tracerisk.compute.kernels import Array, count_below, in_chunks, kernel, log32
+from tracerisk.compute.kernels import Array, count_below, in_chunks, inline_kernel, kernel, log32
 from tracerisk.data.shards import Shards
 from tracerisk.data.traces import Traces
 from tracerisk.linkage.attack import Assumptions, Attack, Hints
@@ -240,11 +240,16 @@ def _add_weights(i: int, pairs: tuple[Any, ...], weights: Array, touched: Array,
     return size
 
 
+@inline_kernel
+def _buffers(people: int) -> tuple[Array, Array, tuple[Array, Array, Array]]:
+    """What `_add_weights` writes to."""
+    scratch = np.empty(BLOCK, np.float32), np.empty(BLOCK, np.uint64), np.empty(BLOCK, np.uint64)
+    return np.zeros(people, np.int64), np.empty(people + 1, np.int64), scratch
+
+
 @kernel
 def _total(start: int, stop: int, pairs: tuple[Any, ...], people: int, totals: Array) -> None:
-    weights = np.zeros(people, np.int64)
-    touched = np.empty(people + 1, np.int64)
-    scratch = np.empty(BLOCK, np.float32), np.empty(BLOCK, np.uint64), np.empty(BLOCK, np.uint64)
+    weights, touched, scratch = _buffers(people)
     for i in range(start, stop):
         for p in touched[: _add_weights(i, pairs, weights, touched, scratch)]:
             totals[i] += weights[p]
@@ -266,9 +271,7 @@ def _search(
     scores: Array,
 ) -> None:
     people = len(lengths)
-    weights = np.zeros(people, np.int64)
-    touched = np.empty(people + 1, np.int64)
-    scratch = np.empty(BLOCK, np.float32), np.empty(BLOCK, np.uint64), np.empty(BLOCK, np.uint64)
+    weights, touched, scratch = _buffers(people)
     gain = np.zeros(people)
     gainers = np.empty(people, np.int64)
     has_habits = len(habits[3]) > 0

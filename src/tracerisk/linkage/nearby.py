@@ -4,6 +4,7 @@ import numpy as np
 lazy from scipy.sparse import csr_array
 lazy from scipy.spatial import KDTree
 
+from tracerisk.compute.distinct import distinct
 from tracerisk.compute.kernels import Array
 from tracerisk.data.geo import to_space
 from tracerisk.data.grids import square_centres
@@ -38,7 +39,7 @@ class Nearby(GriddedAttack):
 
         def scores(start: int, stop: int) -> Array:
             asked = visits[start:stop]
-            cells = np.unique(asked.indices)
+            cells = distinct(asked.indices)
             density = closeness[cells] @ shares
             likelihoods: Array = (asked[:, cells] @ (density / LEAST_DENSITY).log1p()).toarray()
             return likelihoods

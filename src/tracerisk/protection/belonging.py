@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from tracerisk.assembly import in_time_order
+from tracerisk.compute.distinct import distinct
 from tracerisk.compute.kernels import Array
 from tracerisk.compute.parts import Parts
 from tracerisk.data.traces import Traces
@@ -51,7 +52,7 @@ def misfit(
         if reason := mechanism.check_parts(to_check):
             option = as_options({mechanism.setting: getattr(recipe, mechanism.setting)})
             return f"the release cannot come from {option}, as {reason}"
-    if not recipe.rotate and len(np.unique(owner)) < len(owner):
+    if not recipe.rotate and len(distinct(owner)) < len(owner):
         return "one person has several ids in the release, and the recipe has no --rotate"
     if any(to_check.map(_has_strangers, recipe)):
         return "the release has records that the recipe cannot have made from those of the person in the id map"

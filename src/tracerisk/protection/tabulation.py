@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from tracerisk.assembly import content_hashes
+from tracerisk.compute.distinct import distinct
 from tracerisk.compute.index import factorize, slots_among
 from tracerisk.compute.kernels import Array
 from tracerisk.compute.parts import Parts, held_by_at_least
@@ -122,7 +123,7 @@ def population_of(data: Release, person: Array) -> Population:
     """`person` is per id, and equal for ids that are one person."""
     parts = _with_duplicates_together(data, person).then(with_local_time, data.timezone)
     activities = parts.then(lambda own: Activity.of(own, person[own.person]))
-    return Population.of(activities, parts.map(lambda own: np.unique(person[own.person])))
+    return Population.of(activities, parts.map(lambda own: distinct(person[own.person])))
 
 
 def _with_duplicates_together(data: Release, person: Array) -> Parts[Traces]:
@@ -141,7 +142,7 @@ def _changed(traces: Traces, mechanism: Mechanism, secret: Secret, timezone: str
 
 def _located(traces: Traces, person: Array, geography: Squares | Zones) -> Visits:
     activity = Activity.of(traces, person[traces.person])
-    return Visits(activity, geography.atoms(activity.lat, activity.lon), np.unique(person[traces.person]))
+    return Visits(activity, geography.atoms(activity.lat, activity.lon), distinct(person[traces.person]))
 
 
 def _inside(parts: Parts[Visits], recipe: Recipe) -> Parts[Visits]:
@@ -166,7 +167,7 @@ def _tally_outside(visits: Visits) -> Array:
 def _only_inside(visits: Visits) -> Visits:
     inside = visits.atoms != OUTSIDE
     activity = visits.activity.keep(inside)
-    people = np.unique(activity.person)
+    people = distinct(activity.person)
     return Visits(activity.of_people(people), visits.atoms[inside], visits.number[people])
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 lazy from tzfpy import get_tz
 
+from tracerisk.compute.distinct import distinct_with_inverse
 from tracerisk.compute.kernels import Array
 from tracerisk.data.traces import HOUR_S, Traces
 
@@ -34,7 +35,7 @@ def utc_offsets_s(time_s: Array, lat: Array, lon: Array, zone: str | None, *, zo
     """
     offsets = np.empty(len(time_s), np.int32)
     for name, records in [(zone, slice(None))] if zone else _zones(lat, lon):
-        steps, which = _distinct(np.floor(time_s[records] * (1 / STEP_S)).astype(np.int64))
+        steps, which = distinct_with_inverse(np.floor(time_s[records] * (1 / STEP_S)).astype(np.int64))
         offsets[records] = _offsets_s(steps * STEP_S, name, zoned)[which]
     return offsets
 
@@ -57,7 +58,7 @@ def _zones(lat: Array, lon: Array) -> Iterator[tuple[str, Array | slice]]:
     column = ((lon + 180) * per_degree).astype(np.int32)
     west = int(column.min())
     width = int(np.ptp(column)) + 1
-    cells, which = _distinct(row * width + (column - west))
+    cells, which = distinct_with_inverse(row * width + (column - west))
     centres = (
         np.minimum((cells // width + 0.5) / per_degree - 90, 90),
         np.minimum((cells % width + west + 0.5) / per_degree - 180, 180),
@@ -71,14 +72,3 @@ def _zones(lat: Array, lon: Array) -> Iterator[tuple[str, Array | slice]]:
     per_record = zone.astype(np.int16)[which]
     groups = np.split(np.argsort(per_record, kind="stable"), np.bincount(per_record).cumsum()[:-1])
     yield from zip(names.tolist(), groups, strict=True)
-
-
-def _distinct(values: Array) -> tuple[Array, Array]:
-    """`numpy.unique` with the inverse, without sorting where the values span a small range."""
-    low = values.min()
-    if values.max() - low > 4 * len(values):
-        return np.unique(values, return_inverse=True)
-    values = values - low
-    seen = np.zeros(values.max() + 1, bool)
-    seen[values] = True
-    return np.flatnonzero(seen) + low, (seen.cumsum(dtype=np.int32) - 1)[values]

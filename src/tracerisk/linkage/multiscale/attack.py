@@ -17,7 +17,7 @@ from tracerisk.linkage.attack import Assumptions, Attack, Hints
 from tracerisk.linkage.joint import with_probabilities
 from tracerisk.linkage.multiscale.clock import clock_offset_s
 from tracerisk.linkage.multiscale.crowd import count_keys
-from tracerisk.linkage.multiscale.depth import depth_for, doubtful, with_deeper
+from tracerisk.linkage.multiscale.depth import LEAST_GAIN, depth_for, doubtful, with_deeper
 from tracerisk.linkage.multiscale.evidence import SHORTLIST, Evidence, gather_evidence
 from tracerisk.linkage.multiscale.habit import blended_with_habits
 from tracerisk.linkage.multiscale.long_lists import long_lists
@@ -246,9 +246,11 @@ class Multiscale(Attack[QueryKeys, Counted]):
     def score(self, release: Shards, queries: Traces, wanted: Wanted) -> Shortlists:
         release = release.held_if_small()
         found = super().score(release, queries, wanted)
+        if wanted.among is not None or self.gain_from_depth <= LEAST_GAIN:
+            return found
         again = doubtful(found, queries.counts)
         depth = depth_for(self.gain_from_depth, len(again), release.people)
-        if wanted.among is None and depth > found.person.shape[1]:
+        if depth > found.person.shape[1]:
             step = DEEP_PAIRS // depth
             for some in (again[start : start + step] for start in range(0, len(again), step)):
                 found = with_deeper(found, some, super().score(release, queries.select(some), Wanted(depth)))

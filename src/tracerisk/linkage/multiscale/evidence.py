@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tracerisk.compute.distinct import distinct
 from tracerisk.compute.kernels import Array, in_chunks, in_threads, inline_kernel, kernel, log32, offsets_of, ranges
 from tracerisk.data.shards import Shards
 from tracerisk.data.traces import Traces
@@ -90,7 +91,7 @@ def _stacked(tables: list[Array]) -> Array:
 
 
 def gather_evidence(release: Shards, queries: Traces, found: Shortlists, context: Array) -> Evidence:
-    candidates = release if release.is_small else release.only(np.unique(found.person))
+    candidates = release if release.is_small else release.only(distinct(found.person))
     parts = candidates.map(compare, queries, found.person)
     records = np.zeros((queries.records, found.person.shape[1], RECORD_FEATURES), np.float32)
     pairs = np.zeros((*found.person.shape, len(PAIR)), np.float32)

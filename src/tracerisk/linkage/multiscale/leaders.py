@@ -19,6 +19,13 @@ def _packed(score: np.float32, position: int) -> np.uint64:
     return (np.uint64(np.float32(score).view(np.uint32)) << np.uint64(32)) | (_LOW - np.uint64(position))
 
 
+def empty_lists(queries: int, top: int, floor: Array | float = 0) -> tuple[Array, Array, Array]:
+    """The `bar`, `sizes` and `entries` of `offer_to_all`. Only scores above a query's `floor` will be listed."""
+    bar = np.zeros(-(-queries // SCAN) * SCAN, np.float32)
+    bar[:queries] = floor
+    return bar, np.zeros(len(bar), np.uint32), np.zeros((queries, 2 * top + 8), np.uint64)
+
+
 def unpacked(entries: Array, top: int) -> tuple[Array, Array]:
     """The positions and scores of each row's best."""
     best = np.sort(entries, axis=1)[:, : -top - 1 : -1]

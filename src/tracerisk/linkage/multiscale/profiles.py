@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tracerisk.compute.distinct import distinct
 from tracerisk.compute.draws import Draws
 from tracerisk.compute.index import Postings, factorize, slots_among
 from tracerisk.compute.kernels import Array, in_chunks, in_threads, kernel, log32, offsets_of
@@ -13,7 +14,7 @@ from tracerisk.data.tasks import NOBODY
 from tracerisk.data.traces import Traces
 from tracerisk.linkage.multiscale.crowd import FIXED_POINT
 from tracerisk.linkage.multiscale.evidence import SHORTLIST
-from tracerisk.linkage.multiscale.leaders import SCAN, offer_to_all, unpacked
+from tracerisk.linkage.multiscale.leaders import empty_lists, offer_to_all, unpacked
 from tracerisk.linkage.multiscale.search import afforded
 from tracerisk.linkage.multiscale.traits import TRAITS, Part, Traits
 from tracerisk.linkage.shortlist import Shortlists
@@ -95,19 +96,10 @@ class CountedProfiles:
         lists = []
 
         def search(start: int, stop: int) -> None:
-            lists.append(entries := np.zeros((len(self.queries.records), 2 * top + 8), np.uint64))
-            _search(
-                start,
-                stop,
-                theirs.offsets,
-                theirs.column,
-                gains,
-                askers.offsets,
-                askers.column.view(np.uint32),
-                askers.weight,
-                top,
-                entries,
-            )
+            bar, sizes, entries = empty_lists(len(self.queries.records), top)
+            asked = (askers.offsets, askers.column.view(np.uint32), askers.weight)
+            _search(start, stop, theirs.offsets, theirs.column, gains, *asked, top, bar, sizes, entries)
+            lists.append(entries)
 
         in_chunks(search, shard.people, per_thread=1)
         return Shortlists.in_shard(shard, *unpacked(np.hstack(lists), top))
@@ -118,7 +110,7 @@ class CountedProfiles:
 
     def compared(self, release: Shards, persons: Array) -> Array:
         """Per query and place on its shortlist: each trait's likelihood and overlap, against the rest of the list."""
-        listed = np.unique(persons[persons != NOBODY])
+        listed = distinct(persons[persons != NOBODY])
         alike = (release.only(listed) if len(listed) else release).sum(self._alike_in, persons)
         alike[..., 1] *= OVERLAP_SCALE
         best = alike[:, :SHORTLIST, :, 1].max(axis=1, keepdims=True)
@@ -222,12 +214,11 @@ def _search(
     asker: Array,
     weight: Array,
     top: int,
+    bar: Array,
+    sizes: Array,
     entries: Array,
 ) -> None:
-    padded = -(-len(entries) // SCAN) * SCAN
-    total = np.zeros(padded, np.float32)
-    bar = np.zeros(padded, np.float32)
-    sizes = np.zeros(padded, np.uint32)
+    total = np.zeros(len(bar), np.float32)
     for p in range(start, stop):
         for j in range(their_offsets[p], their_offsets[p + 1]):
             for i in range(np.uint64(offsets[slot[j]]), np.uint64(offsets[slot[j] + 1])):

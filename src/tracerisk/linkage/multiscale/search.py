@@ -16,7 +16,7 @@ from tracerisk.data.shards import SHARD_RECORDS
 from tracerisk.data.traces import Traces
 from tracerisk.linkage.multiscale.crowd import FIXED_POINT, SHARES, VISITORS, share_factors
 from tracerisk.linkage.multiscale.keys import LATTICES
-from tracerisk.linkage.multiscale.leaders import SCAN, offer_to_all, unpacked
+from tracerisk.linkage.multiscale.leaders import empty_lists, offer_to_all, unpacked
 from tracerisk.linkage.multiscale.lookup import KeyTable, blocks_of, points_of, tally_keys
 from tracerisk.linkage.multiscale.queries import QueryKeys
 from tracerisk.linkage.shortlist import Shortlists
@@ -124,16 +124,13 @@ def _weigh(first: int, last: int, people: tuple[Any, ...], block: _Block) -> Non
 
 def best_by(shard: Traces, terms: Terms, top: int, floor: Array | None = None) -> Shortlists:
     """With a `floor` per query, only higher scores are listed, and the lists are no longer than those need."""
-    bar = np.zeros(-(-terms.queries // SCAN) * SCAN, np.float32)
-    bar[: terms.queries] = 0 if floor is None else floor
     askers = Postings.of(terms.table.slots, terms.slot, terms.query, terms.weight)
     lists = list[Array]()
 
     def search(*arguments: Any) -> None:
-        entries = np.zeros((terms.queries, 2 * top + 8), np.uint64)
-        sizes = np.zeros(len(bar), np.uint32)
+        bar, sizes, entries = empty_lists(terms.queries, top, 0 if floor is None else floor)
         asked = (askers.offsets, askers.column.view(np.uint32), askers.weight)
-        _search(*arguments, *asked, top, bar.copy(), sizes, entries)  # type: ignore[call-arg]
+        _search(*arguments, *asked, top, bar, sizes, entries)  # type: ignore[call-arg]
         lists.append(entries if floor is None else entries[:, : sizes.max()])
 
     _pass(shard, terms, search)
