@@ -15,6 +15,7 @@ from pickle import loads
 from typing import Any
 
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 _HAS_KERNELS = re.compile(rb"^@\w*kernel$", re.MULTILINE)
@@ -63,8 +64,11 @@ class KernelCache(FunctionCache):  # type: ignore[misc]
             return True
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba's own method first imports all that its compiler could need, for a quarter of a second.
+        # Cached code needs just the runtime that manages its memory.
+        rtsys.initialize(context)
         try:
-            return super().load_overload(signature, context)
+            return self._load_overload(signature, context)
         except Exception:  # unpickling damaged bytes can raise anything
             with suppress(OSError):
                 self.flush()

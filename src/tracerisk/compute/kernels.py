@@ -115,8 +115,12 @@ def from_threads[Item, Result](work: Callable[[Item], Result], items: Iterable[I
 
 
 def in_threads[Item, Result](work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    threads = THREADS // max(len(_running_jobs), 1)
-    return list(from_threads(work, items, max(threads, 1)))
+    return list(from_threads(work, items, own_threads()))
+
+
+def own_threads() -> int:
+    """The caller's share of the cores."""
+    return max(THREADS // max(len(_running_jobs), 1), 1)
 
 
 def side_by_side[Result](jobs: Iterable[Callable[[], Result]], threads: int) -> list[Result]:

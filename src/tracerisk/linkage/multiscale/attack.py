@@ -3,13 +3,14 @@
 The attacker knows any records of a person, from any source: exact or noisy, from the release's period or not.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from tracerisk.compute.draws import Draws
-from tracerisk.compute.kernels import Array
+from tracerisk.compute.kernels import Array, one_blas_thread, own_threads, side_by_side
 from tracerisk.data.shards import Shards
 from tracerisk.data.stays import PAUSE_S
 from tracerisk.data.traces import HOUR_S, Traces
@@ -181,28 +182,43 @@ class Multiscale(Attack[QueryKeys, Counted]):
     def describe(self, queries: Traces) -> QueryKeys:
         return self._described(self._as_compared(queries))
 
-    def _evidence(self, release: Shards, queries: Traces) -> Iterator[tuple[Shortlists, Evidence]]:
+    def _evidence(self, release: Shards, queries: Traces) -> list[tuple[Shortlists, Evidence]]:
         """For queries that are on the release's clock already."""
         described = self._described(self._with_usable_gaps(queries))
-        return self._in_batches(release, described, *self.shortlist(release, described, Wanted(SHORTLIST)))
+        statistics, found = self.shortlist(release, described, Wanted(SHORTLIST))
+        return self._in_batches(lambda rows, evidence: (rows, evidence), release, described, statistics, found)
 
-    def _in_batches(
-        self, release: Shards, queries: QueryKeys, statistics: Counted, found: Shortlists
-    ) -> Iterator[tuple[Shortlists, Evidence]]:
+    def _in_batches[Result](
+        self,
+        use: Callable[[Shortlists, Evidence], Result],
+        release: Shards,
+        queries: QueryKeys,
+        statistics: Counted,
+        found: Shortlists,
+    ) -> list[Result]:
+        """What `use` makes of each batch's lists and their evidence."""
         traces, context = queries.queries, statistics.context
         alike = None
         if statistics.profiles:
             alike = statistics.profiles.compared(release, found.person)
             compared = self._first(traces, BESIDE_PROFILES)
             traces, context = traces.keep(compared), context[compared]
-        records = SMALL_EVIDENCE_RECORDS if release.is_small else EVIDENCE_RECORDS
-        for run, batch in traces.batches(records * SHORTLIST // max(found.person.shape[1], SHORTLIST)):
+
+        def of_batch(run: slice, batch: Traces) -> Result:
             rows = found.rows(run)
-            evidence = gather_evidence(
-                release, batch, rows, context[traces.offsets[run.start] : traces.offsets[run.stop]]
-            )
+            own_context = context[traces.offsets[run.start] : traces.offsets[run.stop]]
+            evidence = gather_evidence(release, batch, rows, own_context)
             evidence = evidence if self.dated else evidence.undated()
-            yield rows, evidence.with_pairs(None if alike is None else alike[run])
+            return use(rows, evidence.with_pairs(None if alike is None else alike[run]))
+
+        records = SMALL_EVIDENCE_RECORDS if release.is_small else EVIDENCE_RECORDS
+        batches = traces.batches(records * SHORTLIST // max(found.person.shape[1], SHORTLIST))
+        jobs = [partial(of_batch, run, batch) for run, batch in batches]
+        if not release.is_small:
+            return [job() for job in jobs]
+        # In a small release, much of a batch's work would not be divided among the cores.
+        with one_blas_thread():
+            return side_by_side(jobs, own_threads())
 
     def count(self, shard: Traces, queries: QueryKeys) -> Array:
         return count_keys(shard, queries.table)
@@ -236,12 +252,12 @@ class Multiscale(Attack[QueryKeys, Counted]):
         return counted, found
 
     def rescore(self, release: Shards, queries: QueryKeys, statistics: Counted, found: Shortlists) -> Shortlists:
-        parts = []
-        for rows, evidence in self._in_batches(release, queries, statistics, found):
+        def scored(rows: Shortlists, evidence: Evidence) -> Shortlists:
             score, unlisted = self.ranker.score(evidence)
             score = score if self.dated else blended_with_habits(score, evidence, release.people)
-            parts.append(replace(rows, score=score, unlisted=unlisted))
-        return Shortlists.stack(parts)
+            return replace(rows, score=score, unlisted=unlisted)
+
+        return Shortlists.stack(self._in_batches(scored, release, queries, statistics, found))
 
     def score(self, release: Shards, queries: Traces, wanted: Wanted) -> Shortlists:
         release = release.held_if_small()

@@ -42,7 +42,7 @@ class Trained:
 class Training:
     real_task: RealTask
     prior: Mix
-    find: Callable[[Shards, Traces], Iterator[tuple[Shortlists, Evidence]]]
+    find: Callable[[Shards, Traces], list[tuple[Shortlists, Evidence]]]
     """Gives the queries' lists and evidence, a batch at a time."""
     sample: Traces | None
     """Of the real queries, if there are enough to adapt to."""
