@@ -1,6 +1,7 @@
 """Charts as inline SVG. Each is drawn at a phone's width and scales up from there."""
 
 import re
+from functools import partial
 from typing import Any
 
 import altair as alt
@@ -16,6 +17,7 @@ from tracerisk.assessment.where_and_when import Losses, RiskMap
 from tracerisk.compute.kernels import Array
 from tracerisk.compute.stats import Rate
 from tracerisk.report import renderer
+from tracerisk.report.meanwhile import meanwhile
 from tracerisk.report.wording import FORMS, TITLES, band_label, figure, length
 
 WIDTH = 340
@@ -51,6 +53,10 @@ def to_svg(chart: Any, label: str, height: int) -> Markup:
         )
     spec = chart.properties(width=WIDTH, height=height).to_dict(validate=False)
     spec |= {"config": THEME, "autosize": {"type": "fit-x", "contains": "padding"}}
+    return meanwhile(partial(_drawn, spec, label))
+
+
+def _drawn(spec: dict[str, Any], label: str) -> Markup:
     svg = renderer.svg_of(spec)
     box = re.search(r'viewBox="[^"]*"', svg)
     assert box

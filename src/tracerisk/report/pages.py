@@ -9,6 +9,7 @@ from typing import Any
 lazy import jinja2
 
 from tracerisk.report import wording
+from tracerisk.report.meanwhile import completed
 lazy from tracerisk.report import charts, maps
 
 START_AFTER_S = 2.0
@@ -24,7 +25,8 @@ def render(template: str, **values: Any) -> str:
         lstrip_blocks=True,
     )
     templates.filters |= {"percent": wording.percent, "count": "{:,}".format}
-    return templates.get_template(template).render(say=wording, charts=charts, maps=maps, **values)
+    page = templates.get_template(template)
+    return completed(lambda: page.render(say=wording, charts=charts, maps=maps, **values))
 
 
 @contextmanager
