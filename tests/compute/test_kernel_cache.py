@@ -27,8 +27,8 @@ def package(tmp_path):
     return folder
 
 
-def answer_and_hits(package, version="1"):
-    command = [sys.executable, "-B", "-c", RUN, version]
+def answer_and_hits(package, version="1", then=""):
+    command = [sys.executable, "-B", "-c", RUN + then, version]
     return subprocess.run(command, cwd=package.parent, capture_output=True, text=True, check=True).stdout.split()
 
 
@@ -37,6 +37,12 @@ def test_an_upgrade_or_a_changed_helper_compiles_anew(package):
     assert answer_and_hits(package, version="2") == ["2", "0"]
     (package / "inner.py").write_text(f"{HEAD}@kernel\ndef inner(x): return x + 10\n")
     assert answer_and_hits(package, version="2") == ["11", "0"]
+
+
+def test_a_cached_kernel_makes_arrays_without_loading_the_compiler(package):
+    (package / "inner.py").write_text(f"{HEAD}import numpy\n@kernel\ndef inner(x): return numpy.ones(3)[0] + x\n")
+    answer_and_hits(package)
+    assert answer_and_hits(package, then="print('numba.np.arraymath' in sys.modules)") == ["2.0", "1", "False"]
 
 
 def test_a_damaged_cache_is_rebuilt(package):

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from enum import Enum
 
 import numpy as np
-lazy from scipy.optimize import nnls
 
 from tracerisk.compute.kernels import Array
+from tracerisk.compute.mixture import nearest_mixture
 from tracerisk.data.traces import DAY_S, HOUR_S
 
 MOST_TRUST = 0.85
@@ -113,12 +113,8 @@ def estimate_mix(prior: Mix, simulated: Array, regime: Array, absent: Array, rea
     means = np.array([simulated[regime == r].mean(axis=0) for r in range(len(seen))])
     spread = np.cov(simulated - means[regime], rowvar=False)
     whiten = np.linalg.inv(np.linalg.cholesky(spread + SHRINKAGE * np.diag(np.diag(spread) + 1e-3)))
-    sum_to_one = 100.0  # a row this heavy acts as a constraint
-    shares, _ = nnls(
-        np.vstack([whiten @ means.T, np.full(len(seen), sum_to_one)]),
-        np.append(whiten @ target, sum_to_one),
-    )
+    shares = nearest_mixture(means @ whiten.T, whiten @ target)
     trust = MOST_TRUST * len(real) / (len(real) + HALF_TRUST_QUERIES / present**2)
     mix = np.array(list(prior.values())) * (1 - trust) / sum(prior.values())
-    mix[seen] += trust * shares / shares.sum()
+    mix[seen] += trust * shares
     return dict(zip(prior, mix.round(3).tolist(), strict=True))
