@@ -69,6 +69,7 @@ def compare(time_bin, threshold, noise):
     def baseline(target, tests):
         tables, labels = paired(crowds(known_people, TRAINING_TABLES // 2), target, known_people)
         mean, spread = tables.mean(axis=0), tables.std(axis=0) + 1e-6
+        # Deprecated, but its successor newton-cd makes the baseline slower and no stronger.
         model = LogisticRegression(l1_ratio=1, solver="liblinear").fit((tables - mean) / spread, labels)
         return model.decision_function((tests - mean) / spread)
 

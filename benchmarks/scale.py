@@ -18,7 +18,7 @@ def cell(*words):
     return f"{seconds:.0f} s, {memory:.1f} GB" if seconds >= 9.5 else f"{seconds:.1f} s, {memory:.1f} GB"
 
 
-def measure(label, make, people, everyone):
+def measure(make, people, everyone):
     release, few, rest, many = (folder / f"{name}.parquet" for name in ("release", "few", "rest", "many"))
     frame = make(people)
     for path, part in zip((release, few), held_out(frame, 53), strict=True):
@@ -27,8 +27,7 @@ def measure(label, make, people, everyone):
         part.write_parquet(path)
     del frame, part
     table = ("--out", folder / "out.parquet")
-    row(
-        label,
+    return (
         cell("link", release, few, *table),
         cell("link", rest, many, *table) if everyone else "",
         cell("audit", release, *(["--known", 2] if make is pairs else []), "--out", folder / "audit"),
@@ -39,8 +38,9 @@ def measure(label, make, people, everyone):
 
 with tempfile.TemporaryDirectory() as name:
     folder = Path(name)
+    measure(crowd, 500, everyone=False)  # so that no figure includes compiling
     header("Release", "`link`, 53 people", "`link`, everyone", "`audit`", "`unique`", "`protect`")
     for people in options.sizes:
-        measure(f"{people:,} people", crowd, people + 53, everyone=people <= 100_000)
+        row(f"{people:,} people", *measure(crowd, people + 53, everyone=people <= 100_000))
     for label, make in SHAPES.items() if options.shapes else ():
-        measure(label, make, options.shapes, everyone=False)
+        row(label, *measure(make, options.shapes, everyone=False))

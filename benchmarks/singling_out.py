@@ -34,7 +34,7 @@ def compare(name, frame, attack, points, targets=None):
         name,
         attack,
         points,
-        f"{'about ' * bool(targets)}{their_s:.3g}",
+        f"about {their_s:,.0f}" if targets else f"{their_s:.3g}",
         f"{our_s:.3f}",
         f"{their_s / our_s:,.1f}",
         equal,
